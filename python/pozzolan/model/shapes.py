@@ -1,0 +1,124 @@
+"""Model trees and sigmoid networks, written as formula text for the trainers and the importers.
+
+Numbers are written in full, so the text evaluates to what the records mean. Leaves and units become
+lines of `name = expression`, under names that no input uses.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+
+@dataclass(frozen=True)
+class Linear:
+    """`intercept` plus each weight times its key, which is a name or a bracketed expression."""
+
+    intercept: float
+    weights: Mapping[str, float]
+
+    def __str__(self) -> str:
+        terms = [f"{float(weight)!r}*{key}" for key, weight in self.weights.items() if weight != 0]
+        if self.intercept != 0 or not terms:
+            terms.append(repr(float(self.intercept)))
+        return signed_sum(terms)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Takes `low` where `value <= threshold`, and `high` elsewhere."""
+
+    value: str
+    threshold: float
+    low: "Split | Linear"
+    high: "Split | Linear"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The map from x to `(x - middle) / half`."""
+
+    middle: float = 0.0
+    half: float = 1.0
+
+    @classmethod
+    def spanning(cls, low: float, high: float) -> "Scale":
+        """Return the map of [low, high] onto [-1, 1]. A constant is only centred."""
+        return cls((high + low) / 2, (high - low) / 2 or 1.0)
+
+
+#: One row a unit: its bias, then its weight on each unit of the layer before.
+Layer = Sequence[Sequence[float]]
+
+
+def signed_sum(terms: Iterable[str]) -> str:
+    """Join products with `+`, or with `-` before those that start with a minus."""
+    first, *rest = terms
+    return first + "".join(f" - {term[1:]}" if term.startswith("-") else f" + {term}" for term in rest)
+
+
+def tree_formula(tree: Split | Linear) -> str:
+    """Write a model tree, with a line for each leaf and inner split so that brackets never nest."""
+    nodes = [tree]
+    for node in nodes:
+        if isinstance(node, Split):
+            nodes += [node.low, node.high]
+    used = " ".join(node.value if isinstance(node, Split) else " ".join(node.weights) for node in nodes)
+    leaf, branch = _unused("leaf", used), _unused("branch", used)
+    leaves, branches = count(1), count(1)
+
+    lines: list[str] = []
+    finished: list[str] = []
+    pending = [(tree, False)]
+    while pending:  # depth first, low side first: the order in which Weka numbers its leaves
+        node, expanded = pending.pop()
+        if isinstance(node, Linear):
+            name, text = f"{leaf}{next(leaves)}", str(node)
+        elif expanded:
+            high, low = finished.pop(), finished.pop()
+            name = f"{branch}{next(branches)}"
+            text = f"where({node.value} <= {float(node.threshold)!r}, {low}, {high})"
+        else:
+            pending += [(node, True), (node.high, False), (node.low, False)]
+            continue
+        lines.append(f"{name} = {text}" if pending else text)
+        finished.append(name)
+    return "\n".join(lines)
+
+
+def network_formula(inputs: Mapping[str, Scale], layers: Sequence[Layer], output: Scale) -> str:
+    """Write a network of logistic layers. The last of `layers` is one linear unit, which `output` unscales.
+
+    A key of `inputs` is a name or a bracketed expression.
+    """
+    used = " ".join(inputs)
+    scaled, hidden = _unused("scaled", used), _unused("hidden", used)
+    lines, before = [], []
+    for number, (key, scale) in enumerate(inputs.items(), 1):
+        before.append(f"{scaled}{number}")
+        lines.append(
+            f"{before[-1]} = ({signed_sum([key, repr(-float(scale.middle))])}) / {float(scale.half)!r}"
+        )
+
+    def weighted(unit: Sequence[float]) -> Linear:
+        return Linear(unit[0], dict(zip(before, unit[1:], strict=True)))
+
+    units = count(1)
+    *hidden_layers, (last,) = layers
+    for layer in hidden_layers:
+        names = [f"{hidden}{next(units)}" for _ in layer]
+        # Below -45 the logistic is 0 to 19 places; holding it there keeps `exp` and its slope finite.
+        lines += [
+            f"{name} = 1 / (1 + exp(-max({weighted(unit)}, -45)))"
+            for name, unit in zip(names, layer, strict=True)
+        ]
+        before = names
+    lines.append(str(Linear(output.middle, {f"({weighted(last)})": output.half})))
+    return "\n".join(lines)
+
+
+def _unused(stem: str, text: str) -> str:
+    """Return a stem that, with any number after it, is no name in `text`."""
+    while re.search(rf"\b{stem}\d+\b", text):
+        stem += "_"
+    return stem
