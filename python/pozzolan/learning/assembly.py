@@ -1,0 +1,103 @@
+"""From a learnt formula to a model that knows its limits, its error and its history."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pozzolan.learning.data import Dataset, Floats, mix_codes
+from pozzolan.learning.scatter import residual_error
+from pozzolan.model import Model
+from pozzolan.model.stage import ModelError, Quantity, Stage
+
+#: The most tested mixes that a model keeps.
+MOST_TESTED = 2000
+
+
+def learnt_model(
+    formula: str,
+    data: Dataset,
+    error: ModelError | tuple[Floats, Floats],
+    *,
+    report: Mapping[str, Any],
+    **fields: Any,
+) -> Model:
+    """Wrap `formula`, over `data.inputs`, in a model that is valid about as far as `data` reached.
+
+    `error` may be the (observed, predicted) values of held-out tests. `report` is JSON data, to which
+    an account of the data is added. `fields` are further fields of the `Stage`, such as `parameters`.
+    """
+    if not isinstance(error, ModelError):
+        error = residual_error(*error)
+    ranges = input_ranges(data)
+    inputs = tuple(measured(name, values, ranges[name]) for name, values in data.columns.items())
+    top = float(data.y.max())
+    stage = Stage(
+        formula,
+        inputs,
+        Quantity(
+            data.target,
+            range=(float(data.y.min()), top),
+            mean=float(data.y.mean()),
+            floor=None if error.additive else 0.0,
+        ),
+        cap=result_cap(data, error),
+        error=error,
+        tested=tested_mixes(data.x),
+        report={**report, "data": account(data)},
+        **fields,
+    )
+    return Model.from_stages([stage])
+
+
+def margin(data: Dataset) -> float:
+    """The share of its span by which a range is widened: three times the gap between evenly spread mixes."""
+    return float(np.clip(3 / max(mix_codes(data.x).max(), 1), 0.05, 1))
+
+
+def input_ranges(data: Dataset) -> dict[str, tuple[float, float]]:
+    """Each input's span with a margin, which stays clear of zero where the data did and never crosses it."""
+    low, high = data.x.min(axis=0), data.x.max(axis=0)
+    reach = margin(data) * (high - low)
+    lower = np.where(low >= 0, np.maximum(low - reach, low / 4), low - reach)
+    upper = np.where(high <= 0, np.minimum(high + reach, high / 4), high + reach)
+    return {name: (float(a), float(b)) for name, a, b in zip(data.inputs, lower, upper, strict=True)}
+
+
+def result_cap(data: Dataset, error: ModelError) -> float:
+    """The largest result measured, with the margin and twice the error there."""
+    top = data.y.max()
+    return float(top + margin(data) * np.ptp(data.y) + 2 * max(error.rmse, error.cov * abs(top)))
+
+
+def measured(name: str, values: Floats, limits: tuple[float, float]) -> Quantity:
+    low = float(values.min())
+    return Quantity(name, range=limits, mean=float(values.mean()), floor=low / 4 if low >= 0 else None)
+
+
+def tested_mixes(x: Floats) -> tuple[tuple[float, ...], ...]:
+    """The distinct rows of `x` or, of too many, corners of their hull: the hull may shrink, never grow."""
+    mixes = x[np.unique(mix_codes(x), return_index=True)[1]]
+    if len(mixes) > MOST_TESTED:
+        centred = mixes - mixes.mean(axis=0)
+        scaled = centred / np.maximum(np.abs(centred).max(axis=0), 1e-300)
+        spread, axes = np.linalg.eigh(scaled.T @ scaled)
+        real = spread > 1e-12 * spread[-1]
+        rounded = scaled @ (axes[:, real] / np.sqrt(spread[real]))
+        outer = np.argsort(np.einsum("ij,ij->i", rounded, rounded))[-10 * MOST_TESTED :]
+        ends = np.concatenate([mixes.argmin(axis=0), mixes.argmax(axis=0)])
+        directions = np.random.default_rng(0).normal(size=(max(MOST_TESTED - len(ends), 0), real.sum()))
+        candidates = rounded[outer].T
+        corners = [(some @ candidates).argmax(axis=1) for some in np.array_split(directions, 50)]
+        mixes = mixes[np.union1d(ends, outer[np.concatenate(corners)])]
+    return tuple(map(tuple, mixes.tolist()))
+
+
+def account(data: Dataset) -> dict[str, Any]:
+    return {
+        "target": data.target,
+        "rows": len(data),
+        "groups": len(np.unique(data.groups)),
+        "left_out": data.left_out,
+        "notes": list(data.notes),
+    }

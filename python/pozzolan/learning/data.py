@@ -1,0 +1,214 @@
+"""A table of tests, read into clean arrays."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pozzolan.errors import FitError, InputError, PozzolanWarning
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Complete, finite tests: `x[i]` holds the `inputs` of test i and `y[i]` its `target`."""
+
+    inputs: tuple[str, ...]
+    target: str
+    x: Floats
+    y: Floats
+    #: Tests that share a code are not independent, and no split parts them.
+    groups: Indices
+    #: Each test's position in the table.
+    rows: Indices
+    #: What was left out, in sentences.
+    notes: tuple[str, ...] = ()
+    left_out: int = 0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        return dict(zip(self.inputs, self.x.T, strict=True))
+
+    @property
+    def constant(self) -> tuple[str, ...]:
+        """The inputs that never vary."""
+        return tuple(name for name, column in self.columns.items() if column.min() == column.max())
+
+    def take(self, tests: Indices | NDArray[np.bool_]) -> "Dataset":
+        x = np.asfortranarray(self.x[tests])
+        return replace(self, x=x, y=self.y[tests], groups=self.groups[tests], rows=self.rows[tests])
+
+    def select(self, inputs: Sequence[str]) -> "Dataset":
+        x = np.asfortranarray(self.x[:, [self.inputs.index(name) for name in inputs]])
+        return replace(self, inputs=tuple(inputs), x=x)
+
+
+def read_tests(
+    table: Any, target: str, inputs: Sequence[str] | None = None, group: str | None = None
+) -> Dataset:
+    """Read a dict, pandas, polars or Arrow table, and warn of whatever is left out.
+
+    Without `inputs`, every other column of numbers is one. Without `group`, tests with the same
+    inputs are taken as specimens of one mix. A `Dataset` passes through.
+    """
+    if isinstance(table, Dataset):
+        return table if inputs is None else table.select(inputs)
+    notes, chosen = [], inputs is None
+    if inputs is None:
+        others = [name for name in column_names(table) if name not in (target, group)]
+        inputs = numeric_names(table, others)
+        if skipped := [name for name in others if name not in inputs]:
+            notes.append(
+                f"Left out {listed(skipped)}: no numbers there. If one names the mix, pass it as group=."
+            )
+    inputs = (inputs,) if isinstance(inputs, str) else tuple(inputs)
+    if not inputs:
+        raise InputError(f"There is no input to predict {target!r} from. Add a column of numbers.")
+    if target in inputs or len(set(inputs)) < len(inputs):
+        raise InputError(f"The inputs ({listed(inputs)}) and the target ({target!r}) must all differ.")
+
+    columns = {name: numbers(column(table, name), name) for name in (*inputs, target)}
+    labels = {} if group is None else {group: label_codes(column(table, group))}
+    gaps = {name: np.isnan(values) for name, values in columns.items()}
+    gaps |= {name: (codes < 0) | gaps.get(name, False) for name, codes in labels.items()}
+    require_same_length(gaps)
+    incomplete = np.logical_or.reduce(list(gaps.values()))
+    rows, left_out = np.flatnonzero(~incomplete), int(incomplete.sum())
+    if left_out:
+        counts = ", ".join(f"{gap.sum()} in {name!r}" for name, gap in gaps.items() if gap.any())
+        notes.append(f"Left out {left_out} of {len(incomplete)} rows with missing cells ({counts}).")
+    if not len(rows):
+        raise FitError(" ".join(["The table has no complete row.", *notes, "Fill in or drop those columns."]))
+
+    x = np.array([columns[name][rows] for name in inputs]).T
+    groups = mix_codes(x) if group is None else labels[group][rows]
+    data = Dataset(inputs, target, x, columns[target][rows], groups, rows)
+    if chosen and data.constant:
+        notes.append(f"Nothing can be learnt about {listed(data.constant)}: constant in every test.")
+    for note in notes:
+        warn(note)
+    return replace(data, notes=tuple(notes), left_out=left_out)
+
+
+def column_names(table: Any) -> list[str]:
+    names = getattr(table, "column_names", None)  # Arrow
+    if names is None:
+        names = table.keys() if hasattr(table, "keys") else getattr(table, "columns", None)
+    if names is None:
+        names = getattr(getattr(table, "dtype", None), "names", None)
+    if names is None:
+        raise InputError(
+            f"Expected a table with named columns, got {type(table).__name__}. "
+            "Pass a dict of columns, or a pandas, polars or Arrow table."
+        )
+    return list(names)
+
+
+def column(table: Any, name: str) -> Any:
+    names = column_names(table)
+    if names.count(name) != 1:
+        problem = "more than one" if name in names else "no"
+        raise InputError(f"The table has {problem} column {name!r}. Its columns are {listed(names)}.")
+    return table[name]
+
+
+def numeric_names(table: Any, names: Iterable[str]) -> list[str]:
+    """Those columns that hold a number, so that a typing error in one is refused and not skipped."""
+    return [name for name in names if _holds_a_number(_cells(column(table, name)))]
+
+
+def numbers(values: Any, name: str) -> Floats:
+    """A column as floats, with NaN for each empty cell."""
+    cells = _cells(values)
+    if cells.ndim != 1:
+        raise InputError(f"{name!r} must be one column, with a value a row, but has the shape {cells.shape}.")
+    floats = cells.astype(np.float64) if cells.dtype.kind in "biuf" else None
+    if floats is None:
+        parsed = [_number(cell) for cell in cells]
+        if None in parsed:
+            row = parsed.index(None)
+            raise InputError(
+                f"{name!r} must hold numbers, but has {str(cells[row])[:40]!r} at index {row}. "
+                "Correct or empty that cell, or leave the column out."
+            )
+        floats = np.array(parsed, dtype=np.float64)
+    if np.isinf(floats).any():
+        raise InputError(
+            f"{name!r} is infinite at index {np.isinf(floats).argmax()}. Correct or empty that cell."
+        )
+    return floats
+
+
+def label_codes(values: Any) -> Indices:
+    """Number the labels in order of first appearance, with -1 for each empty cell."""
+    cells = _cells(values)
+    if cells.ndim != 1:
+        raise InputError(f"Labels must be one column, with a label a row, but have the shape {cells.shape}.")
+    seen: dict[object, int] = {}
+    labels = (cell.strip() if isinstance(cell, str) else cell for cell in cells.astype(object))
+    return np.array(
+        [-1 if _is_empty(label) else seen.setdefault(label, len(seen)) for label in labels], np.intp
+    )
+
+
+def mix_codes(x: Floats) -> Indices:
+    """Number the distinct rows of `x` from 0."""
+    codes = np.zeros(len(x), dtype=np.intp)
+    for values in x.T:
+        levels, level = np.unique(values, return_inverse=True)
+        distinct, codes = np.unique(codes * len(levels) + level, return_inverse=True)
+        if len(distinct) == len(x):
+            break
+    return codes
+
+
+def require_same_length(columns: dict[str, NDArray[Any]]) -> None:
+    if len({len(values) for values in columns.values()}) > 1:
+        lengths = ", ".join(f"{name!r} has {len(values)}" for name, values in columns.items())
+        raise InputError(f"The columns must be equally long, but {lengths} rows.")
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, PozzolanWarning, stacklevel=4)
+
+
+def _cells(values: Any) -> NDArray[Any]:
+    if np.ma.isMaskedArray(values):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    cells = np.asarray(values)
+    # numpy would turn the NaN in a list of labels into the text "nan".
+    return np.asarray(values, dtype=object) if cells.dtype.kind in "US" else cells
+
+
+def _is_empty(cell: Any) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA answers with NA.
+    return cell is None or (cell != cell) not in {False} or (isinstance(cell, str) and not cell.strip())
+
+
+def _number(cell: Any) -> float | None:
+    if _is_empty(cell):
+        return np.nan
+    if isinstance(cell, np.complexfloating | np.datetime64 | np.timedelta64) or "_" in str(cell):
+        return None  # float() would take them, "1_2" as 12
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _holds_a_number(cells: NDArray[Any]) -> bool:
+    if cells.dtype.kind in "biuf":
+        return not np.isnan(cells).all()
+    return any((number := _number(cell)) is not None and not np.isnan(number) for cell in cells.flat)
