@@ -1,5 +1,7 @@
 """Every error and warning that Pozzolan raises."""
 
+from collections.abc import Iterable
+
 
 class PozzolanError(ValueError):
     """Bad input. The message names the cause and the cure."""
@@ -51,3 +53,12 @@ class OutsideWarning(PozzolanWarning):
 
 class SamplingWarning(PozzolanWarning):
     """The draws cannot support a statistic, or not to the precision asked for."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the known name nearest to `name`, or "" if none is near."""
+    from difflib import get_close_matches
+
+    spellings = {other.lower(): other for other in known}
+    near = get_close_matches(name[:100].lower(), spellings, n=1)
+    return f" Did you mean '{spellings[near[0]]}'?" if near else ""

@@ -1,0 +1,179 @@
+"""A formula's graph in the engine's own operations.
+
+Every choice that affects rounding is made here, from one root alone. So a value has the same bits whatever
+is later built around it, and whether it runs fused, interpreted or hoisted out of a loop.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import reduce
+
+from .graph import COMPARISONS, Node, apply, constant, symbol, walk, where
+from .powers import Product, power
+
+NAN = constant(math.nan)
+
+_FOLDS: dict[str, Callable[..., float]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "abs": abs,
+    **{
+        name: getattr(math, name)
+        for name in ("pow", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "atan", "tanh")
+    },
+}
+_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "neg", "abs", "min", "max", "where"})
+# The arguments in which the last bit can decide a branch, a domain or a pole.
+_DELICATE = {
+    **dict.fromkeys(COMPARISONS, slice(2)),
+    **dict.fromkeys(("sqrt", "cbrt", "log", "log10"), slice(1)),
+    "pow": slice(2),
+    "div": slice(1, 2),
+}
+
+
+def lower(root: Node, parameters: Mapping[str, float] | None = None) -> Node:
+    """Lower `root`, with `parameters` as constants. A symbol is taken never to be NaN: see `with_nan_from`."""
+    return _Lowering(root, parameters or {}).value(root)
+
+
+class _Lowering:
+    def __init__(self, root: Node, parameters: Mapping[str, float]) -> None:
+        order = walk([root])
+        self.parameters = parameters
+        self.as_written = _delicate(order)
+        self.values: dict[Node, Node] = {}
+        self.products: dict[Node, Product] = {}
+        self.known: dict[Node, Node | None] = {}  # where a condition is defined, if not everywhere
+        for node in order:
+            lowered = self.rewrite(node)
+            if isinstance(lowered, Product):
+                self.products[node] = lowered
+            else:
+                self.values[node] = lowered
+
+    def value(self, node: Node) -> Node:
+        if node not in self.values:
+            self.values[node] = self.products[node].node()
+        return self.values[node]
+
+    def rewrite(self, node: Node) -> Node | Product:
+        op = node.op
+        if not node.args:
+            return constant(self.parameters[str(node.value)]) if node.value in self.parameters else node
+        if op in ("mul", "div") and any(arg in self.products for arg in node.args):
+            left, right = (self.products.get(arg) or Product(self.value(arg)) for arg in node.args)
+            if product := left.combined(op, right):
+                return product
+        args = [self.value(arg) for arg in node.args]
+        if folded := _fold(op, args):
+            return folded
+        if op == "pow":
+            return power(*args)
+        if op in ("min", "max"):
+            a, b = sorted(args, key=_is_never_nan)
+            return _only_where(_defined([b]), apply("at_most" if op == "min" else "at_least", a, b), b)
+        if op == "where":
+            return _only_where(self.known[node.args[0]], where(*args))
+        if op in COMPARISONS:
+            self.known[node] = _defined([arg for arg in args if arg.op != "symbol"])
+        elif op in ("and", "or", "not"):
+            first, last = self.known[node.args[0]], self.known[node.args[-1]]
+            if op != "not" and last:
+                last |= ~args[0] if op == "and" else args[0]  # it is never asked for
+            self.known[node] = first & last if first and last and first is not last else first or last
+        elif node not in self.as_written:
+            if op in ("add", "sub"):
+                return _fused(op, *map(_without_division, args))
+            if op == "mul":
+                args = [_without_division(arg) for arg in args]
+            elif op == "div":
+                args[0] = _without_division(args[0])
+        return apply(op, *args)
+
+
+def _delicate(order: list[Node]) -> set[Node]:
+    """Find the arithmetic that must round as written, so that `sqrt(a*a - b*b)` is 0 where a is b."""
+    found: set[Node] = set()
+    for node in reversed(order):
+        if node in found and (node.op in _ARITHMETIC or node.op == "pow"):
+            found.update(node.args)
+        elif node.op in _DELICATE and not (node.op == "pow" and node.args[1].number in (2, 3, 4)):
+            found.update(node.args[_DELICATE[node.op]])
+    return found
+
+
+def _fold(op: str, args: list[Node]) -> Node | None:
+    if op not in _FOLDS or any(arg.op != "const" for arg in args):
+        return None
+    try:
+        return constant(_FOLDS[op](*[arg.value for arg in args]))
+    except (ArithmeticError, ValueError):
+        return None  # the engine gives the infinity or NaN
+
+
+def _without_division(node: Node) -> Node:
+    divisor = node.args[1].number if node.op == "div" else None
+    return node.args[0] * (1 / divisor) if divisor and 1e-300 < abs(divisor) < 1e300 else node
+
+
+def _fused(op: str, a: Node, b: Node) -> Node:
+    left, right = _factors(a), _factors(b)
+    if op == "sub" and left and right:
+        return a - b  # equal products must cancel
+    if right:
+        return apply("fma" if op == "add" else "fnma", *right, a)
+    return apply("fma" if op == "add" else "fms", *left, b) if left else apply(op, a, b)
+
+
+def _factors(node: Node) -> tuple[Node, ...]:
+    return node.args if node.op == "mul" else node.args * 2 if node.op == "square" else ()
+
+
+def _is_never_nan(node: Node) -> bool:
+    return node.number is not None and not math.isnan(node.number)
+
+
+def _defined(nodes: list[Node]) -> Node | None:
+    doubtful = [node for node in nodes if not _is_never_nan(node)]
+    pairs = [
+        apply("ordered", doubtful[i], doubtful[min(i + 1, len(doubtful) - 1)])
+        for i in range(0, len(doubtful), 2)
+    ]
+    return reduce(Node.__and__, pairs) if pairs else None
+
+
+def _only_where(condition: Node | None, value: Node, otherwise: Node = NAN) -> Node:
+    return where(condition, value, otherwise) if condition else value
+
+
+def with_nan_from(value: Node, inputs: Collection[str]) -> Node:
+    """Make a lowered `value` NaN wherever one of `inputs` is, testing only those that might not get through."""
+    if not inputs:
+        return value
+    bit = {symbol(name): 1 << index for index, name in enumerate(inputs)}
+    reaches: dict[Node, int] = {}
+    for node in walk([value]):
+        if node.op == "where":
+            reaches[node] = reaches[node.args[1]] & reaches[node.args[2]]
+        else:
+            carriers = {"pow": 0, "log_mantissa": 0, "at_least": 1, "at_most": 1, "exp2_sum": 1}.get(node.op)
+            reaches[node] = reduce(
+                operator.or_, [reaches[arg] for arg in node.args[:carriers]], bit.get(node, 0)
+            )
+    return _only_where(_defined([node for node in bit if not bit[node] & reaches[value]]), value)
+
+
+def all_of(conditions: Iterable[Node]) -> Node:
+    """Join lowered conditions in a chain of one instruction each."""
+    parts = walk(conditions, lambda node: node.args if node.op == "and" else ())
+    first, *rest = [part for part in parts if part.op != "and"]
+    for part in rest:
+        first = (
+            apply(f"and_{part.op}", first, *part.args) if part.op in ("lt", "le", "within") else first & part
+        )
+    return first

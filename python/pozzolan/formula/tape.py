@@ -1,0 +1,111 @@
+"""A lowered graph to a tape: instructions in order, over as few slots as will do."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .graph import Node, apply, walk
+from .instructions import INSTRUCTIONS, OPCODES, OPERATIONS
+
+#: An instruction is its opcode, the slot to store the result in, and four operands.
+WIDTH = 6
+NOWHERE = -1
+
+
+class Tape(NamedTuple):
+    """Slots number the columns, then the outputs, then the temporaries.
+
+    Scalars number those given at run time, then `constants`. Each use of a constant has its own number, so
+    formulas that differ only in their constants have the same `code`, and share a fused kernel.
+    """
+
+    code: list[int]
+    constants: list[float]
+    columns: int
+    scalars: int
+    outputs: int
+    slots: int
+    cost: int
+
+    def steps(self) -> list[tuple[str, str, int, list[int]]]:
+        """Decode each instruction into its operation, form, target and operands."""
+        rows = [self.code[start : start + WIDTH] for start in range(0, len(self.code), WIDTH)]
+        return [(*INSTRUCTIONS[opcode], target, operands) for opcode, target, *operands in rows]
+
+
+def assemble(outputs: Sequence[Node], columns: Sequence[Node], scalars: Sequence[Node] = ()) -> Tape:
+    """Compute `outputs` from `columns` and `scalars`, which may be any nodes. The first output comes last."""
+    slot = {node: index for index, node in enumerate(columns)}
+    scalar = {node: index for index, node in enumerate(scalars)}
+    given = slot.keys() | scalar.keys()
+    targets: dict[Node, int] = {}
+    for index, node in enumerate(outputs):
+        while node in given or node.op == "const" or node in targets:
+            node = apply("copy", node)
+        targets[node] = len(columns) + index
+    order = _schedule(list(reversed(targets)), given)
+
+    last_use = {arg: position for position, node in enumerate(order) for arg in node.args}
+    first_temporary = slots = len(columns) + len(outputs)
+    free: list[int] = []
+    code: list[int] = []
+    constants: list[float] = []
+    for position, node in enumerate(order):
+        operation = OPERATIONS[node.op]
+        held = order[position - 1] if position and not operation.is_call else None
+        places = []
+        for arg in node.args:
+            if arg is held:
+                places.append(("a", 0))
+                held = None
+            elif arg in slot:
+                places.append(("v", slot[arg]))
+            elif arg in scalar:
+                places.append(("s", scalar[arg]))
+            else:
+                assert arg.number is not None, f"{arg} was not given"
+                places.append(("s", len(scalars) + len(constants)))
+                constants.append(arg.number)
+        if operation.commutes and places[0][0] > places[1][0]:
+            places[:2] = places[1], places[0]
+        for arg in dict.fromkeys(node.args):
+            if last_use[arg] == position and slot.get(arg, NOWHERE) >= first_temporary:
+                free.append(slot[arg])
+
+        if node in targets:
+            slot[node] = targets[node]
+        elif operation.is_call or last_use[node] > position + 1 or not _takes_held(order[position + 1], node):
+            slot[node] = free.pop() if free else slots
+            slots = max(slots, slot[node] + 1)
+        form, operands = zip(*places, strict=True)
+        code += [OPCODES[node.op, "".join(form)], slot.get(node, NOWHERE), *operands, 0, 0, 0][:WIDTH]
+    cost = sum(OPERATIONS[node.op].cost for node in order)
+    return Tape(code, constants, len(columns), len(scalars), len(outputs), slots, cost)
+
+
+def _takes_held(node: Node, held: Node) -> bool:
+    return not OPERATIONS[node.op].is_call and node.args.count(held) == 1
+
+
+def _schedule(outputs: list[Node], given: set[Node]) -> list[Node]:
+    """Order the work so that the hungriest argument comes first, and the last stays in the accumulator."""
+    need: dict[Node, int] = {}
+    work: dict[Node, list[Node]] = {}
+    for node in walk(outputs, lambda node: () if node in given else node.args):
+        if node.args and node not in given:
+            work[node] = sorted([arg for arg in node.args if arg in work], key=need.__getitem__, reverse=True)
+            need[node] = max([need[arg] + rank for rank, arg in enumerate(work[node])], default=1)
+    return walk(outputs, work.__getitem__)
+
+
+def hoisted(outputs: Sequence[Node], fixed: Sequence[Node]) -> list[Node]:
+    """Find the largest parts of `outputs` that depend on `fixed` and on nothing else."""
+    invariant = set(fixed)
+    parts: dict[Node, None] = {}
+    for node in walk(outputs):
+        variables = [arg for arg in node.args if arg.op != "const"]
+        if variables and all(arg in invariant for arg in variables):
+            invariant.add(node)
+        else:
+            parts.update((arg, None) for arg in variables if arg in invariant)
+    parts.update((node, None) for node in outputs if node in invariant)
+    return list(parts)
