@@ -1,5 +1,7 @@
 """Every error and warning that Pozzolan raises."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 
 
@@ -62,3 +64,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     spellings = {other.lower(): other for other in known}
     near = get_close_matches(name[:100].lower(), spellings, n=1)
     return f" Did you mean '{spellings[near[0]]}'?" if near else ""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line of the user's code that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pozzolan."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

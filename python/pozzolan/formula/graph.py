@@ -89,6 +89,10 @@ def where(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
     return apply("where", condition, chosen, otherwise)
 
 
+def as_node(operand: Operand) -> Node:
+    return operand if isinstance(operand, Node) else constant(operand)
+
+
 def as_number(node: Node) -> Node:
     return where(node, 1, 0) if node.op in CONDITIONS else node
 
@@ -129,9 +133,13 @@ def symbols(*roots: Node) -> list[str]:
 
 def substitute(roots: Iterable[Node], values: Mapping[str, Operand]) -> list[Node]:
     """Put `values` in place of the symbols that they name, all at once."""
+    return replace(roots, {symbol(name): as_node(value) for name, value in values.items()})
+
+
+def replace(roots: Iterable[Node], replacements: Mapping[Node, Node]) -> list[Node]:
     roots = list(roots)
-    image = {symbol(name): x if isinstance(x, Node) else constant(x) for name, x in values.items()}
+    image = {old: new for old, new in replacements.items() if old is not new}
     for node in walk(roots) if image else ():
-        if any(arg in image for arg in node.args):
+        if node not in image and any(arg in image for arg in node.args):
             image[node] = apply(node.op, *[image.get(arg, arg) for arg in node.args])
     return [image.get(root, root) for root in roots]

@@ -4,6 +4,7 @@ The machine has one accumulator, a strip of rows held in vector registers. An in
 each operand is: in the accumulator (a), in a slot of rows in memory (v), or in one scalar for all rows (s).
 """
 
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -18,12 +19,11 @@ class Operation(NamedTuple):
     commutes: bool = False
     #: How many of the last operands are always scalars.
     scalars: int = 0
+    #: A long function needs the registers, so it works from slot to slot.
+    is_call: bool = False
 
-    @property
-    def is_call(self) -> bool:
-        """Long functions need the registers, so they work from slot to slot."""
-        return self.cost > 16
 
+_call = partial(Operation, is_call=True)
 
 OPERATIONS = {
     **dict.fromkeys(("copy", "neg", "abs", "square", "not"), Operation(1)),
@@ -35,16 +35,16 @@ OPERATIONS = {
     "and_within": Operation(4, cost=2, scalars=2),
     "div": Operation(2, cost=10),
     **dict.fromkeys(("sqrt", "half_power"), Operation(1, cost=16)),
-    "binary_exponent": Operation(1, cost=4),
-    **dict.fromkeys(("exp", "log", "log10", "log_mantissa", "cbrt", "sin", "cos"), Operation(1, cost=24)),
-    **dict.fromkeys(("tan", "atan", "tanh", "expm1"), Operation(1, cost=32)),
-    **dict.fromkeys(("normal_quantile", "normal_stretch", "normal_tail"), Operation(1, cost=40)),
-    "exp2_sum": Operation(2, cost=18),
-    "exp_scaled": Operation(3, cost=28, scalars=2),
-    "pow": Operation(2, cost=90),
+    "binary_exponent": _call(1, cost=4),
+    **dict.fromkeys(("exp", "log", "log10", "log_mantissa", "cbrt", "sin", "cos"), _call(1, cost=24)),
+    **dict.fromkeys(("tan", "atan", "tanh", "expm1"), _call(1, cost=32)),
+    **dict.fromkeys(("normal_quantile", "normal_stretch", "normal_tail"), _call(1, cost=40)),
+    "exp2_sum": _call(2, cost=18),
+    "exp_scaled": _call(3, cost=28, scalars=2),
+    "pow": _call(2, cost=90),
     # These read the table that their last operand numbers.
-    "interpolate": Operation(2, cost=40, scalars=1),
-    "look_up": Operation(2, cost=60, scalars=1),
+    "interpolate": _call(2, cost=40, scalars=1),
+    "look_up": _call(2, cost=60, scalars=1),
 }
 TABLE_OPERATIONS = ("interpolate", "look_up")
 

@@ -37,7 +37,7 @@ _DELICATE = {
 
 
 def lower(root: Node, parameters: Mapping[str, float] | None = None) -> Node:
-    """Lower `root`, with `parameters` as constants. A symbol is taken never to be NaN: see `with_nan_from`."""
+    """Lower `root`, with `parameters` as constants. Inputs that are NaN are left to `with_nan_from`."""
     return _Lowering(root, parameters or {}).value(root)
 
 
@@ -152,7 +152,7 @@ def _only_where(condition: Node | None, value: Node, otherwise: Node = NAN) -> N
 
 
 def with_nan_from(value: Node, inputs: Collection[str]) -> Node:
-    """Make a lowered `value` NaN wherever one of `inputs` is, testing only those that might not get through."""
+    """Make a lowered `value` NaN wherever an input is, testing only those that might not get through."""
     if not inputs:
         return value
     bit = {symbol(name): 1 << index for index, name in enumerate(inputs)}
@@ -169,11 +169,18 @@ def with_nan_from(value: Node, inputs: Collection[str]) -> Node:
 
 
 def all_of(conditions: Iterable[Node]) -> Node:
-    """Join lowered conditions in a chain of one instruction each."""
-    parts = walk(conditions, lambda node: node.args if node.op == "and" else ())
-    first, *rest = [part for part in parts if part.op != "and"]
-    for part in rest:
-        first = (
-            apply(f"and_{part.op}", first, *part.args) if part.op in ("lt", "le", "within") else first & part
-        )
-    return first
+    """Join lowered conditions in a chain of one instruction each, or one for both ends of a range."""
+    links: list[Node] = []
+    for part in walk(conditions, lambda node: node.args if node.op == "and" else ()):
+        if links and links[-1].op == part.op == "le":
+            (low, x), (same, high) = links[-1].args, part.args
+            if x is same and low.op == high.op == "const":
+                links[-1] = apply("within", x, low, high)
+                continue
+        if part.op != "and":
+            links.append(part)
+    chain, *rest = links
+    for link in rest:
+        fusable = link.op in ("lt", "le", "within")
+        chain = apply(f"and_{link.op}", chain, *link.args) if fusable else chain & link
+    return chain

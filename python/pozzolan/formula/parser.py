@@ -47,7 +47,9 @@ _PRECEDENCE = {
     "or": OR,
     "and": AND,
     **dict.fromkeys(_COMPARISONS, COMPARISON),
-    **{"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "**": POWER, "^": POWER},
+    **dict.fromkeys(("+", "-"), SUM),
+    **dict.fromkeys(("*", "/"), PRODUCT),
+    **dict.fromkeys(("**", "^"), POWER),
 }
 KEYWORDS = frozenset({"and", "or", "not", "if", "else"})
 _HINTS = {

@@ -74,6 +74,8 @@ class Stage:
     cautions: tuple[Caution, ...] = ()
     #: The largest valid result.
     cap: float | None = None
+    #: What to tell someone whose result is above the cap.
+    cap_advice: str = ""
     error: ModelError | None = None
     #: Tested mixes, in the order of `inputs`, whose convex hull an optimiser must stay within.
     tested: tuple[tuple[float, ...], ...] = ()

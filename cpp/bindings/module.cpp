@@ -1,0 +1,9 @@
+#define POZZOLAN_IMPORTS_NUMPY
+#include "bindings/arrays.hpp"
+
+PYBIND11_MODULE(_core, core) {
+  if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
+  pozzolan::register_engine(core);
+  pozzolan::register_callable(core);
+  pozzolan::register_training(core);
+}

@@ -1,0 +1,30 @@
+// What all the bindings share.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "engine/pool.hpp"
+
+namespace py = pybind11;
+
+namespace pozzolan {
+
+/// A contiguous float64 array, converted if it has to be.
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+/// A crew that Ctrl-C stops. It may be used with the GIL held or released.
+inline Crew interruptible_crew(int threads) {
+  return {threads, [] {
+            const py::gil_scoped_acquire gil;
+            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+          }};
+}
+
+void register_engine(py::module_& core);
+void register_callable(py::module_& core);
+void register_uncertainty(py::module_& core);
+void register_training(py::module_& core);
+
+}  // namespace pozzolan

@@ -1,0 +1,44 @@
+// The catalogue's tapes as straight-line code, compiled per instruction set.
+#include "engine/kernel.hpp"
+#include "simd/ops.hpp"
+
+namespace pozzolan::POZZOLAN_ISA {
+namespace {
+
+/// Drives a generated `Formula`, which has one output, over the rows.
+template <class Formula>
+bool run_fused(const Code&, const Frame& frame, std::size_t rows) {
+  constexpr int N = Formula::is_long ? kRegisters / 8 : 1;
+  const double* columns[Formula::columns];
+  POZZOLAN_UNROLL for (int k = 0; k < Formula::columns; ++k) columns[k] = frame.columns[k];
+  const double* __restrict const scalars = frame.scalars;
+  double* __restrict const output = frame.outputs[0];
+  Real<1> probe = 0.0;  // a sum is NaN if any term is
+  std::size_t row = 0;
+  const auto run = [&]<int Vectors>() __attribute__((always_inline)) {
+    for (; row + Vectors * kLanes <= rows; row += Vectors * kLanes) {
+      const Real<Vectors> result = Formula::template of<Real<Vectors>>(
+          [&](int k) __attribute__((always_inline)) { return Real<Vectors>::load(columns[k] + row); }, scalars);
+      result.store(output + row);
+      POZZOLAN_UNROLL for (int i = 0; i < Vectors; ++i) probe.v[0] += result.v[i];
+    }
+  };
+  if constexpr (N > 1) run.template operator()<N>();
+  run.template operator()<1>();
+  return any(probe != probe);
+}
+
+template <class Formula>
+double run_fused_row(int count, const double* inputs, const void* scalars) {
+  if (count != Formula::columns || scalars == nullptr) return kNaN;
+  const auto column = [&](int k) { return Real<1>(inputs[k]); };
+  return Formula::template of<Real<1>>(column, static_cast<const double*>(scalars)).v[0].first();
+}
+
+#include "fused_kernels.inc"
+
+}  // namespace
+
+const Fused& fused(int index) { return kFused[index]; }
+
+}  // namespace pozzolan::POZZOLAN_ISA

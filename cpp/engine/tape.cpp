@@ -1,0 +1,66 @@
+#include "engine/tape.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "engine/rows.hpp"
+#include "engine/small_buffer.hpp"
+
+namespace pozzolan {
+namespace {
+
+struct FusedCode {
+  int columns;
+  std::span<const Instruction> code;
+};
+
+#include "fused_code.inc"
+
+}  // namespace
+
+Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& constants, int columns, int scalars, int outputs,
+           int slots, int cost, bool fuse)
+    : scalars_(scalars), columns_(columns), given_scalars_(scalars), outputs_(outputs), slots_(slots), cost_(cost) {
+  for (std::size_t i = 0; i + 6 <= code.size(); i += 6) {
+    code_.push_back({code[i], code[i + 1], {code[i + 2], code[i + 3], code[i + 4], code[i + 5]}});
+  }
+  scalars_.insert(scalars_.end(), constants.begin(), constants.end());
+  for (int index = 0; fuse && outputs == 1 && index < std::ssize(kFusedCode); ++index) {
+    if (kFusedCode[index].columns == columns && std::ranges::equal(kFusedCode[index].code, code_)) fused_ = index;
+  }
+}
+
+double Tape::nanoseconds() const {
+  return (cost_ + 2 * (columns_ + outputs_)) * 0.12 / static_cast<double>(POZZOLAN_ACTIVE(lanes)());
+}
+
+bool Tape::run(const Frame& frame, std::size_t rows) const {
+  Kernel* const kernel = is_fused() ? POZZOLAN_ACTIVE(fused)(fused_).rows : POZZOLAN_ACTIVE(interpret);
+  return kernel({code_.data(), code_.data() + code_.size(), columns_, outputs_, slots_}, frame, rows);
+}
+
+void Tape::run_row(const double* inputs, double* outputs) const {
+  if (is_fused()) {
+    *outputs = POZZOLAN_ACTIVE(fused)(fused_).row(columns_, inputs, scalars_.data());
+    return;
+  }
+  SmallBuffer<double, 32 * kRowMultiple> vectors((columns_ + outputs_) * kRowMultiple);
+  SmallBuffer<double*, 32> slots(columns_ + outputs_);
+  for (int k = 0; k < columns_ + outputs_; ++k) slots[k] = &vectors[k * kRowMultiple];
+  const std::size_t rows = POZZOLAN_ACTIVE(broadcast)(inputs, columns_, vectors.data());
+  run({slots.data(), slots.data() + columns_, scalars_.data(), nullptr}, rows);
+  for (int k = 0; k < outputs_; ++k) outputs[k] = *slots[columns_ + k];
+}
+
+std::pair<RowKernel*, const void*> Tape::row_kernel() const {
+  if (is_fused()) return {POZZOLAN_ACTIVE(fused)(fused_).row, scalars_.data()};
+  RowKernel* const interpret_row = [](int count, const double* inputs, const void* data) {
+    const auto* tape = static_cast<const Tape*>(data);
+    double result = std::numeric_limits<double>::quiet_NaN();
+    if (tape != nullptr && count == tape->columns()) tape->run_row(inputs, &result);
+    return result;
+  };
+  return {interpret_row, this};
+}
+
+}  // namespace pozzolan

@@ -1,0 +1,177 @@
+"""What users pass to a model, as the numbers and arrays that the core takes; and results in their kind."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from ..errors import InputError, PozzolanError, suggestion
+
+Array: TypeAlias = NDArray[Any]
+
+
+def column_names(table: Any) -> Collection[Any] | None:
+    """Name the columns of a dict, a data frame, an Arrow table or a structured array; None for anything else."""
+    if isinstance(table, Mapping):
+        return table.keys()
+    if isinstance(table, np.ndarray | np.void):
+        return table.dtype.names
+    names = getattr(table, "column_names", None) or getattr(table, "columns", None)
+    return None if names is None else list(names)
+
+
+def bind(names: Sequence[str], args: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Match a call's arguments to `names`. A table gives those that no keyword does."""
+    columns = column_names(args[0]) if len(args) == 1 else None
+    if columns is None and len(args) == 1 and len(names) > 1 and _is_series(args[0]):
+        columns = args[0].index if args[0].index.inferred_type == "string" else None  # one row of a frame
+    if columns is not None:
+        given = {name: args[0][name] for name in names if name in columns and name not in keywords}
+        if twice := [name for name, column in given.items() if column_names(column) is not None]:
+            raise InputError(f"The table has more than one column '{twice[0]}'. Keep one.")
+    elif len(args) > len(names):
+        raise InputError(f"The model takes {len(names)} inputs ({', '.join(names)}), but got {len(args)}.")
+    else:
+        given = dict(zip(names, args, strict=False))
+    for name in keywords:
+        if name in given:
+            raise InputError(f"The input '{name}' was given twice, by position and by name.")
+        if name not in names:
+            hint = suggestion(name, [*names, "out", "outside", "threads"])
+            raise InputError(f"The model has no input '{name}'.{hint} Its inputs are {', '.join(names)}.")
+    given.update(keywords)
+    if len(given) < len(names):
+        missing = [name for name in names if name not in given]
+        spare = [str(column) for column in (() if columns is None else columns) if column not in names]
+        raise InputError(
+            f"Missing input: {', '.join(missing)}.{suggestion(missing[0], spare)} "
+            f"The model needs {', '.join(names)}, each by that name."
+        )
+    return {name: given[name] for name in names}
+
+
+def as_real(name: str, value: Any) -> float | Array:
+    """Return a float, or an array of real numbers that is a view of `value` wherever it can be."""
+    if type(value) is float:
+        return value
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(
+            f"'{name}' has rows of different lengths. Give a number or a regular array."
+        ) from None
+    if array.dtype.kind == "O" and value is not None:
+        array = np.array([_as_float(name, item) for item in array.flat]).reshape(array.shape)
+    if array.dtype.kind not in "fiub":
+        found = {"U": "text", "S": "text", "T": "text", "c": "complex numbers", "O": "None"}.get(
+            array.dtype.kind
+        )
+        raise InputError(f"'{name}' must be real numbers, not {found or array.dtype}. Convert it first.")
+    return array if array.ndim else float(array)
+
+
+def _as_float(name: str, item: Any) -> float:
+    if item is None or type(item).__name__ == "NAType":
+        return np.nan
+    if isinstance(item, numbers.Real | np.bool_) or type(item).__name__ == "Decimal":
+        try:
+            return float(item)
+        except OverflowError:
+            raise InputError(
+                f"'{name}' holds a number above 1.8e308, the largest that a float can."
+            ) from None
+    cure = "Use pz.propagate for a distribution." if hasattr(item, "median") else "Convert it first."
+    raise InputError(f"'{name}' must be real numbers, but holds {repr(item)[:40]}. {cure}")
+
+
+def broadcast_shape(arrays: Mapping[str, Array]) -> tuple[int, ...]:
+    shapes = {array.shape for array in arrays.values()}
+    try:
+        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise PozzolanError(f"These shapes do not broadcast: {listed}. Give columns of one length.") from None
+
+
+def shared_index(values: Mapping[str, Any]) -> Any:
+    """Return the index of the pandas Series among `values`, if there are any."""
+    indexes = [(name, value.index) for name, value in values.items() if _is_series(value)]
+    for name, index in indexes[1:]:
+        if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
+            raise PozzolanError(
+                f"'{indexes[0][0]}' and '{name}' have different indexes. Align them, or pass .to_numpy() to "
+                "pair their rows by position."
+            )
+    return indexes[0][1] if indexes else None
+
+
+def _is_series(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("pandas"), "Series", ()))
+
+
+def thread_count(threads: Any) -> int:
+    """Turn the `threads` option into the core's, for which 0 is the default."""
+    if threads is None:
+        return 0
+    if not isinstance(threads, numbers.Integral) or int(threads) < 1:
+        raise PozzolanError(
+            f"threads must be a whole number from 1 up, or None for all cores; got {threads!r}."
+        )
+    return min(int(threads), _core.MOST_THREADS)
+
+
+class Rows:
+    """The inputs of one call."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.values = {name: as_real(name, value) for name, value in given.items()}
+        self.arrays = {name: value for name, value in self.values.items() if isinstance(value, np.ndarray)}
+        self.shape = broadcast_shape(self.arrays) if self.arrays else ()
+        self.index = shared_index(given)
+        self.mask: Array | None = None
+        for value in given.values():
+            if type(value) is not np.ndarray and isinstance(value, np.ndarray) and hasattr(value, "mask"):
+                self.mask = np.zeros(self.shape, bool) if self.mask is None else self.mask
+                self.mask |= value.mask
+
+    def constants(self) -> tuple[bool, ...] | None:
+        """Tell which inputs are the same in all rows, if there are enough rows for that to matter."""
+        mixed = 0 < len(self.arrays) < len(self.values) and self.mask is None
+        if not mixed or np.prod(self.shape) < _core.WORTH_HOISTING:
+            return None
+        return tuple(name not in self.arrays for name in self.values)
+
+    def empty(self) -> Array:
+        """Allocate a result: float32 if every array is, and laid out as the inputs are."""
+        single = self.arrays and all(array.dtype.char == "f" for array in self.arrays.values())
+        dtype = np.float32 if single else np.float64
+        like = next((array for array in self.arrays.values() if array.shape == self.shape), None)
+        return np.empty(self.shape, dtype) if like is None else np.empty_like(like, dtype)
+
+    def checked_out(self, out: Any) -> Array:
+        if not isinstance(out, np.ndarray) or out.dtype.kind != "f":
+            found = getattr(out, "dtype", "") if isinstance(out, np.ndarray) else type(out).__name__
+            raise InputError(
+                f"out must be a numpy array of floats, not {found}. Pass np.empty({self.shape})."
+            )
+        if not out.flags.writeable:
+            raise PozzolanError("out is read-only. Pass a copy, or leave it out.")
+        if out.shape != self.shape:
+            raise PozzolanError(f"out has shape {out.shape}, but the inputs make {self.shape}. Match them.")
+        return out
+
+    def dress(self, result: Array, name: str) -> Any:
+        """Return a float for numbers, a Series for Series and a masked array for masked arrays."""
+        if self.mask is not None:
+            return np.ma.MaskedArray(result, self.mask)
+        if not self.shape:
+            return result.item()
+        if self.index is not None and self.shape == (len(self.index),):
+            return sys.modules["pandas"].Series(result, self.index, name=name, copy=False)
+        return result

@@ -1,0 +1,133 @@
+"""Stages joined end to end, and the graphs that each of a model's services runs."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import PozzolanError
+from ..formula import Node, substitute, symbol, walk
+from ..formula.derivative import derivatives
+from ..formula.graph import CONDITIONS, Operand, apply, where
+from ..formula.lowering import NAN, all_of, lower
+from .equation import DEFINED, RESULT, Equation
+from .stage import Quantity, Stage
+
+MAX_STAGES = 100
+#: The size of a margin whose limit is infinitely far, or cannot be measured.
+FAR = 1e6
+
+
+class Link(NamedTuple):
+    """An equation in its place: lowered graphs for its inputs and its result, over the chain's inputs."""
+
+    equation: Equation
+    inputs: Mapping[str, Node]
+    result: Node
+
+    def place(self, lowered: Sequence[Node]) -> list[Node]:
+        return substitute(lowered, {**self.inputs, str(RESULT.value): self.result})
+
+    def limits(self) -> list[Node]:
+        return self.place(self.equation.lowered_limits)
+
+    def cautions(self) -> list[Node]:
+        return self.place([self.equation.lowered(condition) for condition, _ in self.equation.cautions])
+
+
+class Chain:
+    """After the first, each stage's first input is the result before it. Other inputs are shared by name."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        if not 1 <= len(stages) <= MAX_STAGES:
+            raise PozzolanError(f"A model must have 1 to {MAX_STAGES} stages; got {len(stages):,}.")
+        if not all(stage.inputs for stage in stages[1:]):
+            raise PozzolanError("A stage with no inputs cannot follow another.")
+        self.equations = [Equation(stage) for stage in stages]
+        self.quantities: dict[str, Quantity] = {}
+        for index, stage in enumerate(stages):
+            for quantity in stage.inputs[index > 0 :]:
+                self.quantities.setdefault(quantity.name, quantity)
+        self.symbols = [symbol(name) for name in self.quantities]
+        #: Each parameter's stage and name there. A name that is already taken gets its stage's number.
+        self.parameters: dict[str, tuple[int, str]] = {}
+        for index, stage in enumerate(stages):
+            for name in stage.parameters:
+                unique = name
+                while unique in self.parameters or unique in self.quantities:
+                    unique += f"_{index + 1}"
+                self.parameters[unique] = index, name
+
+    def links(self, guarded: bool = False, inputs: Mapping[str, Node] | None = None) -> Iterator[Link]:
+        """Run through the stages, from lowered `inputs` or else the chain's symbols."""
+        previous = None
+        for equation in self.equations:
+            given = self.feed(equation, previous, inputs)
+            [previous] = substitute([equation.result(guarded)], given)
+            yield Link(equation, given, previous)
+
+    @staticmethod
+    def feed(equation: Equation, previous: Node | None, inputs: Mapping[str, Node] | None) -> dict[str, Node]:
+        """Give `equation` the result of the stage before, and its share of the chain's `inputs`."""
+        fed = {equation.inputs[0]: previous} if previous else {}
+        return {name: fed.get(name) or (inputs[name] if inputs else symbol(name)) for name in equation.inputs}
+
+    def result(self, guarded: bool) -> Node:
+        """The lowered result. If `guarded`, it is NaN outside validity."""
+        links = list(self.links(guarded))
+        if not guarded:
+            return links[-1].result
+        return where(all_of([limit for link in links for limit in link.limits()]), links[-1].result, NAN)
+
+    def root(self, free: Collection[str] = ()) -> Node:
+        """The whole formula, not lowered, with every parameter but those in `free` as a constant."""
+        previous = None
+        for index, equation in enumerate(self.equations):
+            values: dict[str, Operand] = {**equation.stage.parameters, **self.feed(equation, previous, None)}
+            values |= {
+                own: symbol(name)
+                for name, (at, own) in self.parameters.items()
+                if at == index and name in free
+            }
+            [previous] = substitute([equation.root], values)
+        assert previous is not None
+        return previous
+
+    def values(self) -> dict[str, float]:
+        return {name: self.equations[at].stage.parameters[own] for name, (at, own) in self.parameters.items()}
+
+    def result_and_slopes(self, guarded: bool, names: Sequence[str]) -> list[Node]:
+        result, values = self.result(guarded), self.values()
+        defined = apply("ordered", result, result)
+        slopes = derivatives(self.root(free=set(names)), names)
+        return [result, *(where(defined, lower(slope, values), NAN) for slope in slopes)]
+
+    def margins(self) -> list[Node]:
+        """One finite number a limit, which is 0 or more exactly where the limit holds."""
+        margins = []
+        for link in self.links():
+            limits = link.equation.limits
+            distances = link.place(
+                [link.equation.lowered(_distance(each.holds) * (1 / each.scale)) for each in limits]
+            )
+            for limit, holds, distance in zip(limits, link.limits(), distances, strict=True):
+                inside = where(distance >= 0, apply("at_most", distance, FAR), 0)
+                outside = where(distance >= -FAR, apply("at_most", distance, -1e-300), -FAR)
+                margins.append(
+                    where(holds, 1, -1) if limit.holds is DEFINED else where(holds, inside, outside)
+                )
+        return margins
+
+
+def _distance(condition: Node) -> Node:
+    """How far a condition is from changing, with the sign of its truth."""
+    distance: dict[Node, Node] = {}
+    for node in walk([condition], lambda node: [arg for arg in node.args if arg.op in CONDITIONS]):
+        if node.op in ("and", "or"):
+            distance[node] = apply(
+                "min" if node.op == "and" else "max", *map(distance.__getitem__, node.args)
+            )
+        elif node.op == "not":
+            distance[node] = -distance[node.args[0]]
+        else:
+            gap = node.args[1] - node.args[0]
+            distance[node] = {"eq": -abs(gap), "ne": abs(gap)}.get(node.op, gap)
+    return distance[condition]

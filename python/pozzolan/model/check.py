@@ -1,0 +1,147 @@
+"""Which rows a model answers for, and why not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..formula import Node
+from ..formula.graph import apply, where
+from ..formula.lowering import all_of
+from .arrays import Array, Rows
+from .chain import Chain, Link
+
+#: Flags are the bits of a float, which holds this many exactly.
+_FLAGS_A_WORD = 52
+
+
+class Finding(NamedTuple):
+    """Something to say of the rows where `applies` holds."""
+
+    applies: Node
+    text: str
+    #: Of a row's faults, only those of the least rank are told. A caution has none.
+    rank: tuple[int, int] | None
+    #: The input of the model that `text` starts by naming, if any.
+    subject: str = ""
+
+
+def faults(links: Sequence[Link]) -> list[Finding]:
+    """List the ways in which a row can lie outside validity."""
+    found = []
+    for index, link in enumerate(links):
+        causes: dict[str, list[Node]] = {}
+        for limit, holds in zip(link.equation.limits, link.limits(), strict=True):
+            causes.setdefault(limit.cause, []).append(holds)
+        stage = f"in {link.equation.stage.name or f'stage {index + 1}'}, " * (index > 0)
+        for cause, limit in {limit.cause: limit for limit in link.equation.limits}.items():
+            subject = limit.subject * (index == 0)
+            found.append(Finding(~all_of(causes[cause]), stage + cause, (index, limit.phase), subject))
+    return found
+
+
+class Findings:
+    """All that can be said of a row, packed as flags in `words`."""
+
+    def __init__(self, chain: Chain, inputs: Mapping[str, Node] | None = None) -> None:
+        links = list(chain.links(inputs=inputs))
+        given = inputs or dict(zip(chain.quantities, chain.symbols, strict=True))
+        self.all = [Finding(apply("ne", x, x), f"{name} is missing", (-1, 0)) for name, x in given.items()]
+        self.all += faults(links)
+        for link in links:
+            messages = [message for _, message in link.equation.cautions]
+            self.all += [Finding(*caution, None) for caution in zip(link.cautions(), messages, strict=True)]
+        flags = [where(each.applies, 2 ** (bit % _FLAGS_A_WORD), 0) for bit, each in enumerate(self.all)]
+        starts = range(0, len(flags), _FLAGS_A_WORD)
+        self.words = [reduce(Node.__add__, flags[start : start + _FLAGS_A_WORD]) for start in starts]
+
+    def decode(self, words: Sequence[float]) -> list[Finding]:
+        """Return a row's first faults or, if it has none, its cautions."""
+        flags = sum(int(word) << _FLAGS_A_WORD * place for place, word in enumerate(words))
+        found = [each for bit, each in enumerate(self.all) if flags >> bit & 1]
+        first = min((each.rank for each in found if each.rank), default=None)
+        return [each for each in found if each.rank == first]
+
+
+def tell(finding: Finding, value: float | None) -> str:
+    """Word a finding, with the value of the input that it is about."""
+    if value is None or not finding.subject:
+        return finding.text
+    return f"{finding.subject} = {value:.7g}{finding.text.removeprefix(finding.subject)}"
+
+
+class Check:
+    """A model's verdict on each row. Text is made when first asked for.
+
+    Attributes
+    ----------
+    valid : bool or array of bool
+    value : float or array
+        The result, or NaN where the row is not valid.
+    """
+
+    def __init__(self, findings: Findings, program: _core.Program, rows: Rows) -> None:
+        self._findings, self._rows = findings, rows
+        value, *self._words = outputs = [np.empty(rows.shape) for _ in range(1 + len(findings.words))]
+        _core.evaluate(program, list(rows.values.values()), outputs, rows.mask)
+        self.value = rows.dress(value, "value")
+        self.valid = rows.dress(np.asarray(value == value), "valid")
+
+    @cached_property
+    def _coding(self) -> tuple[Array, Array | None]:
+        if len(self._words) == 1:
+            return self._words[0].astype(np.uint64), None
+        flat = np.stack([np.append(word, 0) for word in self._words], axis=1)  # a row of zeros takes code 0
+        table, codes = np.unique(flat, axis=0, return_inverse=True)
+        return codes.reshape(-1)[:-1].reshape(self._rows.shape).astype(np.uint64), table
+
+    @property
+    def codes(self) -> Array:
+        """One number a row, which `explain` puts in words; 0 where there is nothing to say."""
+        return self._coding[0]
+
+    def findings(self, code: int) -> list[Finding]:
+        table = self._coding[1]
+        return self._findings.decode([code] if table is None else table[code])
+
+    def explain(self, code: int) -> str:
+        return "; ".join(finding.text for finding in self.findings(code))
+
+    @cached_property
+    def notes(self) -> Any:
+        """A string a row: why it is not valid, or else its cautions, or else ""."""
+        codes = self.codes.reshape(-1)
+        notes = np.full(codes.shape, "", object)
+        for code in np.unique(codes[codes != 0]).tolist():
+            found, rows = self.findings(code), np.flatnonzero(codes == code)
+            if not any(finding.subject for finding in found):
+                notes[rows] = self.explain(code)
+                continue
+            columns = [
+                np.broadcast_to(self._rows.values[each.subject], self._rows.shape).flat[rows]
+                for each in found
+            ]
+            notes[rows] = ["; ".join(map(tell, found, values)) for values in zip(*columns, strict=True)]
+        return notes.reshape(self._rows.shape)[()]
+
+    @property
+    def reasons(self) -> Any:
+        """A string a row: why it is not valid, or ""."""
+        return self._notes_where(~np.asarray(self.valid))
+
+    @property
+    def cautions(self) -> Any:
+        """A string a row: why its valid answer is doubtful, or ""."""
+        return self._notes_where(np.asarray(self.valid))
+
+    def _notes_where(self, chosen: Array) -> Any:
+        return np.where(chosen, np.asarray(self.notes, object), "")[()]
+
+    def __repr__(self) -> str:
+        if not self._rows.shape:
+            return f"<Check: {'valid' if self.valid else 'not valid'}{f' ({self.notes})' * bool(self.notes)}>"
+        return f"<Check: {np.count_nonzero(self.valid):,} of {np.size(self.valid):,} rows are valid>"

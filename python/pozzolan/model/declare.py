@@ -1,0 +1,104 @@
+"""From the arguments of `Model` and `then` to stages."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..errors import InputError, PozzolanError, suggestion
+from ..formula import Formula
+from .stage import Caution, ModelError, Pole, Quantity, Stage
+
+
+def number(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real):
+        raise InputError(f"'{name}' must be one real number; got {repr(value)[:40]}.")
+    return float(value)
+
+
+def declare_stage(
+    formula: str,
+    parameters: Mapping[str, float] | None,
+    inputs: Sequence[str] | None,
+    ranges: Mapping[str, tuple[float, float]] | None,
+    units: Mapping[str, str] | None,
+    floors: Mapping[str, float] | None,
+    conditions: Sequence[str],
+    poles: Mapping[str, float] | None,
+    cautions: Mapping[str, str] | None,
+    error: float | ModelError | None,
+) -> Stage:
+    parameters = _entries("parameters", parameters)
+    if isinstance(inputs, str):
+        raise InputError(f"inputs must be a list of names, such as {inputs.replace(',', ' ').split()}.")
+    if inputs is None:
+        used = Formula(formula, parameters).names
+        _entries("parameters", parameters, used)
+        inputs = [name for name in used if name not in parameters]
+    ranges, units, floors = (
+        _entries(option, given, inputs)
+        for option, given in [("ranges", ranges), ("units", units), ("floors", floors)]
+    )
+    quantities = [
+        Quantity(
+            name,
+            unit=str(units.get(name, "")),
+            range=_range(name, ranges[name]) if name in ranges else None,
+            floor=number(name, floors[name]) if name in floors else None,
+        )
+        for name in inputs
+    ]
+    return Stage(
+        formula,
+        tuple(quantities),
+        parameters={name: number(name, value) for name, value in parameters.items()},
+        conditions=(conditions,) if isinstance(conditions, str) else tuple(conditions),
+        poles=tuple(
+            Pole(divisor, number(divisor, margin)) for divisor, margin in _entries("poles", poles).items()
+        ),
+        cautions=tuple(Caution(*entry) for entry in _entries("cautions", cautions).items()),
+        error=error
+        if error is None or isinstance(error, ModelError)
+        else ModelError(cov=number("error", error)),
+    )
+
+
+def _entries(option: str, given: Any, known: Sequence[str] | None = None) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{option} must be a dict; got {type(given).__name__}.")
+    entries = dict(given or {})
+    for name in entries if known is not None else ():
+        if name not in (known or ()):
+            hint = suggestion(str(name), known or ())
+            raise InputError(f"{option} names {name!r}, which the formula does not take.{hint}")
+    return entries
+
+
+def _range(name: str, ends: Any) -> tuple[float, float]:
+    if isinstance(ends, str) or not hasattr(ends, "__len__") or len(ends) != 2:
+        raise InputError(f"The range of '{name}' must be (low, high); got {ends!r}.")
+    low, high = (
+        number(name, end if end is not None else sign * float("inf"))
+        for end, sign in zip(ends, (-1, 1), strict=True)
+    )
+    return low, high
+
+
+def follow(result: Quantity, stages: Sequence[Stage], inputs: Sequence[str], into: str | None) -> list[Stage]:
+    """Arrange `stages` to take `result`, by putting the input that receives it first."""
+    first, *rest = stages
+    shared = {quantity.name for stage in rest for quantity in stage.inputs[1:]}
+    names = [quantity.name for quantity in first.inputs]
+    into = into or (inputs[0] if len(inputs) == 1 else result.name)
+    if into not in names or into in shared:
+        choices = ", ".join(name for name in names if name not in shared) or "it has none to spare"
+        raise InputError(f"Say which input of the next model takes the result, with into= ({choices}).")
+    place = names.index(into)
+    unit = first.inputs[place].unit
+    if unit and result.unit and unit != result.unit:
+        raise PozzolanError(
+            f"The result is in {result.unit}, but '{into}' is in {unit}. Put a model that converts it between them."
+        )
+    order = [place, *(k for k in range(len(names)) if k != place)]
+    tested = tuple(tuple(mix[k] for k in order) for mix in first.tested)
+    return [replace(first, inputs=tuple(first.inputs[k] for k in order), tested=tested), *rest]

@@ -1,0 +1,383 @@
+"""The Model class: the face of a chain of stages."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from .. import _core
+from ..errors import InputError, PozzolanError, suggestion
+from ..formula import Node
+from ..formula.tape import assemble, hoisted
+from .arrays import Array, Rows, as_real, bind, column_names, thread_count
+from .bounds import Bounds
+from .chain import Chain
+from .check import Check, Findings, tell
+from .declare import declare_stage, follow, number
+from .lazy import is_lazy, map_lazily
+from .outside import Outside, report
+from .stage import ModelError, Quantity, Stage
+
+if TYPE_CHECKING:
+    from scipy import LowLevelCallable
+
+T = TypeVar("T")
+_MOST_KEPT = 64
+
+
+class Model(_core.Callable):
+    """An equation, with what is known of where it holds and how well. Models are immutable.
+
+    Call it with numbers, arrays or a table; inputs go by name, or in the order of `inputs`. A call also takes
+    `out=` (an array to fill), `threads=` and `outside=`, which tells what a row outside validity gives:
+    "nan" (with a warning), "raise", "extrapolate" (the bare equation) or a number.
+
+    Parameters
+    ----------
+    formula : str
+        An expression, optionally after lines of `name = expression`. It is parsed, never executed.
+    parameters : dict, optional
+        Named constants.
+    inputs : sequence of str, optional
+        The inputs in positional order, unused ones too. By default, the other names as they appear.
+    ranges, units, floors : dict, optional
+        By input: the valid (low, high); the unit; and the least physical value, at which draws are held.
+    conditions : sequence of str, optional
+        Comparisons that a valid row meets.
+    poles : dict, optional
+        Divisors in the formula, each with the distance that it must keep from 0.
+    cautions : dict, optional
+        Comparisons, each with a sentence on why an answer is doubtful where it holds.
+    floor, cap : float, optional
+        A valid result is above `floor` and at most `cap`.
+    error : float or ModelError, optional
+        The scatter of tests about the equation; a number is its coefficient of variation.
+    name, output, unit, description, source : str, optional
+        Labels: `output` and `unit` are the result's.
+
+    Examples
+    --------
+    >>> beam = Model("a * load / width**2", parameters={"a": 1.5}, ranges={"width": (0.1, 1)})
+    >>> beam(load=2, width=0.5)
+    12.0
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        parameters: Mapping[str, float] | None = None,
+        *,
+        inputs: Sequence[str] | None = None,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        units: Mapping[str, str] | None = None,
+        floors: Mapping[str, float] | None = None,
+        conditions: Sequence[str] = (),
+        poles: Mapping[str, float] | None = None,
+        cautions: Mapping[str, str] | None = None,
+        floor: float | None = None,
+        cap: float | None = None,
+        error: float | ModelError | None = None,
+        name: str = "",
+        output: str = "result",
+        unit: str = "",
+        description: str = "",
+        source: str = "",
+    ) -> None:
+        stage = declare_stage(
+            formula, parameters, inputs, ranges, units, floors, conditions, poles, cautions, error
+        )
+        result = Quantity(output, unit, floor=None if floor is None else number("floor", floor))
+        cap = None if cap is None else number("cap", cap)
+        self._adopt(
+            [replace(stage, output=result, cap=cap, name=name, description=description, source=source)]
+        )
+
+    @classmethod
+    def from_stages(cls, stages: Iterable[Stage]) -> Model:
+        model = cls.__new__(cls)
+        model._adopt(stages)
+        return model
+
+    def _adopt(self, stages: Iterable[Stage]) -> None:
+        self._stages = tuple(stages)
+        self._chain = Chain(self._stages)
+        self._inputs = tuple(map(sys.intern, self._chain.quantities))
+        self._kept: dict[Hashable, Any] = {}
+        super().__init__(self._inputs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_stages, (self._stages,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self._stages == other._stages
+
+    def __hash__(self) -> int:
+        return hash(tuple(stage.formula for stage in self._stages))
+
+    def __repr__(self) -> str:
+        from .display import describe
+
+        return describe(self)
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return self._stages
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self._inputs
+
+    @property
+    def quantities(self) -> dict[str, Quantity]:
+        """Each input's unit, range and mean."""
+        return dict(self._chain.quantities)
+
+    @property
+    def output(self) -> Quantity:
+        return self._stages[-1].output
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return self._chain.values()
+
+    @property
+    def name(self) -> str:
+        return " → ".join(stage.name for stage in self._stages if stage.name)
+
+    @property
+    def description(self) -> str:
+        return " ".join(stage.description for stage in self._stages if stage.description)
+
+    @property
+    def report(self) -> Mapping[str, Any]:
+        """How the model was fitted or trained: settings, metrics and parameter intervals."""
+        return next((stage.report for stage in reversed(self._stages) if stage.report), {})
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """Each input's (low, high), by position as optimisers take them, or by name."""
+        return Bounds.of(self._stages, self._inputs)
+
+    @property
+    def limits(self) -> tuple[str, ...]:
+        """What each column of `margins` measures."""
+        return tuple(limit.name for equation in self._chain.equations for limit in equation.limits)
+
+    def predict(self, X: Any, **options: Any) -> Any:
+        """Evaluate an (n, k) array whose columns are the inputs in order, or a table by its column names."""
+        names = column_names(X)
+        if names is not None and any(isinstance(name, str) for name in names):
+            return self(X, **options)
+        array = X if isinstance(X, np.ndarray) or is_lazy(X) else np.asarray(as_real("X", X))
+        if array.ndim != 2 or array.shape[1] != len(self._inputs):
+            raise PozzolanError(
+                f"X must have shape (n, {len(self._inputs)}), with columns {', '.join(self._inputs)}; "
+                f"got {array.shape}. For one row, pass [row]."
+            )
+        return self(*(np.asarray(array) if isinstance(array, np.matrix) else array).T, **options)
+
+    def check(self, /, *args: Any, **inputs: Any) -> Check:
+        """Tell which rows are valid, and give the reasons and cautions."""
+        findings = self._keep("findings", lambda: Findings(self._chain))
+        program = self._keep("check", lambda: self._compile([self._chain.result(True), *findings.words]))
+        return Check(findings, program, Rows(bind(self._inputs, args, inputs)))
+
+    def margins(self, /, *args: Any, **inputs: Any) -> Array:
+        """Return one finite column for each of `limits`, along the last axis. A valid row has none below 0."""
+        rows = Rows(bind(self._inputs, args, inputs))
+        program = self._keep("margins", lambda: self._compile(self._chain.margins()))
+        margins = np.empty((program.body.outputs, *rows.shape))
+        _core.evaluate(program, list(rows.values.values()), [margins[k, ...] for k in range(len(margins))])
+        return margins.transpose(*range(1, margins.ndim), 0)
+
+    def gradient(self, /, *args: Any, **inputs: Any) -> dict[str, Any]:
+        """Return the exact slope in each input. See `value_and_gradient`."""
+        return self.value_and_gradient(*args, **inputs)[1]
+
+    def value_and_gradient(self, /, *args: Any, **inputs: Any) -> tuple[Any, dict[str, Any]]:
+        """Return the result and its exact slopes, in one pass.
+
+        `wrt=` chooses the slopes: "inputs" (the default), "parameters", or a list of names of either.
+        A row outside validity has NaN slopes, or 0 if `outside` is a number.
+        """
+        names = self._slope_names("inputs" if "wrt" in self._inputs else inputs.pop("wrt", "inputs"))
+        outside, threads = Outside.from_option(inputs.pop("outside", "nan")), inputs.pop("threads", None)
+        rows = Rows(bind(self._inputs, args, inputs))
+        program = self._keep(
+            (outside.guarded, names),
+            lambda: self._compile(self._chain.result_and_slopes(outside.guarded, names), outside.guarded),
+        )
+        value, *slopes = self._run(
+            program, rows, [rows.empty() for _ in range(1 + len(names))], outside, threads
+        )
+        named = {name: rows.dress(slope, name) for name, slope in zip(names, slopes, strict=True)}
+        return rows.dress(value, self.output.name), named
+
+    def then(self, following: Model, into: str | None = None) -> Model:
+        """Feed this model's result to `following`: to its only input, or to the one named by `into`."""
+        if not isinstance(following, Model):
+            raise InputError(
+                f"then() takes a Model, not {type(following).__name__}. Wrap a formula in pz.Model."
+            )
+        return Model.from_stages(
+            [*self._stages, *follow(self.output, following.stages, following.inputs, into)]
+        )
+
+    def with_parameters(self, /, **values: float) -> Model:
+        """Return a copy with other values for some parameters."""
+        stages = list(self._stages)
+        for name, value in values.items():
+            if name not in self._chain.parameters:
+                known = self._chain.parameters
+                raise InputError(
+                    f"The model has no parameter '{name}'.{suggestion(name, known)} "
+                    f"Its parameters are: {', '.join(known) or 'none'}."
+                )
+            at, own = self._chain.parameters[name]
+            stages[at] = replace(stages[at], parameters={**stages[at].parameters, own: number(name, value)})
+        return Model.from_stages(stages)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole model as JSON, which `pz.load` reads."""
+        from ..files import replacing
+        from .file import to_json
+
+        with replacing(path) as draft:
+            draft.write_text(to_json(self), encoding="utf-8")
+
+    def export(self, language: str) -> str:
+        """Write the bare equation as "c", "python", "latex" or "excel"."""
+        from ..formats import export
+
+        return export(self, language)
+
+    def low_level_callable(self) -> LowLevelCallable:
+        """Return the bare equation as `double f(int count, double* inputs, void* user_data)`, for scipy.
+
+        Its `function` is a ctypes function, which numba can call too, and `user_data` the pointer to pass
+        it. Each keeps the model alive. A wrong count, or a null `user_data`, gives NaN.
+        """
+        import ctypes
+
+        from scipy import LowLevelCallable
+
+        address, data = self._program(False).body.row_kernel()
+        signature = ctypes.CFUNCTYPE(
+            ctypes.c_double, ctypes.c_int, ctypes.POINTER(ctypes.c_double), ctypes.c_void_p
+        )
+        function, user_data = signature(address), ctypes.c_void_p(data)
+        vars(function)["owner"] = vars(user_data)["owner"] = self, self._program(False)
+        return LowLevelCallable(function, user_data)
+
+    # The core calls the next three.
+
+    def _call(
+        self, /, *args: Any, out: Any = None, threads: Any = None, outside: Any = "nan", **inputs: Any
+    ) -> Any:
+        policy, given = Outside.from_option(outside), bind(self._inputs, args, inputs)
+        if any(map(is_lazy, given.values())):
+            if out is not None:
+                raise InputError(
+                    "A Dask collection is computed later, so it cannot fill out=. Leave that out."
+                )
+            return map_lazily(self, given, {"threads": threads, "outside": outside}, self.output.name)
+        rows = Rows(given)
+        program = self._program(policy.guarded, rows.constants())
+        if out is None:
+            return rows.dress(self._run(program, rows, [rows.empty()], policy, threads)[0], self.output.name)
+        if policy.raises:  # before anything is overwritten
+            self._run(program, rows, [rows.checked_out(out)], policy, threads, check_only=True)
+        self._run(program, rows, [rows.checked_out(out)], policy, threads)
+        if hasattr(out, "mask"):
+            out.mask = False if rows.mask is None else rows.mask
+        return out
+
+    def _program(self, guarded: bool, constant: tuple[bool, ...] | None = None) -> _core.Program:
+        def build() -> _core.Program:
+            result = self._chain.result(guarded)
+            if constant is None:
+                return self._compile([result], guarded)
+            symbols, general = self._chain.symbols, self._program(guarded)
+            fixed = hoisted([result], [each for each, same in zip(symbols, constant, strict=True) if same])
+            varying = [
+                Node("unused", (), None) if same else each
+                for each, same in zip(symbols, constant, strict=True)
+            ]
+            body = _core.Tape(*assemble([result], varying, fixed))
+            if not fixed or (general.body.is_fused and general.body.nanoseconds < 1.5 * body.nanoseconds):
+                return general
+            return _core.Program(body, _core.Tape(*assemble(fixed, symbols)), guarded)
+
+        return self._keep((guarded, constant, "call"), build)
+
+    def _report_outside(
+        self, found: tuple[int, dict[int, list[float]]], shape: tuple[int, ...], raises: bool
+    ) -> None:
+        count, examples = found
+        check = self.check(*np.array(list(examples.values())).T)
+        causes: dict[str, str] = {}
+        for (row, values), code in zip(examples.items(), np.atleast_1d(check.codes).tolist(), strict=True):
+            named = dict(zip(self._inputs, values, strict=True))
+            for finding in check.findings(code):
+                place = [f"row {row}"] * (len(shape) == 1)
+                place += [f"{name} = {value:.7g}" for name, value in named.items()][:13] * (
+                    not finding.subject
+                )
+                told = tell(finding, named.get(finding.subject)) + f" ({', '.join(place)})" * bool(place)
+                causes.setdefault(finding.text, told)
+        more = ["perhaps other causes in later rows"] * (count > len(examples))
+        report(self.name or "the model", count, math.prod(shape), [*causes.values(), *more], raises)
+
+    def _run(
+        self,
+        program: _core.Program,
+        rows: Rows,
+        outputs: list[Array],
+        outside: Outside,
+        threads: Any,
+        check_only: bool = False,
+    ) -> list[Array]:
+        values = list(rows.values.values())
+        found = _core.evaluate(
+            program,
+            values,
+            outputs,
+            rows.mask,
+            outside.fill,
+            outside.explain,
+            check_only,
+            thread_count(threads),
+        )
+        if found:
+            self._report_outside(found, rows.shape, outside.raises)
+        return outputs
+
+    def _compile(self, outputs: Sequence[Node], guarded: bool = False) -> _core.Program:
+        return _core.Program(_core.Tape(*assemble(outputs, self._chain.symbols)), guarded=guarded)
+
+    def _keep(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Compile on first use, and keep the result."""
+        kept: T | None = self._kept.get(key)
+        if kept is None:
+            if len(self._kept) >= _MOST_KEPT:
+                self._kept.clear()
+            kept = self._kept.setdefault(key, build())
+        return kept
+
+    def _slope_names(self, wrt: Any) -> tuple[str, ...]:
+        known = (*self._inputs, *self._chain.parameters)
+        if isinstance(wrt, str):
+            wrt = {"inputs": self._inputs, "parameters": self._chain.parameters}.get(wrt, [wrt])
+        names = tuple(dict.fromkeys(wrt))
+        for name in set(names).difference(known):
+            raise InputError(
+                f"There is no input or parameter {name!r} for a slope.{suggestion(str(name), known)}"
+            )
+        return names

@@ -1,0 +1,46 @@
+"""Progress of long work, as a callback or a bar on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from time import monotonic
+from typing import Any, TypeAlias
+
+from .errors import PozzolanError
+
+Progress: TypeAlias = bool | Callable[[float], object] | None
+
+_QUIET_SECONDS = 0.3
+
+
+@contextmanager
+def reporting(progress: Progress, label: str) -> Iterator[Callable[[float], object] | None]:
+    """Yield a function that takes the share done, or None. True gives a bar, once the work proves long."""
+    if callable(progress) or not progress:
+        yield progress or None
+        return
+    if progress is not True:
+        raise PozzolanError(
+            f"progress must be True, False or a function of the share done; got {progress!r}."
+        )
+    due = monotonic() + _QUIET_SECONDS
+    bar: Any = None
+    with ExitStack() as stack:
+
+        def show(share: float) -> None:
+            nonlocal bar
+            if bar is None and monotonic() > due:
+                import rich.console
+                import rich.progress
+
+                console = rich.console.Console(stderr=True)
+                bar = rich.progress.Progress(
+                    console=console,
+                    transient=True,
+                    redirect_stdout=False,
+                    disable=not (console.is_terminal or console.is_jupyter),
+                )
+                stack.enter_context(bar).add_task(label, total=1)
+            if bar is not None:
+                bar.update(bar.task_ids[0], completed=share)
+
+        yield show

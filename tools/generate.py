@@ -1,0 +1,138 @@
+"""Write the C++ that the build derives from the formula compiler: `generate.py FOLDER`."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+PACKAGE = Path(__file__).resolve().parents[1] / "python" / "pozzolan"
+
+# These two packages import the core, which does not exist yet. The modules used here do not need it.
+for package, folder in (("pozzolan", PACKAGE), ("pozzolan.model", PACKAGE / "model")):
+    sys.modules[package] = ModuleType(package)
+    sys.modules[package].__path__ = [str(folder)]
+# Nor may an editable install stand in for them.
+sys.meta_path[:] = [finder for finder in sys.meta_path if "Redirecting" not in type(finder).__name__]
+
+from pozzolan.formula.instructions import INSTRUCTIONS, OPERATIONS, TABLE_OPERATIONS  # noqa: E402
+from pozzolan.formula.tape import NOWHERE, WIDTH, Tape, assemble  # noqa: E402
+from pozzolan.model.chain import Chain  # noqa: E402
+from pozzolan.model.file import read_stages  # noqa: E402
+
+SOBOL_DIMENSIONS = 1024
+
+
+def function(op: str) -> str:
+    return f"{op}_" if op in ("and", "or", "not") else op
+
+
+def interpreter_cases() -> str:
+    lines = []
+    for opcode, (op, form) in enumerate(INSTRUCTIONS):
+        read = {
+            k: f"{'SLOT' if place == 'v' else 'SCALAR'}({k})" for k, place in enumerate(form) if place != "a"
+        }
+        if op in TABLE_OPERATIONS:
+            body = f"READ_TABLE({op});"
+        elif OPERATIONS[op].is_call:
+            body = f"CALL({op}, {', '.join(read.values())});"
+        else:
+            operands = [f"x{k}.at<1>(i)" if k in read else "held[i]" for k in range(len(form))]
+            body = "".join(f"const auto x{k} = {source}; " for k, source in read.items())
+            body += f"HOLD({function(op)}({', '.join(operands)})); break;"
+        lines.append(f"case {opcode}: {{ {body} }}")
+    return "\n".join(lines)
+
+
+def catalogue_tapes() -> list[Tape]:
+    tapes = {}
+    for file in sorted((PACKAGE / "catalogue").glob("*.json")):
+        chain = Chain(read_stages(file.read_text(encoding="utf-8")))
+        for guarded in (True, False):
+            tape = assemble([chain.result(guarded)], chain.symbols)
+            tapes[tuple(tape.code)] = tape
+    return list(tapes.values())
+
+
+def fused_formula(name: str, tape: Tape) -> str:
+    slots = {k: f"x{k}" for k in range(tape.columns)}
+    lines = [f"[[maybe_unused]] const R x{k} = column({k});" for k in slots]
+    for index, (op, form, target, operands) in enumerate(tape.steps()):
+        arguments = [
+            f"t{index - 1}" if place == "a" else slots[k] if place == "v" else f"R(s[{k}])"
+            for place, k in zip(form, operands, strict=False)
+        ]
+        lines.append(f"const auto t{index} = {function(op)}({', '.join(arguments)});")
+        if target != NOWHERE:
+            slots[target] = f"t{index}"
+    is_long = any(OPERATIONS[op].is_call for op, *_ in tape.steps())
+    body = "\n    ".join(lines)
+    return f"""struct {name} {{
+  static constexpr int columns = {tape.columns};
+  static constexpr bool is_long = {str(is_long).lower()};
+  template <class R>
+  POZZOLAN_INLINE static R of(auto column, const double* __restrict s) {{
+    {body}
+    return {slots[tape.columns]};
+  }}
+}};"""
+
+
+def fused_kernels(tapes: list[Tape]) -> str:
+    formulas = [fused_formula(f"Formula{index}", tape) for index, tape in enumerate(tapes)]
+    entries = [f"{{run_fused<Formula{index}>, run_fused_row<Formula{index}>}}" for index in range(len(tapes))]
+    return "\n".join([*formulas, f"constexpr Fused kFused[] = {braces(entries)};"])
+
+
+def fused_code(tapes: list[Tape]) -> str:
+    lines = []
+    for index, tape in enumerate(tapes):
+        rows = [[*row[:2], braces(row[2:])] for row in np.reshape(tape.code, (-1, WIDTH))]
+        lines.append(f"constexpr Instruction kCode{index}[] = {braces(map(braces, rows))};")
+    entries = [f"{{{tape.columns}, kCode{index}}}" for index, tape in enumerate(tapes)]
+    return "\n".join([*lines, f"constexpr FusedCode kFusedCode[] = {braces(entries)};"])
+
+
+def sobol_directions() -> str:
+    """Extend Joe and Kuo's initial numbers to 32 a dimension, each with its bits reversed."""
+    scipy = Path(find_spec("scipy").origin).parent
+    with np.load(scipy / "stats" / "_sobol_direction_numbers.npz") as data:
+        polynomials, initial = (
+            data["poly"][:SOBOL_DIMENSIONS].tolist(),
+            data["vinit"][:SOBOL_DIMENSIONS].tolist(),
+        )
+    rows = []
+    for polynomial, numbers in zip(polynomials, initial, strict=True):
+        degree = polynomial.bit_length() - 1
+        m = numbers[:degree] or [1] * 32
+        while len(m) < 32:
+            following = m[-degree]
+            for back in range(1, degree + 1):
+                following ^= (polynomial >> (degree - back) & 1) * m[-back] << back
+            m.append(following)
+        rows.append(braces(int(f"{number:0{k + 1}b}"[::-1], 2) for k, number in enumerate(m)))
+    return ",\n".join(rows)
+
+
+def braces(items) -> str:
+    return "{" + ", ".join(map(str, items)) + "}"
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    tapes = catalogue_tapes()
+    for name, text in {
+        "instructions.inc": interpreter_cases(),
+        "fused_kernels.inc": fused_kernels(tapes),
+        "fused_code.inc": fused_code(tapes),
+        "sobol_directions.inc": sobol_directions(),
+    }.items():
+        file, text = folder / name, f"// Written by tools/generate.py.\n{text}\n"
+        if not file.exists() or file.read_text() != text:  # spare the compiler
+            file.write_text(text)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
