@@ -48,7 +48,6 @@ set(PER_ISA_SOURCES
     cpp/engine/fused.cpp
     cpp/engine/interpreter.cpp
     cpp/engine/rows.cpp)
-include(cpp/training/sources.cmake)
 
 # Plainest first: of the copies of a shared inline function, the linker keeps the first.
 set(ISAS baseline)
@@ -74,8 +73,7 @@ if(POZZOLAN_PYTHON)
                       cpp/bindings/module.cpp
                       cpp/bindings/arrays.cpp
                       cpp/bindings/callable.cpp
-                      cpp/bindings/engine.cpp
-                      cpp/bindings/training.cpp)
+                      cpp/bindings/engine.cpp)
   target_link_libraries(_core PRIVATE core Python::NumPy)
   install(TARGETS _core DESTINATION pozzolan)
 endif()

@@ -38,18 +38,21 @@ class Blocks {
     const auto add = [&](PyArrayObject* array, npy_uint32 access) {
       if (array == nullptr) return;
       arrays.push_back(array);
-      flags.push_back(access | NPY_ITER_CONTIG | NPY_ITER_ALIGNED | NPY_ITER_NBO | NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE);
+      flags.push_back(access | NPY_ITER_CONTIG | NPY_ITER_ALIGNED | NPY_ITER_NBO |
+                      NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE);
     };
-    for (PyArrayObject* output : call.outputs) add(output, call.check_only ? NPY_ITER_READONLY : NPY_ITER_WRITEONLY);
+    for (PyArrayObject* output : call.outputs)
+      add(output, call.check_only ? NPY_ITER_READONLY : NPY_ITER_WRITEONLY);
     for (const Input& input : call.inputs) add(input.array, NPY_ITER_READONLY);
     add(call.mask, NPY_ITER_READONLY);
     const py::dtype float64 = py::dtype::of<double>();
     std::vector dtypes(arrays.size(), reinterpret_cast<PyArray_Descr*>(float64.ptr()));
     own(NpyIter_AdvancedNew(static_cast<int>(arrays.size()), arrays.data(),
-                            NPY_ITER_BUFFERED | NPY_ITER_EXTERNAL_LOOP | NPY_ITER_RANGED | NPY_ITER_DELAY_BUFALLOC |
-                                NPY_ITER_COPY_IF_OVERLAP | NPY_ITER_DONT_NEGATE_STRIDES,
-                            NPY_KEEPORDER, NPY_UNSAFE_CASTING, flags.data(), dtypes.data(), -1, nullptr, nullptr,
-                            kConvertedRows));
+                            NPY_ITER_BUFFERED | NPY_ITER_EXTERNAL_LOOP | NPY_ITER_RANGED |
+                                NPY_ITER_DELAY_BUFALLOC | NPY_ITER_COPY_IF_OVERLAP |
+                                NPY_ITER_DONT_NEGATE_STRIDES,
+                            NPY_KEEPORDER, NPY_UNSAFE_CASTING, flags.data(), dtypes.data(), -1, nullptr,
+                            nullptr, kConvertedRows));
   }
   Blocks(const Blocks& other) { own(NpyIter_Copy(other.iterator_.get())); }
 
@@ -94,16 +97,19 @@ py::object evaluate_arrays(const ArrayCall& call) {
   SmallBuffer<Column, 32> columns(count);
   for (std::size_t k = 0; k < count; ++k) {
     const Input& input = call.inputs[k];
-    columns[k] = {input.array ? static_cast<const double*>(PyArray_DATA(input.array)) : &input.number, !input.array};
+    columns[k] = {input.array ? static_cast<const double*>(PyArray_DATA(input.array)) : &input.number,
+                  !input.array};
   }
   Evaluation evaluation(call.program, columns.data(), call.fill, call.explain);
   const bool direct = is_direct(call, size);
-  const double nanoseconds = (call.program.body.nanoseconds() + (direct ? 0 : 0.3 * count)) * static_cast<double>(size);
+  const double nanoseconds =
+      (call.program.body.nanoseconds() + (direct ? 0 : 0.3 * count)) * static_cast<double>(size);
   const RowSplit split(size, 128, nanoseconds, interruptible_crew(call.threads));
 
   if (direct) {
     SmallBuffer<double*, 32> outputs(call.outputs.size());
-    std::ranges::transform(call.outputs, outputs.data(), [](auto* array) { return static_cast<double*>(PyArray_DATA(array)); });
+    std::ranges::transform(call.outputs, outputs.data(),
+                           [](auto* array) { return static_cast<double*>(PyArray_DATA(array)); });
     run(split, nanoseconds, [&](std::size_t begin, std::size_t end, const Worker&) {
       evaluation.run(columns.data(), call.check_only ? nullptr : outputs.data(), begin, end);
     });
@@ -117,9 +123,11 @@ py::object evaluate_arrays(const ArrayCall& call) {
       double masked[kConvertedRows];
       blocks[worker.index].for_each(begin, end, [&](double** outputs, npy_intp first_row, npy_intp rows) {
         double** array = outputs + call.outputs.size();
-        for (std::size_t k = 0; k < count; ++k) block[k] = columns[k].constant ? columns[k] : Column{*array++, false};
+        for (std::size_t k = 0; k < count; ++k)
+          block[k] = columns[k].constant ? columns[k] : Column{*array++, false};
         if (call.mask) {
-          for (npy_intp i = 0; i < rows; ++i) masked[i] = (*array)[i] != 0 ? NAN : block[0].data[block[0].constant ? 0 : i];
+          for (npy_intp i = 0; i < rows; ++i)
+            masked[i] = (*array)[i] != 0 ? NAN : block[0].data[block[0].constant ? 0 : i];
           block[0] = {masked, false};
         }
         evaluation.run(block.data(), call.check_only ? nullptr : outputs, 0, rows, first_row);

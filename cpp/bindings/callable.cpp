@@ -45,7 +45,8 @@ bool read_number(PyObject* object, double& number) {
     return true;
   }
   int overflow = 1;
-  if (PyLong_CheckExact(object)) number = static_cast<double>(PyLong_AsLongLongAndOverflow(object, &overflow));
+  if (PyLong_CheckExact(object))
+    number = static_cast<double>(PyLong_AsLongLongAndOverflow(object, &overflow));
   return overflow == 0;
 }
 
@@ -68,10 +69,12 @@ struct Options {
       return !explain || raise || !guarded || equals(value, "nan");
     }
     if (equals(name, "threads")) {
-      return value == Py_None || (PyLong_CheckExact(value) && read_number(value, threads) && threads >= 1 && threads <= kMostThreads);
+      return value == Py_None || (PyLong_CheckExact(value) && read_number(value, threads) && threads >= 1 &&
+                                  threads <= kMostThreads);
     }
     if (!equals(name, "out")) return false;
-    return value == Py_None || ((out = real_array(value)) && PyArray_ISFLOAT(out) && PyArray_ISWRITEABLE(out));
+    return value == Py_None ||
+           ((out = real_array(value)) && PyArray_ISFLOAT(out) && PyArray_ISWRITEABLE(out));
   }
 };
 
@@ -80,7 +83,8 @@ py::object call_on_numbers(Callable& self, const Input* inputs, std::size_t coun
   for (std::size_t k = 0; k < count; ++k) row[k] = inputs[k].number;
   double result;
   self.program(options.guarded).body.run_row(row.data(), &result);
-  if (std::isnan(result) && options.guarded && std::none_of(&row[0], &row[count], [](double x) { return std::isnan(x); })) {
+  if (std::isnan(result) && options.guarded &&
+      std::none_of(&row[0], &row[count], [](double x) { return std::isnan(x); })) {
     result = options.fill;
     if (options.explain) {
       const std::map<int, std::vector<double>> examples{{0, {&row[0], &row[count]}}};
@@ -90,7 +94,8 @@ py::object call_on_numbers(Callable& self, const Input* inputs, std::size_t coun
   return py::float_(result);
 }
 
-py::object call_on_arrays(Callable& self, std::span<const Input> inputs, PyArrayObject* first, const Options& options) {
+py::object call_on_arrays(Callable& self, std::span<const Input> inputs, PyArrayObject* first,
+                          const Options& options) {
   bool constants = false, float32 = true;
   for (const Input& input : inputs) {
     constants |= input.array == nullptr;
@@ -109,11 +114,18 @@ py::object call_on_arrays(Callable& self, std::span<const Input> inputs, PyArray
   const Program& program = hoisting ? hoisting.cast<const Program&>() : self.program(options.guarded);
   const auto result = py::reinterpret_steal<py::object>(
       options.out ? Py_NewRef(options.out)
-                  : PyArray_NewLikeArray(first, NPY_KEEPORDER, PyArray_DescrFromType(float32 ? NPY_FLOAT : NPY_DOUBLE), 0));
+                  : PyArray_NewLikeArray(first, NPY_KEEPORDER,
+                                         PyArray_DescrFromType(float32 ? NPY_FLOAT : NPY_DOUBLE), 0));
   if (!result) throw py::error_already_set();
   auto* const output = reinterpret_cast<PyArrayObject*>(result.ptr());
-  const py::object outside = evaluate_arrays(
-      {program, inputs, {&output, 1}, nullptr, options.fill, options.explain, false, static_cast<int>(options.threads)});
+  const py::object outside = evaluate_arrays({program,
+                                              inputs,
+                                              {&output, 1},
+                                              nullptr,
+                                              options.fill,
+                                              options.explain,
+                                              false,
+                                              static_cast<int>(options.threads)});
   if (!outside.is_none()) self.handle().attr("_report_outside")(outside, result.attr("shape"), options.raise);
   return result;
 }
@@ -167,7 +179,8 @@ PyObject* call(PyObject* object, PyObject* const* args, std::size_t flagged_coun
 
 PyObject* create(PyTypeObject* type, PyObject*, PyObject*) {
   // Python 3.11 does not pass vectorcall on to subclasses.
-  if (type->tp_call == PyVectorcall_Call && PY_VERSION_HEX < 0x030c0000) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+  if (type->tp_call == PyVectorcall_Call && PY_VERSION_HEX < 0x030c0000)
+    type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
   PyObject* const object = type->tp_alloc(type, 0);
   if (object) reinterpret_cast<Callable*>(object)->vectorcall = call;
   return object;
@@ -196,7 +209,8 @@ void destroy(PyObject* object) {
 }  // namespace
 
 void register_callable(py::module_& core) {
-  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr}, {}};
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr}, {}};
   static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(create)},
                                 {Py_tp_init, reinterpret_cast<void*>(initialise)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},

@@ -23,7 +23,8 @@ Evaluation::Evaluation(const Program& program, const Column* inputs, double fill
   program.prelude->run_row(row.data(), scalars_.data());
 }
 
-void Evaluation::run(const Column* inputs, double* const* outputs, std::size_t begin, std::size_t end, std::size_t offset) {
+void Evaluation::run(const Column* inputs, double* const* outputs, std::size_t begin, std::size_t end,
+                     std::size_t offset) {
   const Tape& tape = program_.body;
   const int columns = tape.columns(), slots = columns + tape.outputs();
   bool buffer_outputs = outputs == nullptr, constants = false;
@@ -37,7 +38,8 @@ void Evaluation::run(const Column* inputs, double* const* outputs, std::size_t b
   const std::size_t buffer_rows = buffered ? block : kRowMultiple;
   SmallBuffer<double, 4 * kBufferedRows> buffers(slots * buffer_rows);
   SmallBuffer<double*, 32> slot(slots);
-  const Frame frame{slot.data(), slot.data() + columns, program_.prelude ? scalars_.data() : tape.scalars().data(), nullptr};
+  const Frame frame{slot.data(), slot.data() + columns,
+                    program_.prelude ? scalars_.data() : tape.scalars().data(), nullptr};
   for (int k = 0; k < columns; ++k) {
     if (inputs[k].constant) std::fill_n(slot[k] = &buffers[k * buffer_rows], buffer_rows, *inputs[k].data);
   }
@@ -53,7 +55,8 @@ void Evaluation::run(const Column* inputs, double* const* outputs, std::size_t b
         slot[k] = ragged || buffer_outputs ? buffer : outputs[k - columns] + row;
       } else if (!inputs[k].constant) {
         slot[k] = ragged ? buffer : const_cast<double*>(inputs[k].data + row);
-        for (std::size_t i = 0; ragged && i < rows; ++i) buffer[i] = inputs[k].data[row + std::min(i, count - 1)];
+        for (std::size_t i = 0; ragged && i < rows; ++i)
+          buffer[i] = inputs[k].data[row + std::min(i, count - 1)];
       }
     }
     if (tape.run(frame, rows) && program_.guarded) {

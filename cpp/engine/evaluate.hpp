@@ -30,13 +30,14 @@ class Evaluation {
  public:
   static constexpr std::size_t kMostExamples = 64;
 
-  /// Only the constant ones of `inputs` are read here. Rows outside validity get `fill`, and the inputs of the
-  /// first few are kept if `explain` is set.
+  /// Only the constant ones of `inputs` are read here. Rows outside validity get `fill`, and the inputs of
+  /// the first few are kept if `explain` is set.
   Evaluation(const Program& program, const Column* inputs, double fill, bool explain);
 
   /// Evaluates rows `begin` to `end`, whose numbers in the whole call are `offset` more. An output may be an
   /// input, but must not overlap one otherwise; with no `outputs`, the rows are only checked.
-  void run(const Column* inputs, double* const* outputs, std::size_t begin, std::size_t end, std::size_t offset = 0);
+  void run(const Column* inputs, double* const* outputs, std::size_t begin, std::size_t end,
+           std::size_t offset = 0);
 
   std::size_t outside() const { return outside_; }
   /// The inputs of the first rows outside validity, by row number.

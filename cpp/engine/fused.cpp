@@ -18,7 +18,8 @@ bool run_fused(const Code&, const Frame& frame, std::size_t rows) {
   const auto run = [&]<int Vectors>() __attribute__((always_inline)) {
     for (; row + Vectors * kLanes <= rows; row += Vectors * kLanes) {
       const Real<Vectors> result = Formula::template of<Real<Vectors>>(
-          [&](int k) __attribute__((always_inline)) { return Real<Vectors>::load(columns[k] + row); }, scalars);
+          [&](int k) __attribute__((always_inline)) { return Real<Vectors>::load(columns[k] + row); },
+          scalars);
       result.store(output + row);
       POZZOLAN_UNROLL for (int i = 0; i < Vectors; ++i) probe.v[0] += result.v[i];
     }

@@ -55,7 +55,7 @@ bool run_strips(const Code& code, const Frame& frame, double** slots, std::size_
 #define CALL(function, ...)                                                                  \
   call<Vectors>([](auto... x) { return function(x...); }, slots[step->target], __VA_ARGS__); \
   goto called
-#define READ_TABLE(function)                                                                            \
+#define READ_TABLE(function)                                                                          \
   function(SLOT(0).rows, frame.tables[static_cast<int>(SCALAR(1).value)], slots[step->target], rows); \
   goto called
       switch (step->opcode) {
@@ -86,14 +86,16 @@ bool run_strips(const Code& code, const Frame& frame, double** slots, std::size_
 
 bool interpret(const Code& code, const Frame& frame, std::size_t rows) {
   const int given = code.columns + code.outputs;
-  SmallBuffer<double, 16 * kStripRows> temporaries((code.slots - given) * (rows < kStripRows ? kLanes : kStripRows));
+  SmallBuffer<double, 16 * kStripRows> temporaries((code.slots - given) *
+                                                   (rows < kStripRows ? kLanes : kStripRows));
   SmallBuffer<double*, 64> slots(code.slots);
   for (int slot = 0; slot < code.slots; ++slot) {
     slots[slot] = slot < code.columns ? const_cast<double*>(frame.columns[slot])
-                  : slot < given      ? frame.outputs[slot - code.columns]
-                                      : &temporaries[(slot - given) * (rows < kStripRows ? kLanes : kStripRows)];
+                  : slot < given ? frame.outputs[slot - code.columns]
+                                 : &temporaries[(slot - given) * (rows < kStripRows ? kLanes : kStripRows)];
   }
-  const bool nan = rows >= kStripRows && run_strips<kStripVectors>(code, frame, slots.data(), rows / kStripRows);
+  const bool nan =
+      rows >= kStripRows && run_strips<kStripVectors>(code, frame, slots.data(), rows / kStripRows);
   return run_strips<1>(code, frame, slots.data(), rows % kStripRows / kLanes) || nan;
 }
 

@@ -117,7 +117,9 @@ class Pool {
     void call() {
       called = true;
       if (!asleep) return;
-      { const std::lock_guard lock(mutex); }
+      {
+        const std::lock_guard lock(mutex);
+      }
       bell.notify_one();
     }
 
@@ -187,7 +189,9 @@ Crew Crew::sized_for(std::size_t tasks, double nanoseconds) const {
   last_job = now;
   if (!in_a_run || nanoseconds > kWorthWaking || processors == 0) processors = default_threads();
   const double worth = std::min<double>(tasks, nanoseconds / (in_a_run ? kWorthSharing : kWorthWaking));
-  return {static_cast<int>(std::clamp<double>(worth, 1, std::min(threads ? threads : processors, kMostThreads))), poll};
+  return {
+      static_cast<int>(std::clamp<double>(worth, 1, std::min(threads ? threads : processors, kMostThreads))),
+      poll};
 }
 
 bool Worker::cancelled() const {
@@ -201,7 +205,8 @@ bool Worker::cancelled() const {
   return stop;
 }
 
-void parallel_for(std::size_t tasks, const Crew& crew, const std::function<void(std::size_t, const Worker&)>& task) {
+void parallel_for(std::size_t tasks, const Crew& crew,
+                  const std::function<void(std::size_t, const Worker&)>& task) {
   const std::size_t most = std::min(crew.threads ? crew.threads : default_threads(), kMostThreads);
   Share everything{0, tasks};
   Job job{crew, task, static_cast<int>(std::min(most, tasks)), &everything};
@@ -217,7 +222,8 @@ void parallel_for(std::size_t tasks, const Crew& crew, const std::function<void(
 RowSplit::RowSplit(std::size_t rows, std::size_t multiple, double nanoseconds, const Crew& whole)
     : crew(whole.sized_for(rows / multiple, nanoseconds)), rows(rows) {
   const double a_thread = nanoseconds / crew.threads;
-  const double a_task = crew.threads == 1 ? kLongestTask : std::clamp(a_thread / 4, kShortestTask, kLongestTask);
+  const double a_task =
+      crew.threads == 1 ? kLongestTask : std::clamp(a_thread / 4, kShortestTask, kLongestTask);
   const std::size_t tasks = static_cast<std::size_t>(a_thread / a_task + 1) * crew.threads;
   rows_a_task = ((std::max<std::size_t>(rows, 1) - 1) / tasks / multiple + 1) * multiple;
 }

@@ -38,7 +38,8 @@ struct Worker {
 
 /// Runs `task(i, worker)` for each i below `tasks`, and returns when all have ended. The first exception
 /// cancels the rest and is thrown again here. If the pool is taken, the caller does all the tasks itself.
-void parallel_for(std::size_t tasks, const Crew& crew, const std::function<void(std::size_t, const Worker&)>& task);
+void parallel_for(std::size_t tasks, const Crew& crew,
+                  const std::function<void(std::size_t, const Worker&)>& task);
 
 /// `rows` rows that take `nanoseconds` in all, cut into ranges for as many of `crew` as they are worth.
 struct RowSplit {

@@ -11,7 +11,8 @@ template <class T, std::size_t Usual>
 class SmallBuffer {
  public:
   [[gnu::always_inline]] explicit SmallBuffer(std::size_t size)
-      : data_(size <= Usual ? local_ : static_cast<T*>(::operator new(size * sizeof(T), std::align_val_t{64}))) {}
+      : data_(size <= Usual ? local_
+                            : static_cast<T*>(::operator new(size * sizeof(T), std::align_val_t{64}))) {}
   [[gnu::always_inline]] ~SmallBuffer() {
     if (data_ != local_) ::operator delete(data_, std::align_val_t{64});
   }

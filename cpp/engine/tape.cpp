@@ -18,15 +18,21 @@ struct FusedCode {
 
 }  // namespace
 
-Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& constants, int columns, int scalars, int outputs,
-           int slots, int cost, bool fuse)
-    : scalars_(scalars), columns_(columns), given_scalars_(scalars), outputs_(outputs), slots_(slots), cost_(cost) {
+Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& constants, int columns,
+           int scalars, int outputs, int slots, int cost, bool fuse)
+    : scalars_(scalars),
+      columns_(columns),
+      given_scalars_(scalars),
+      outputs_(outputs),
+      slots_(slots),
+      cost_(cost) {
   for (std::size_t i = 0; i + 6 <= code.size(); i += 6) {
     code_.push_back({code[i], code[i + 1], {code[i + 2], code[i + 3], code[i + 4], code[i + 5]}});
   }
   scalars_.insert(scalars_.end(), constants.begin(), constants.end());
   for (int index = 0; fuse && outputs == 1 && index < std::ssize(kFusedCode); ++index) {
-    if (kFusedCode[index].columns == columns && std::ranges::equal(kFusedCode[index].code, code_)) fused_ = index;
+    if (kFusedCode[index].columns == columns && std::ranges::equal(kFusedCode[index].code, code_))
+      fused_ = index;
   }
 }
 

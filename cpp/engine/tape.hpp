@@ -11,8 +11,8 @@ namespace pozzolan {
 class Tape {
  public:
   /// With `fuse`, a tape whose code was known at build time runs as that code's fused kernel.
-  Tape(const std::vector<std::int32_t>& code, const std::vector<double>& constants, int columns, int scalars, int outputs,
-       int slots, int cost, bool fuse);
+  Tape(const std::vector<std::int32_t>& code, const std::vector<double>& constants, int columns, int scalars,
+       int outputs, int slots, int cost, bool fuse);
 
   int columns() const { return columns_; }
   int outputs() const { return outputs_; }

@@ -41,7 +41,8 @@ template <int N>
 POZZOLAN_INLINE Real<N> exp_scaled(Real<N> x, Real<N> high, Real<N> low) {
   const Long<N> product = long_product(x, high);
   const Real<N> y = clamp(product.high, -750.0, 750.0), k = round_product(y, std::numbers::log2e);
-  const Real<N> head = fnma(k, kLn2High, y), tail = fnma(k, kLn2Low, fma(x, low, product.low) & (y == product.high));
+  const Real<N> head = fnma(k, kLn2High, y),
+                tail = fnma(k, kLn2Low, fma(x, low, product.low) & (y == product.high));
   const Real<N> r = head + tail;
   const Long<N> linear = long_sum(Real<N>(1.0), head);
   return scale(linear.high + fma(polynomial(r, coefficients::kExpm1), r * r, linear.low + tail), k);

@@ -69,7 +69,8 @@ POZZOLAN_INLINE Split<N> split(Real<N> x) {
   x = abs(x);
   Split<N> parts = split_normal(x);
   parts.exponent = where(x == 0.0, -kInfinity, parts.exponent);  // zero is too common to branch on
-  if (const Mask<N> tiny = (x < 0x1p-1022) & (x > 0.0), finite = x < kInfinity; any(tiny | ~finite)) [[unlikely]] {
+  if (const Mask<N> tiny = (x < 0x1p-1022) & (x > 0.0), finite = x < kInfinity; any(tiny | ~finite))
+      [[unlikely]] {
     const Split<N> raised = split_normal(x * 0x1p54);
     return {where(tiny, raised.mantissa, parts.mantissa),
             where(tiny, raised.exponent - 54.0, where(finite, parts.exponent, x))};
@@ -110,7 +111,8 @@ template <int N>
 POZZOLAN_INLINE Long<N> long_product(Real<N> a, Real<N> b) {
   const Real<N> high = a * b;
   if constexpr (kHasFma) return {high, fms(a, b, high)};
-  const Real<N> top_bits = from_bits(~0ull << 27), a1 = a & top_bits, a2 = a - a1, b1 = b & top_bits, b2 = b - b1;
+  const Real<N> top_bits = from_bits(~0ull << 27), a1 = a & top_bits, a2 = a - a1, b1 = b & top_bits,
+                b2 = b - b1;
   return {high, (a1 * b1 - high) + a1 * b2 + a2 * b1 + a2 * b2};
 }
 

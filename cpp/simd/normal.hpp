@@ -32,7 +32,8 @@ template <int N>
 POZZOLAN_INLINE Real<N> normal_stretch(Real<N> w) {
   const Real<N> near = polynomial(w - 3.0, coefficients::kNearStretch);
   const Mask<N> far = w > 6.0;
-  if (any(far)) [[unlikely]] return where(far, far_normal_stretch(w), near);
+  if (any(far)) [[unlikely]]
+    return where(far, far_normal_stretch(w), near);
   return near;
 }
 

@@ -54,7 +54,8 @@ inline void interpolate(const double* x, const double* table, double* result, st
 inline void look_up(const double* p, const double* table, double* result, std::size_t rows) {
   for (std::size_t row = 0; row < rows; ++row) {
     const double share = p[row] > 0 ? (p[row] < 1 ? p[row] : 1) : 0;
-    const double* pair = table + static_cast<std::int64_t>(table[1 + static_cast<std::int64_t>(share * table[0])]);
+    const double* pair =
+        table + static_cast<std::int64_t>(table[1 + static_cast<std::int64_t>(share * table[0])]);
     while (pair[0] < share) pair += 2;
     result[row] = pair[1];
   }

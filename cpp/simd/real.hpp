@@ -5,14 +5,22 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+
+// GCC 12 takes the deliberately undefined operands in its own AVX-512 headers for mistakes.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
 
 static_assert(XSIMD_VERSION_MAJOR == 14, "Pozzolan is tested against xsimd 14");
 
 #define POZZOLAN_INLINE [[gnu::always_inline]] inline
 #define POZZOLAN_UNROLL _Pragma("GCC unroll 32")
-#define POZZOLAN_EACH(Result, expression)                            \
-  Result each;                                                       \
+#define POZZOLAN_EACH(Result, expression)                             \
+  Result each;                                                        \
   POZZOLAN_UNROLL for (int i = 0; i < N; ++i) each.v[i] = expression; \
   return each
 
@@ -79,12 +87,20 @@ struct Real {
   POZZOLAN_INLINE friend Real abs(Real a) { POZZOLAN_EACH(Real, xsimd::abs(a.v[i])); }
   POZZOLAN_INLINE friend Real sqrt(Real a) { POZZOLAN_EACH(Real, xsimd::sqrt(a.v[i])); }
   /// a·b + c, a·b − c and c − a·b, with one rounding if kHasFma.
-  POZZOLAN_INLINE friend Real fma(Real a, Real b, Real c) { POZZOLAN_EACH(Real, xsimd::fma(a.v[i], b.v[i], c.v[i])); }
-  POZZOLAN_INLINE friend Real fms(Real a, Real b, Real c) { POZZOLAN_EACH(Real, xsimd::fms(a.v[i], b.v[i], c.v[i])); }
+  POZZOLAN_INLINE friend Real fma(Real a, Real b, Real c) {
+    POZZOLAN_EACH(Real, xsimd::fma(a.v[i], b.v[i], c.v[i]));
+  }
+  POZZOLAN_INLINE friend Real fms(Real a, Real b, Real c) {
+    POZZOLAN_EACH(Real, xsimd::fms(a.v[i], b.v[i], c.v[i]));
+  }
   POZZOLAN_INLINE friend Real fnma(Real a, Real b, Real c) { return kHasFma ? fma(-a, b, c) : c - a * b; }
   /// These keep a NaN in `x`. `bound` must not be NaN.
-  POZZOLAN_INLINE friend Real at_least(Real x, Real bound) { POZZOLAN_EACH(Real, xsimd::max(x.v[i], bound.v[i])); }
-  POZZOLAN_INLINE friend Real at_most(Real x, Real bound) { POZZOLAN_EACH(Real, xsimd::min(x.v[i], bound.v[i])); }
+  POZZOLAN_INLINE friend Real at_least(Real x, Real bound) {
+    POZZOLAN_EACH(Real, xsimd::max(x.v[i], bound.v[i]));
+  }
+  POZZOLAN_INLINE friend Real at_most(Real x, Real bound) {
+    POZZOLAN_EACH(Real, xsimd::min(x.v[i], bound.v[i]));
+  }
   POZZOLAN_INLINE friend Real clamp(Real x, Real low, Real high) { return at_most(at_least(x, low), high); }
 
   POZZOLAN_INLINE friend Test operator<(Real a, Real b) { POZZOLAN_EACH(Test, a.v[i] < b.v[i]); }
@@ -99,19 +115,26 @@ struct Real {
   POZZOLAN_INLINE friend Real operator^(Real a, Real b) { POZZOLAN_EACH(Real, a.v[i] ^ b.v[i]); }
   POZZOLAN_INLINE friend Real operator~(Real a) { POZZOLAN_EACH(Real, ~a.v[i]); }
   /// `a` where `test` holds, and zero elsewhere.
-  POZZOLAN_INLINE friend Real operator&(Real a, Test test) { return kLanes == 8 ? where(test, a, 0.0) : a & Real(test); }
+  POZZOLAN_INLINE friend Real operator&(Real a, Test test) {
+    return kLanes == 8 ? where(test, a, 0.0) : a & Real(test);
+  }
 
   // The same bits as 64-bit integers.
   POZZOLAN_INLINE Bits bits(int i) const { return xsimd::bitwise_cast<std::uint64_t>(v[i]); }
   POZZOLAN_INLINE friend Real add_bits(Real a, Real b) {
     POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) + b.bits(i)));
   }
-  POZZOLAN_INLINE friend Real shift_left(Real a, int by) { POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) << by)); }
-  POZZOLAN_INLINE friend Real shift_right(Real a, int by) { POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) >> by)); }
+  POZZOLAN_INLINE friend Real shift_left(Real a, int by) {
+    POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) << by));
+  }
+  POZZOLAN_INLINE friend Real shift_right(Real a, int by) {
+    POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) >> by));
+  }
 };
 
 template <int N>
-POZZOLAN_INLINE Real<N> where(Mask<N> test, std::type_identity_t<Real<N>> a, std::type_identity_t<Real<N>> b) {
+POZZOLAN_INLINE Real<N> where(Mask<N> test, std::type_identity_t<Real<N>> a,
+                              std::type_identity_t<Real<N>> b) {
   POZZOLAN_EACH(Real<N>, xsimd::select(test.v[i], a.v[i], b.v[i]));
 }
 

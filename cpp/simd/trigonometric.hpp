@@ -20,7 +20,9 @@ struct Quadrant {
     cos = fma(polynomial(z, coefficients::kCos), z, 1.0);
   }
   POZZOLAN_INLINE Mask<N> odd() const { return (shift_left(turns, 63) | 1.0) < 0.0; }
-  POZZOLAN_INLINE static Real<N> flipped(Real<N> x, Real<N> turns) { return x ^ sign_bit(shift_left(turns, 62)); }
+  POZZOLAN_INLINE static Real<N> flipped(Real<N> x, Real<N> turns) {
+    return x ^ sign_bit(shift_left(turns, 62));
+  }
 };
 
 /// Leaves huge angles, which need many more digits of π, to the C library.
@@ -53,7 +55,8 @@ POZZOLAN_INLINE Real<N> atan(Real<N> x) {
   // Turn back by 0, 1 or 2 eighths of a circle, to an angle within π/8.
   const Real<N> a = abs(x);
   const Mask<N> one = a > std::numbers::sqrt2 - 1, two = a > std::numbers::sqrt2 + 1;
-  const Real<N> t = where(two, -1.0, where(one, a - 1.0, a)) / where(two, a, where(one, a + 1.0, 1.0)), z = t * t;
+  const Real<N> t = where(two, -1.0, where(one, a - 1.0, a)) / where(two, a, where(one, a + 1.0, 1.0)),
+                z = t * t;
   const Real<N> eighths = where(two, 2.0, Real<N>(1.0) & one);
   const Real<N> small = fma(polynomial(z, coefficients::kAtan) * z, t, eighths * 0x1.1a62633145c07p-55) + t;
   return fma(eighths, std::numbers::pi / 4, small) | sign_bit(x);

@@ -1,0 +1,1 @@
+"""The headline benchmarks, on the user's own machine."""
