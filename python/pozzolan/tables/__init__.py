@@ -1,0 +1,13 @@
+"""Lab tables, as people save them.
+
+- `opening` tells the format, `delimited` or `workbook` reads it, and `layout` finds the header: a `Table`.
+- `selection` finds a model's inputs: `matching` picks columns, `doubts` refuses them, `sources` read them.
+- `extending` and `writing` put the rows out again, with results beside them.
+"""
+
+from pozzolan.tables.opening import open_table
+from pozzolan.tables.selection import Choices, Selection, select
+from pozzolan.tables.table import Table
+from pozzolan.tables.writing import write_table
+
+__all__ = ["Choices", "Selection", "Table", "open_table", "select", "write_table"]

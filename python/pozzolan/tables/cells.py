@@ -1,0 +1,81 @@
+"""What the text of one cell says: a number as people type it, a date, or nothing."""
+
+import re
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pozzolan.tables.units import unit_named
+
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−’", "-'")
+_NUMBER = re.compile(r"([+-]?)([\d.,](?:[\d.,' ]*[\d.,])?)(e[+-]?\d+)?[ -]?(.*)", re.IGNORECASE)
+_UNGROUPED = re.compile(r"(?=.?\d)\d*([.,]?)\d*")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d*)?")
+_MISSING = re.compile(r"[-–—?x/.*]*|n[./]?[ad]\.?|nan|null|none|tb[acd]|#.*[!?a]", re.IGNORECASE)
+
+_TIME = re.compile(r"[ T](\d{1,2}):(\d\d)(?::(\d\d)(?:\.\d+)?)?$")
+_DATES = ("%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d-%b-%y")
+DATE_ORDERS = {"day-first": ("%d-%m-%Y", "%d-%m-%y"), "month-first": ("%m-%d-%Y", "%m-%d-%y")}
+_SERIAL_DAY_ZERO = datetime(1899, 12, 30)
+
+
+class Number(NamedTuple):
+    value: float
+    unit: str
+    #: The decimal mark that the spelling proves: "." or ",", "" for neither, "?" for the likes of 1,234.
+    mark: str
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.translate(_TO_ASCII).replace("\0", "").split())
+
+
+def is_missing(text: str) -> bool:
+    """Tell whether `text` is empty or stands for no value, like "n/a" or "#DIV/0!"."""
+    return bool(_MISSING.fullmatch(_tidy(text)))
+
+
+def read_number(text: str, decimal: str = ".") -> Number | None:
+    """Read the likes of "0,45", "1 234.5" and "28 days". `decimal` settles "1,234" and "1.234"."""
+    if not (parts := _NUMBER.fullmatch(_tidy(text))):
+        return None
+    sign, digits, exponent, unit = parts.groups("")
+    plain, grouped = _UNGROUPED.fullmatch(digits), not exponent and _GROUPED.fullmatch(digits)
+    if plain and grouped:
+        mark, point = "?", decimal
+    elif plain:
+        mark = point = plain[1]
+    elif grouped:
+        mark = point = grouped[2] or {".": ",", ",": "."}.get(grouped[1], "")
+    else:
+        return None
+    known = unit_named(unit)
+    if unit and not known:
+        return None
+    digits = "".join("." if char == point else char for char in digits if char == point or char.isdigit())
+    return Number(float(sign + digits + exponent), known.symbol if known else "", mark)
+
+
+def read_date(text: str, order: str = "day-first") -> datetime | None:
+    """Read a date, with a time or without, or a spreadsheet's serial day. `order` settles 01/02/2024."""
+    text, time = _tidy(text), timedelta()
+    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+        return _SERIAL_DAY_ZERO + timedelta(float(text.replace(",", ".")))
+    if clock := _TIME.search(text):
+        hours, minutes, seconds = map(int, clock.groups("0"))
+        text, time = text[: clock.start()], timedelta(hours=hours, minutes=minutes, seconds=seconds)
+    if not re.search(r"\d\d", text) or (text.isdigit() and len(text) != 8):
+        return None
+    # Those who write dates with points put the day first.
+    for layout in _DATES + DATE_ORDERS["day-first" if "." in text else order]:
+        try:
+            return datetime.strptime(re.sub(r"[-/., ]+", "-", text), layout) + time
+        except ValueError:
+            continue
+    return None
+
+
+def is_value(text: str) -> bool:
+    """Tell whether `text` is a number or a date."""
+    if not any(map(str.isdigit, text)):
+        return False
+    return bool(read_number(text) or any(read_date(text, order) for order in DATE_ORDERS))

@@ -1,0 +1,172 @@
+"""Finding the table among a sheet's first rows: titles, the header, a row of units, then the data."""
+
+import re
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import zip_longest
+
+from pozzolan.errors import TableError
+from pozzolan.tables.cells import is_missing, is_value
+from pozzolan.tables.headings import Column
+from pozzolan.tables.units import unit_named
+
+Row = Sequence[str]
+
+#: The header must lie within this many rows.
+HEAD_ROWS = 200
+MAX_COLUMNS = 16_384
+_ROWS_JUDGED = 8
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: list[Column]
+    #: The rows above the header.
+    preamble: Sequence[Row]
+    #: How many rows come before the data.
+    start: int
+    #: How much of a table this is: the wanted names in its header, then its columns of values.
+    merit: tuple[int, int]
+
+
+@lru_cache(maxsize=4096)
+def _kind(cell: str) -> str:
+    if is_value(cell):
+        return "value"
+    return "label" if any(map(str.isalpha, cell)) and (len(cell) == 1 or not is_missing(cell)) else ""
+
+
+def _places(row: Row, kind: str) -> set[int]:
+    return {place for place, cell in enumerate(row) if _kind(cell) == kind}
+
+
+def _filled(row: Row) -> list[int]:
+    return [place for place, cell in enumerate(row) if cell.strip()]
+
+
+def _value_columns(rows: Sequence[Row]) -> set[int]:
+    """Return the columns of `rows` that hold values, and no more labels than values."""
+    kinds = ([_kind(cell) for cell in column] for column in zip_longest(*rows, fillvalue=""))
+    return {place for place, kind in enumerate(kinds) if kind.count("value") >= max(1, kind.count("label"))}
+
+
+def _is_unit_row(row: Row, numeric: set[int]) -> bool:
+    units = {
+        place
+        for place, cell in enumerate(row)
+        if unit_named(cell) or re.fullmatch(r"\s*[(\[].*[)\]]\s*", cell)
+    }
+    return (
+        bool(units & numeric)
+        and not _places(row, "value")
+        and 2 * len(units) >= len(_places(row, "label") & numeric)
+    )
+
+
+def _is_subheader(row: Row, header: Row) -> bool:
+    """Tell whether `row` only divides a header that spans columns, as 1, 2, 3 below "Strength" do."""
+    places = _filled(row)
+    counted = [row[place].strip() for place in sorted(_places(row, "value"))]
+    return (
+        len(set(places) & set(_filled(header))) < min(len(places), len(_filled(header)))
+        and len(places) > 1
+        and counted == [str(count + 1) for count in range(len(counted))]
+        and len(counted) != 1
+    )
+
+
+def _names_more(row: Row, above: Row, below: Sequence[Row]) -> bool:
+    """Tell whether `row` names the columns, and the row `above` only groups of them."""
+    numeric = _value_columns(below[:_ROWS_JUDGED])
+    is_names = not _places(row, "value") and not _is_unit_row(row, numeric)
+    return is_names and set(_filled(above)) < _places(row, "label") and numeric <= _places(row, "label")
+
+
+def _spread(row: Row, width: int) -> list[str]:
+    """Carry each cell of `row` across the empty ones to its right, as a merged cell would be."""
+    spread = [""]
+    for place in range(width):
+        spread.append(row[place] if place < len(row) and row[place].strip() else spread[-1])
+    return spread[1:]
+
+
+def _choose_header(rows: Sequence[Row], wanted: Set[str]) -> tuple[int, tuple[int, int]] | None:
+    """Return the row that most looks like a header, and its merit."""
+    best = None
+    for at, row in enumerate(rows):
+        labels, values = _places(row, "label"), _places(row, "value")
+        numeric = _value_columns(rows[at + 1 : at + 1 + _ROWS_JUDGED])
+        if not labels or len(values) > 2 * len(labels) or (values and _is_unit_row(row, numeric)):
+            continue
+        if at and _is_unit_row(row, numeric) and len(_filled(rows[at - 1])) >= len(_filled(row)):
+            continue
+        named = sum(bool(Column(place, row[place]).keys & wanted) for place in labels)
+        merit = (named, len(labels & numeric))
+        # Of two like rows, one above the other, the upper names groups and the lower names columns.
+        below_best = best is not None and best[0] == at - 1 and len(labels) >= len(_filled(rows[at - 1]))
+        if (any(merit) or not values) and (not best or merit > best[1] or (merit == best[1] and below_best)):
+            best = at, merit
+        if best and min(best[1][1], len(values)) > 1 and at > best[0] + 3 * _ROWS_JUDGED:
+            break
+    return best
+
+
+def find_layout(rows: Sequence[Row], wanted: Set[str], header_row: int | None = None) -> Layout | None:
+    """Find the header among `rows`, helped by the keys of the `wanted` names. `header_row` counts from 1."""
+    if max(map(len, rows), default=0) > MAX_COLUMNS:
+        raise TableError(f"The table has more than {MAX_COLUMNS:,} columns. Keep only those that you need.")
+    numbers = [number for number, row in enumerate(rows) if _filled(row)]
+    filled = [rows[number] for number in numbers]
+    first = sum(number + 1 < header_row for number in numbers) if header_row else 0
+    if header_row and header_row - 1 in numbers:
+        at, merit = first, (_choose_header(filled[first:], wanted) or (0, (0, 0)))[1]
+    elif not header_row and (chosen := _choose_header(filled, wanted)):
+        at, merit = chosen
+    else:
+        return None
+
+    if not header_row and at + 1 < len(filled) and _names_more(filled[at + 1], filled[at], filled[at + 2 :]):
+        at += 1
+
+    width, end = len(filled[at]), at + 1
+    titles, groups = list(filled[at]), [""] * width
+    if at and numbers[at - 1] == numbers[at] - 1 and _filled(filled[at - 1]) != [0]:
+        above = filled[at - 1]
+        if not _places(above, "value") and not any(cell.strip().endswith(":") for cell in above):
+            groups = _spread(above, width)
+            titles = [
+                title if title.strip() else upper
+                for title, upper in zip_longest(titles, above[:width], fillvalue="")
+            ]
+    numeric = _value_columns(filled[end : end + _ROWS_JUDGED])
+    if end < len(filled) and not _is_unit_row(filled[end], numeric) and _is_subheader(filled[end], titles):
+        width = max(width, len(filled[end]))
+        lower = zip_longest(titles, _spread(titles, width), filled[end], fillvalue="")
+        titles = [f"{upper} {part}" if part.strip() else title for title, upper, part in lower]
+        end += 1
+    if end < len(filled) and _is_unit_row(filled[end], numeric):
+        units = (cell.strip("()[] ") for cell in filled[end][:width])
+        titles = [
+            title
+            if is_missing(unit) or (Column(0, title).unit and unit in title)
+            else f"{title.strip()} ({unit})"
+            for title, unit in zip_longest(titles, units, fillvalue="")
+        ]
+        end += 1
+    columns = [Column(place, *pair) for place, pair in enumerate(zip_longest(titles, groups, fillvalue=""))]
+    return Layout(columns, filled[:at], numbers[end - 1] + 1, merit)
+
+
+def refuse_stacked_blocks(layout: Layout, rows: Sequence[Row], name: str) -> None:
+    """Refuse a lab book's sheet, in which tests of several kinds are stacked and mixes run across."""
+    data = rows[layout.start :]
+    headings = [row[_filled(row)[0]] for row in data if len(_filled(row)) == 1 and _places(row, "label")]
+    numeric = _value_columns(data)
+    named = {column.title.strip() for column in layout.columns if column.index in numeric} - {""}
+    if len(headings) > 1 and 2 * len(named) <= len(numeric):
+        raise TableError(
+            f"{name} is not one row a test: it stacks blocks under headings of their own ({headings[0]!r}, "
+            f"{headings[1]!r}), and half of its columns have no header. Copy the tests to a sheet with one "
+            "header row, one row a test and one column a quantity."
+        )

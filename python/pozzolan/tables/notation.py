@@ -1,0 +1,155 @@
+"""A column's numbers: how the whole column spells them, then their values batch by batch."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from pozzolan.errors import TableError
+from pozzolan.tables.cells import is_missing, read_number
+from pozzolan.tables.headings import Column
+from pozzolan.tables.table import ROW, TEXT, Table, typed_in
+from pozzolan.tables.units import factor
+
+
+@dataclass
+class Notation:
+    """How a column spells its numbers."""
+
+    decimal: str = "."
+    #: The decimal marks that its cells prove.
+    marks: set[str] = field(default_factory=set)
+    #: The units typed in its cells.
+    units: set[str] = field(default_factory=set)
+    #: For each mark, the first cell like 1,234, in which it could be decimal or for thousands.
+    ambiguous: dict[str, str] = field(default_factory=dict)
+
+    #: Its largest number, if it has only plain ones, and otherwise infinity.
+    largest: float = -math.inf
+
+    def learn(self, cells: pl.Series) -> None:
+        distinct = cells.unique(maintain_order=True).alias("cell").to_frame()
+        for text in distinct.filter(pl.first().str.replace_all(r"\B\d", "1").is_first_distinct())["cell"]:
+            if number := read_number(text):
+                self.largest = math.inf
+                self.marks |= {number.mark} & {".", ","}
+                self.units |= {number.unit} - {""}
+                if number.mark == "?":
+                    self.ambiguous.setdefault("," if "," in text else ".", text)
+
+
+def _settle(table: Table, column: Column, notation: Notation, elsewhere: set[str]) -> str:
+    """Return a column's decimal mark, from its own cells or else from the table's."""
+    commas = "," in notation.ambiguous or "," in notation.marks
+    for marks in (notation.marks, notation.marks | elsewhere):
+        if len(marks) == 1:
+            return min(marks)
+    if not notation.ambiguous or not (
+        commas or table.separator == ";" or (elsewhere and table.separator != ",")
+    ):
+        return "."
+    text = notation.ambiguous[min(notation.ambiguous)]
+    row = next(
+        row for batch in table.batches([column]) for row in batch.filter(pl.col(column.cells) == text)[ROW]
+    )
+    raise TableError(
+        f"{text.strip()!r} in row {row}, column {column}, could have a decimal mark or a thousands mark, and "
+        "the table does not show which. Give its decimal mark, as --decimal . or --decimal ,"
+    )
+
+
+def survey(table: Table, columns: Sequence[Column]) -> dict[Column, Notation]:
+    """Read all of `columns` to learn their notation, so that a late cell counts as much as an early one."""
+    notations = {column: Notation(table.decimal or ".") for column in columns}
+    texts = [column for column in notations if table.head[column.cells].dtype in TEXT]
+    if not texts:
+        return notations
+    for batch in table.batches(texts):
+        plain = batch.select(
+            pl.col(column.cells).cast(pl.String).cast(pl.Float64, strict=False) for column in texts
+        )
+        for column, values in zip(texts, plain, strict=True):
+            notation = notations[column]
+            notation.largest = max(notation.largest, values.to_frame().max().item() or 0)
+            if values.null_count():
+                notation.learn(typed_in(batch.filter(values.is_null()), column))
+
+    def marks() -> set[str]:
+        return table.marks.union(*(notation.marks for notation in notations.values()))
+
+    # Plain numbers, which are most, can only mislead in a table that may have decimal commas.
+    ambiguous = any(notation.ambiguous for notation in notations.values())
+    if not table.decimal and ("," in marks() or ambiguous or table.separator == ";"):
+        for batch in table.batches(texts):
+            for column in texts:
+                cells = typed_in(batch, column)
+                notations[column].learn(cells.filter(cells.str.contains(".", literal=True)))
+        for column in texts:
+            notations[column].decimal = _settle(table, column, notations[column], marks())
+    return notations
+
+
+def _parse(text: pl.Series, decimal: str, unit: str, scale: float, bare_only: bool) -> pl.Series:
+    if decimal == ",":
+        plain = text.set(text.str.contains(".", literal=True), None).str.replace(",", ".", literal=True)
+    else:
+        plain = text
+    values = plain.cast(pl.Float64, strict=False)
+    values = values * scale if scale != 1 else values
+    if values.null_count() == text.null_count():
+        return values
+    spelt = {}
+    for cell in text.filter(values.is_null()).drop_nulls().unique():
+        if (number := read_number(cell, decimal)) and not (bare_only and number.unit):
+            size = factor(number.unit, unit) if number.unit else scale
+            spelt[cell] = None if size is None else number.value * size
+    return values.fill_null(text.replace_strict(spelt, default=None, return_dtype=pl.Float64))
+
+
+def read_numbers(
+    batch: pl.DataFrame,
+    column: Column,
+    decimal: str = ".",
+    unit: str = "",
+    scale: float = 1,
+    bare_only: bool = False,
+) -> pl.Series:
+    """Return a column's finite numbers, and null for any other cell.
+
+    A cell that states a unit is converted to `unit`, or passed over if `bare_only`. Any other is
+    multiplied by `scale`.
+    """
+    cells = batch[column.cells]
+    if cells.dtype == pl.Duration:
+        values = cells.dt.total_microseconds() / 6e7 * (factor("minutes", unit or "days") or float("nan"))
+    elif cells.dtype.is_numeric():
+        values = cells.cast(pl.Float64) * scale if scale != 1 else cells.cast(pl.Float64)
+    else:
+        values = _parse(text_of(batch, column), decimal, unit, scale, bare_only)
+        if decimal != "." and column.kinds in batch:
+            values = values.zip_with(
+                batch[column.kinds] == "text", _parse(cells, ".", unit, scale, bare_only)
+            )
+    if cells.dtype.is_integer() or math.isfinite(values.sum()):
+        return values
+    return values.set(~values.is_finite(), None)
+
+
+def text_of(batch: pl.DataFrame, column: Column) -> pl.Series:
+    cells = batch[column.cells]
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+        return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
+    return cells.cast(pl.String)
+
+
+def why_unread(batch: pl.DataFrame, column: Column, expected: str) -> pl.Series:
+    """Say of each of a column's cells that it is missing, or is not the `expected` kind of thing."""
+    text = text_of(batch, column).fill_null("")
+    reasons = {
+        cell: f"{column} has no value"
+        if is_missing(cell)
+        else f"{column} is {cell.strip()[:60]!r}, not {expected}"
+        for cell in text.unique()
+    }
+    return text.replace_strict(reasons, return_dtype=pl.String)

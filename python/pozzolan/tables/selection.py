@@ -1,0 +1,215 @@
+"""Taking a model's quantities from a table."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from pozzolan.errors import FormulaError, TableError
+from pozzolan.formula import Formula
+from pozzolan.model.stage import Quantity
+from pozzolan.tables import doubts, matching
+from pozzolan.tables.headings import Column, words
+from pozzolan.tables.notation import Notation, survey
+from pozzolan.tables.sources import FromColumns, FromDates, FromFormula, Source
+from pozzolan.tables.table import FAULT, Table
+from pozzolan.tables.units import factor
+
+Values = dict[str, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user settles, by the name of the quantity."""
+
+    #: A header, "@3" for the third column, "a, b, c" for replicates, "cast..tested" for dates, or a formula.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    #: The unit that the table has.
+    units: Mapping[str, str] = field(default_factory=dict)
+    #: "day-first" or "month-first".
+    dates: str | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Where each quantity stands in a table."""
+
+    table: Table
+    sources: dict[str, Source]
+    #: Quantities that the sheet states once, above its header: the label and the value.
+    stated: dict[str, tuple[str, float]]
+
+    @property
+    def account(self) -> list[str]:
+        """Say which column was taken for each quantity."""
+        return [
+            *self.table.remarks,
+            *(f"{name}: {source}" for name, source in self.sources.items()),
+            *(
+                f"{name}: {value:g} for all rows, from {label!r} above the header"
+                for name, (label, value) in self.stated.items()
+            ),
+        ]
+
+    def read(self, batch: pl.DataFrame) -> tuple[Values, pl.Series | None]:
+        """Return a batch's values, NaN where there is none, and then why, if any row needs a reason."""
+        fault = batch.get_column(FAULT, default=None)
+        values = {name: np.broadcast_to(value, batch.height) for name, (_, value) in self.stated.items()}
+        reasons = []
+        for name, source in self.sources.items():
+            column = source.read(batch)
+            if column.null_count():
+                unread = column.is_null()
+                blank = pl.Series(name, dtype=pl.String).extend_constant(None, batch.height)
+                reasons.append(blank.scatter(unread.arg_true(), source.why(batch.filter(unread))))
+            values[name] = (column if fault is None else column.set(fault.is_not_null(), None)).to_numpy()
+        notes = join_notes(*reasons)
+        return values, notes if fault is None else fault if notes is None else fault.fill_null(notes)
+
+    def load(self) -> tuple[pl.DataFrame, Values, pl.Series | None]:
+        """Return the whole table, its values and their reasons."""
+        rows = pl.concat(self.table.batches(), how="diagonal")
+        return rows, *self.read(rows)
+
+
+def join_notes(*notes: pl.Series | None) -> pl.Series | None:
+    """Join each row's notes, or return None if there are none to join."""
+    present = [note for note in notes if note is not None]
+    if len(present) < 2:
+        return present[0] if present else None
+    return pl.select(
+        pl.concat_str([pl.lit(note) for note in present], separator="; ", ignore_nulls=True).replace("", None)
+    ).to_series()
+
+
+def _chosen(table: Table, quantity: Quantity, text: str) -> Source:
+    """Read the user's own account of where a quantity stands."""
+    is_header = text.strip() in (column.title.strip() for column in table.columns)
+    if not is_header:
+        if ".." in text:
+            return FromDates(quantity, [matching.require_column(table, name) for name in text.split("..", 1)])
+        if "," in text and all(columns := [matching.find_column(table, name) for name in text.split(",")]):
+            return FromColumns(quantity, list(filter(None, columns)))
+        # "water/cement" is a formula if there are such columns, and otherwise a loosely spelt header.
+        places = {f"column_{place}": f"@{place}" for place in re.findall(r"@(\d+)", text)}
+        try:
+            formula = Formula(re.sub(r"@(\d+)", r"column_\1", text))
+        except FormulaError:
+            if not matching.find_column(table, text) and re.search(r"[*+/^]", text):
+                raise
+        else:
+            names = [places.get(name, name) for name in formula.names]
+            known = all(matching.find_column(table, name) for name in names)
+            if formula.root.op != "symbol" and (known or not matching.find_column(table, text)):
+                if not names:
+                    raise TableError(
+                        f"{text!r} names no column. For one value in all rows, give --set "
+                        f"{quantity.name}={text}"
+                    )
+                terms = [matching.require_column(table, name) for name in names]
+                return FromFormula(quantity, terms, formula.text, list(formula.names))
+    return FromColumns(quantity, [matching.require_column(table, text)])
+
+
+def _find(table: Table, quantity: Quantity, choices: Choices, option: str) -> Source | None:
+    source: Source
+    if quantity.name in choices.columns:
+        source = _chosen(table, quantity, choices.columns[quantity.name])
+    else:
+        found = matching.match(table, quantity, option)
+        dates = matching.match_dates(table, quantity, found)
+        if not dates and not found:
+            return None
+        source = FromDates(quantity, dates) if dates else FromColumns(quantity, found)
+    unit = choices.units.get(quantity.name)
+    if isinstance(source, FromDates):
+        source.order = choices.dates
+    elif isinstance(source, FromColumns):
+        source.unit = unit or matching.stated_unit(table, quantity, source.columns)
+        doubts.doubt_header(table, source, chosen=quantity.name in choices.columns or bool(unit))
+    if unit and not isinstance(source, FromColumns) and factor(unit, quantity.unit) != 1:
+        raise TableError(
+            f"--unit converts a column, not a formula or dates. Make {quantity.name} come out in "
+            f"{quantity.unit}."
+        )
+    return source
+
+
+def select(
+    table: Table,
+    quantities: Sequence[Quantity],
+    choices: Choices | None = None,
+    *,
+    optional: Sequence[Quantity] = (),
+    target: str | None = None,
+) -> Selection:
+    """Find `quantities`, and those of `optional` that are there. Raise `TableError` at any doubt.
+
+    The whole table is surveyed first, so reading it afterwards refuses nothing. `target` names the one
+    of them that was measured.
+    """
+    choices = choices or Choices()
+    options = {
+        quantity.name: "--target " if quantity.name == target else f"--column {quantity.name}="
+        for quantity in (*quantities, *optional)
+    }
+    found = {
+        quantity.name: _find(table, quantity, choices, options[quantity.name])
+        for quantity in (*quantities, *optional)
+    }
+    sources = {name: source for name, source in found.items() if source}
+    absent = [quantity for quantity in quantities if quantity.name not in sources]
+    stated = {
+        quantity.name: above
+        for quantity in absent
+        if quantity.name != target and (above := matching.match_above(table, quantity))
+    }
+    if missing := [quantity for quantity in absent if quantity.name not in stated]:
+        raise matching.no_column(table, missing, [options[quantity.name] for quantity in missing])
+
+    owners: dict[Column, str] = {}
+    for name, source in sources.items():
+        for column in (
+            source.columns if isinstance(source, FromColumns) and name not in choices.columns else ()
+        ):
+            if owners.setdefault(column, name) != name:
+                raise TableError(
+                    f"Column {column} could be {owners[column]} or {name}. Say which is where, with "
+                    f"{options[name]}HEADER."
+                )
+    numeric = [
+        column
+        for source in sources.values()
+        if not isinstance(source, FromDates)
+        for column in source.columns
+    ]
+    notations = survey(table, numeric)
+    taken = {
+        column for source in sources.values() if isinstance(source, FromColumns) for column in source.columns
+    }
+    for name, source in sources.items():
+        source.prepare(table, notations)
+        if doubts.is_dose(source.quantity) and name not in choices.units:
+            doubts.doubt_dose(table, source, notations.get(source.columns[0], Notation()), taken)
+        if name == target and isinstance(source, FromColumns):
+            doubts.doubt_strength(
+                source,
+                pl.concat(source.read(batch, bare_only=True) for batch in table.batches(source.columns)),
+            )
+    return Selection(table, sources, stated)
+
+
+def numeric_quantities(table: Table) -> dict[Column, Quantity]:
+    """Return a quantity for each named column that is mostly numbers, with a name that a formula can use."""
+    rows = pl.concat(table.batches(), how="diagonal")
+    quantities: dict[Column, Quantity] = {}
+    for column in table.columns:
+        if words(column.name) and matching.is_numeric(rows, column):
+            name = re.sub(r"^(?=\d)", "x", "_".join(words(column.name)))
+            if name in (quantity.name for quantity in quantities.values()):
+                name += f"_{column.index + 1}"
+            quantities[column] = Quantity(name, column.unit, aliases=(" ".join(column.title.split()),))
+    return quantities

@@ -1,0 +1,206 @@
+"""Where a quantity's values come from: a column, replicate columns, two dates, or a formula of columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from pozzolan.errors import TableError
+from pozzolan.model.stage import Quantity
+from pozzolan.tables.cells import DATE_ORDERS, read_date
+from pozzolan.tables.headings import Column, keys_of
+from pozzolan.tables.notation import Notation, read_numbers, text_of, why_unread
+from pozzolan.tables.table import ROW, Table
+from pozzolan.tables.units import dimension, factor
+
+_STRENGTH_WORDS = ("strength", "festigkeit", "resistencia", "ucs")
+
+
+def is_strength(quantity: Quantity) -> bool:
+    """Tell whether `quantity` is what a specimen is crushed for, which is never negative."""
+    named = any(word in key for key in keys_of(quantity.name, *quantity.aliases) for word in _STRENGTH_WORDS)
+    return named or (dimension(quantity.unit) == "pressure" and quantity.floor == 0)
+
+
+@dataclass
+class Source(ABC):
+    quantity: Quantity
+    columns: list[Column]
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """Say where the values come from."""
+
+    @abstractmethod
+    def prepare(self, table: Table, notations: Mapping[Column, Notation]) -> None:
+        """Settle whatever depends on the whole table."""
+
+    @abstractmethod
+    def read(self, batch: pl.DataFrame, bare_only: bool = False) -> pl.Series:
+        """Return the values in the quantity's unit, or null. `bare_only` skips cells that state a unit."""
+
+    @abstractmethod
+    def why(self, batch: pl.DataFrame) -> pl.Series:
+        """Say why each row of `batch`, all of which read as null, has no value."""
+
+
+@dataclass
+class FromColumns(Source):
+    """One column, or the mean of replicate specimens side by side."""
+
+    #: The unit of cells that do not state their own.
+    unit: str = ""
+    decimals: dict[Column, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        names = ", ".join(map(str, self.columns))
+        converted = f", converted from {self.unit} to {self.quantity.unit}" if self._scale != 1 else ""
+        return (f"the mean of columns {names}" if len(self.columns) > 1 else f"column {names}") + converted
+
+    @property
+    def _scale(self) -> float:
+        return factor(self.unit, self.quantity.unit) or 1
+
+    def prepare(self, table: Table, notations: Mapping[Column, Notation]) -> None:
+        self.decimals = {column: notations[column].decimal for column in self.columns}
+        units = sorted({unit for column in self.columns for unit in notations[column].units})
+        if not self.unit and len(units) > 1 and not self.quantity.unit:
+            raise TableError(
+                f"Column {self.columns[0]} mixes units ({', '.join(units)}). Name the one that "
+                f"{self.quantity.name} is in, as --unit {self.quantity.name}={units[0]}"
+            )
+        # Among cells like "5000 psi", a bare 5200 is in psi too.
+        if (
+            not self.unit
+            and len(units) == 1
+            and dimension(units[0]) == "pressure"
+            and factor(units[0], self.quantity.unit)
+        ):
+            self.unit = units[0]
+
+    def read(self, batch: pl.DataFrame, bare_only: bool = False) -> pl.Series:
+        specimens = []
+        for column in self.columns:
+            scale = (
+                factor(column.unit, self.quantity.unit or self.unit)
+                if len(self.columns) > 1 and column.unit
+                else None
+            )
+            values = read_numbers(
+                batch,
+                column,
+                self.decimals[column],
+                self.quantity.unit or self.unit,
+                scale or self._scale,
+                bare_only,
+            )
+            if is_strength(self.quantity):
+                # Sheets mark an untested specimen with -1, or with the 0 that a formula gives for no load.
+                untested = values <= 0 if len(self.columns) > 1 else values < 0
+                if column.kinds in batch:
+                    untested |= (values == 0) & (batch[column.kinds] == "formula")
+                values = values.set(untested, None)
+            specimens.append(values.alias(column.cells))
+        return specimens[0] if len(specimens) == 1 else pl.DataFrame(specimens).mean_horizontal()
+
+    def why(self, batch: pl.DataFrame) -> pl.Series:
+        unit = self.quantity.unit or self.unit
+        expected = (
+            "a measured strength"
+            if is_strength(self.quantity)
+            else f"a number in {unit}"
+            if dimension(unit) not in ("", "share")
+            else "a number"
+        )
+        return why_unread(batch, self.columns[0], expected)
+
+
+@dataclass
+class FromDates(Source):
+    """An age, from the dates of casting and of testing."""
+
+    order: str | None = None
+
+    def __str__(self) -> str:
+        return f"the time from column {self.columns[0]} to column {self.columns[1]}"
+
+    def _dates(self, batch: pl.DataFrame, order: str) -> list[pl.Series]:
+        texts = [text_of(batch, column) for column in self.columns]
+        return [
+            text.replace_strict(
+                {cell: read_date(cell, order) for cell in text.drop_nulls().unique()},
+                default=None,
+                return_dtype=pl.Datetime("us"),
+            )
+            for text in texts
+        ]
+
+    def prepare(self, table: Table, notations: Mapping[Column, Notation]) -> None:
+        if self.order:
+            return
+        proven: set[str] = set()
+        example = None
+        for batch in table.batches(self.columns):
+            readings = zip(self.columns, *(self._dates(batch, order) for order in DATE_ORDERS), strict=True)
+            for column, *dates in readings:
+                proven |= {
+                    order
+                    for order, one, other in zip(DATE_ORDERS, dates, dates[::-1], strict=True)
+                    if (one.is_not_null() & other.is_null()).any()
+                }
+                if not example and (differing := batch.filter(dates[0] != dates[1])).height:
+                    example = f"{differing[column.cells][0]!r} in row {differing[ROW][0]}, column {column}"
+        if len(proven) > 1 or (example and not proven):
+            cause = (
+                f"{example}, could have the day or the month first"
+                if example
+                else "Dates are written both day first and month first"
+            )
+            raise TableError(
+                f"{cause}, and the table does not settle it. Give --dates day-first or --dates month-first."
+            )
+        self.order = min(proven, default="day-first")
+
+    def read(self, batch: pl.DataFrame, bare_only: bool = False) -> pl.Series:
+        cast, tested = self._dates(batch, self.order or "")
+        return (tested - cast).dt.total_seconds() / 86400 * (factor("days", self.quantity.unit) or 1)
+
+    def why(self, batch: pl.DataFrame) -> pl.Series:
+        cast, tested = (why_unread(batch, column, "a date") for column in self.columns)
+        return cast.zip_with(self._dates(batch, self.order or "")[0].is_null(), tested)
+
+
+@dataclass
+class FromFormula(Source):
+    """A formula of columns, whose numbers are taken as they stand in the sheet."""
+
+    formula: str = ""
+    #: The formula's name for each column.
+    names: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.formula}, of column{'s' * (len(self.columns) > 1)} {', '.join(map(str, self.columns))}"
+
+    def prepare(self, table: Table, notations: Mapping[Column, Notation]) -> None:
+        from pozzolan.model import Model
+
+        self._model = Model(self.formula, inputs=self.names)
+        self._terms = [
+            FromColumns(Quantity(name), [column], column.unit)
+            for name, column in zip(self.names, self.columns, strict=True)
+        ]
+        for term in self._terms:
+            term.prepare(table, notations)
+
+    def read(self, batch: pl.DataFrame, bare_only: bool = False) -> pl.Series:
+        values = pl.Series(
+            self._model(*(term.read(batch).to_numpy() for term in self._terms), outside="extrapolate")
+        )
+        return values.set(~values.is_finite(), None)
+
+    def why(self, batch: pl.DataFrame) -> pl.Series:
+        reasons = pl.repeat(f"{self.quantity.name} = {self.formula} has no value", batch.height, eager=True)
+        for term in reversed(self._terms):
+            reasons = term.why(batch).zip_with(term.read(batch).is_null(), reasons)
+        return reasons

@@ -1,0 +1,134 @@
+"""A table that is read batch by batch, as often as needed, in memory that does not grow with it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from pozzolan.tables.cells import is_value, read_number
+from pozzolan.tables.headings import Column
+from pozzolan.tables.layout import HEAD_ROWS, Row
+
+#: Beside its cells, a batch has each row's number in the file, and may have why the row is not a test.
+ROW, FAULT = "row", "fault"
+#: What a workbook stores a cell as.
+KINDS = pl.Enum(["text", "number", "formula"])
+TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+_SUMMARY = (
+    r"(?i)^\s*(?:(?:grand |sub-?)?totals?|sum|means?|averages?|avg|median|min|max|minimum|maximum|std|sd|cov"
+    r"|std?\.? ?dev|standard deviation|summe|mittel|mittelwerte?|promedio|moyenne)(?: values?)?[.:\s]*$"
+)
+_PROSE = re.compile(r"\s*([*#†`]|(notes?|source|remarks?)\b|.*:\s*$|(\S+\s+){3}\S)", re.IGNORECASE)
+_MAX_FOOTNOTES = 50
+
+
+@dataclass
+class Table:
+    """The rows of one sheet or file. Cells are text, unless the file (Parquet) has types of its own."""
+
+    name: str
+    columns: list[Column]
+    #: Yields batches that have at least the given columns.
+    scan: Callable[[Sequence[Column]], Iterator[pl.DataFrame]]
+    preamble: Sequence[Row] = ()
+    separator: str = ""
+    #: The whole of a file that has types and column names of its own, and so needs no tidying.
+    typed: pl.LazyFrame | None = None
+    #: The decimal mark, if the user gave it.
+    decimal: str | None = None
+    #: What was decided in reading it, for the user to check.
+    remarks: list[str] = field(default_factory=list)
+    known_height: int | None = None
+
+    def batches(self, columns: Sequence[Column] | None = None) -> Iterator[pl.DataFrame]:
+        """Yield the rows in order, without blank ones or notes below the data. There is always a batch."""
+        frames = self.scan(self.columns if columns is None else columns)
+        height = 0
+        for batch in self._without_footnotes(map(self._sift, frames)) if self.typed is None else frames:
+            height += batch.height
+            yield batch
+        self.known_height = height
+
+    @property
+    def height(self) -> int:
+        return (
+            sum(batch.height for batch in self.batches([]))
+            if self.known_height is None
+            else self.known_height
+        )
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        """The first rows, which are the same however the file is cut into batches."""
+        if self.typed is not None:
+            return self.typed.head(HEAD_ROWS).collect()
+        frames = []
+        for batch in self.batches():
+            frames.append(batch.head(HEAD_ROWS))
+            if sum(map(len, frames)) >= HEAD_ROWS:
+                break
+        return pl.concat(frames, how="diagonal").head(HEAD_ROWS)
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """The decimal marks that the first rows prove."""
+        texts = (text for column in self.columns for text in typed_in(self.head, column).unique())
+        return {number.mark for number in map(read_number, texts) if number} & {".", ","}
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
+
+    def _sift(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Drop blank rows, and mark totals and means."""
+        cells = [pl.col(column.cells) for column in self.columns]
+        suspect = pl.coalesce(cells).str.contains(rf"^\s*$|{_SUMMARY}").fill_null(True)
+        if not batch.select(suspect.any()).item():
+            return batch
+        first = pl.coalesce(cell.str.strip_chars().replace("", None) for cell in cells)
+        summary = pl.when(first.str.contains(_SUMMARY)).then(
+            pl.format("'{}' is a summary row, not a test", first)
+        )
+        batch = batch.with_columns(pl.coalesce(pl.col(f"^{FAULT}$"), summary).alias(FAULT))
+        return batch.filter(first.is_not_null() | pl.col(FAULT).is_not_null())
+
+    def _without_footnotes(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        held = next(frames)
+        for batch in frames:
+            if batch.height <= _MAX_FOOTNOTES:
+                held = pl.concat([held, batch], how="diagonal")
+            else:
+                yield held
+                held = batch
+        count = self._count_footnotes(held.tail(_MAX_FOOTNOTES + 1))
+        if count:
+            self.remark(f"Rows from {held[ROW][-count]} on are notes below the data, and were left out.")
+        yield held.head(held.height - count)
+
+    def _count_footnotes(self, tail: pl.DataFrame) -> int:
+        """Count the last rows that are prose, or that are set apart by a blank row and hold no values."""
+        rows = tail.select(ROW, *(column.cells for column in self.columns)).rows()
+        count = 0
+        for at in range(len(rows) - 1, 0, -1):
+            first, *others = [cell for cell in rows[at][1:] if cell and cell.strip()] or [""]
+            labelled = first.strip().endswith(":") and len(others) == 1
+            if not labelled and (
+                len(others) > len(self.columns) // 2 or any(map(is_value, [first, *others]))
+            ):
+                break
+            if _PROSE.match(first) or rows[at][0] > rows[at - 1][0] + 1:
+                count = len(rows) - at
+        return count
+
+
+def typed_in(batch: pl.DataFrame, column: Column) -> pl.Series:
+    """Return those of a column's cells that are stored as text, whose spelling is somebody's choice."""
+    cells = batch[column.cells]
+    if cells.dtype not in TEXT:
+        return pl.Series(dtype=pl.String)
+    if column.kinds in batch:
+        cells = cells.filter(batch[column.kinds] == "text")
+    return cells.cast(pl.String).drop_nulls()

@@ -1,0 +1,184 @@
+"""Writing rows as CSV, JSON, xlsx or Parquet. A file appears whole or not at all."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from pozzolan.errors import TableError
+from pozzolan.files import replacing
+from pozzolan.tables.cells import read_date
+
+XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767
+#: In a workbook's batch, the column of this name after a column's holds the numbers that its text stands for.
+NUMBERS = ":numbers"
+
+
+def unique(titles: Sequence[str]) -> list[str]:
+    """Name every column, and each differently, as Parquet and JSON need."""
+    names: dict[str, None] = {}
+    for place, title in enumerate(titles, 1):
+        name = title or f"column_{place}"
+        while name in names:
+            name += f"_{place}"
+        names[name] = None
+    return list(names)
+
+
+@contextmanager
+def _streamed(batches: Iterable[pl.DataFrame]) -> Iterator[pl.LazyFrame]:
+    """Let polars draw on `batches`, so that it writes one while the next is being made."""
+    from polars.io.plugins import register_io_source
+
+    rest = iter(batches)
+    first, failures = next(rest), []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            yield from chain([first], rest)
+        except Exception as error:  # polars would wrap it in one of its own
+            failures.append(error)
+
+    yield register_io_source(source, schema=first.schema)
+    if failures:
+        raise failures[0]
+
+
+def write_csv(
+    titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str = ","
+) -> None:
+    header = io.StringIO()
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(titles)
+    with _streamed(batches) as rows:
+        file.write(header.getvalue().encode())
+        file.flush()
+        rows.sink_csv(file, include_header=False, separator=separator)
+
+
+def write_json(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    before = b"["
+    for batch in filter(len, batches):
+        batch.columns = unique(titles)
+        file.write(before + batch.write_ndjson().rstrip("\n").replace("\n", ",\n ").encode())
+        before = b",\n "
+    file.write(b"[]\n" if before == b"[" else b"]\n")
+
+
+def write_parquet(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    with _streamed(batches) as rows:
+        named = rows.select(pl.nth(place).alias(name) for place, name in enumerate(unique(titles)))
+        named.sink_parquet(file, compression="snappy")
+
+
+class _Sheet:
+    """A worksheet on which text is always text: never a formula, a link or markup."""
+
+    def __init__(self, book: Any) -> None:
+        self.book, self.sheet = book, book.add_worksheet()
+        self.formats: dict[str, Any] = {}
+
+    def _format(self, code: str) -> Any:
+        if code not in self.formats:
+            self.formats[code] = self.book.add_format({"num_format": code})
+        return self.formats[code]
+
+    def write(self, row: int, place: int, cell: object, number: float | None = None) -> None:
+        if isinstance(cell, str) and number is not None:
+            # Trailing zeros and a per cent sign show as they were typed.
+            places = re.search(r"(?<=[.,])\d*|$", cell)[0]  # type: ignore[index]
+            code = f"0.{'0' * len(places)}".rstrip(".") + "%" * cell.endswith("%")
+            shown = self._format(code) if cell.endswith("%") or places.endswith("0") else None
+            self.sheet.write_number(row, place, number / 100 if cell.endswith("%") else number, shown)
+        elif isinstance(cell, str):
+            self._write_text(row, place, cell)
+        elif isinstance(cell, date):
+            self.sheet.write_datetime(
+                row, place, cell, self._format("yyyy-mm-dd" + " hh:mm:ss" * isinstance(cell, datetime))
+            )
+        elif isinstance(cell, bool):
+            self.sheet.write_boolean(row, place, cell)
+        elif (isinstance(cell, float) and math.isfinite(cell)) or (
+            isinstance(cell, int) and abs(cell) < 10**15
+        ):
+            self.sheet.write_number(row, place, cell)
+        elif cell is not None:
+            self._write_text(row, place, str(cell))
+
+    def _write_text(self, row: int, place: int, text: str) -> None:
+        if len(text) > XLSX_CHARACTERS:
+            raise TableError(
+                f"A cell in row {row + 1} has over {XLSX_CHARACTERS:,} characters, too many for a workbook. "
+                "Write a .csv file."
+            )
+        if re.fullmatch(r"(19|20)\d\d-\d\d-\d\d( \d\d:\d\d:\d\d)?", text) and read_date(text):
+            self.write(row, place, (datetime if " " in text else date).fromisoformat(text))
+        elif text.startswith("<r>"):  # xlsxwriter would copy such a string into the XML unescaped
+            self.sheet.write_rich_string(row, place, text[0], text[1], text[2:])
+        else:
+            self.sheet.write_string(row, place, text)
+
+
+def write_xlsx(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    import tempfile
+
+    from xlsxwriter import Workbook
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Workbook(file, {"constant_memory": True, "remove_timezone": True, "tmpdir": folder}) as book,
+    ):
+        sheet, row = _Sheet(book), 0
+        sheet.sheet.set_row(0, None, book.add_format({"bold": True}))
+        sheet.sheet.freeze_panes(1, 0)
+        for place, title in enumerate(titles):
+            sheet.sheet.set_column(place, place, 60 if title == "note" else min(max(len(title) + 2, 12), 40))
+            sheet.write(0, place, title)
+        for batch in batches:
+            names = [name for name in batch.columns if not name.endswith(NUMBERS)]
+            numbers = batch.with_columns(
+                pl.lit(None).alias(name + NUMBERS) for name in names if name + NUMBERS not in batch
+            ).select(name + NUMBERS for name in names)
+            for cells, values in zip(batch.select(names).iter_rows(), numbers.iter_rows(), strict=True):
+                row += 1
+                for place, (cell, number) in enumerate(zip(cells, values, strict=True)):
+                    sheet.write(row, place, cell, number)
+
+
+Writer = Callable[[Sequence[str], Iterable[pl.DataFrame], IO[bytes]], None]
+WRITERS: dict[str, Writer] = {
+    ".csv": write_csv,
+    ".tsv": lambda titles, batches, file: write_csv(titles, batches, file, "\t"),
+    ".xlsx": write_xlsx,
+    ".parquet": write_parquet,
+    ".json": write_json,
+}
+
+
+def format_of(path: str | os.PathLike[str], height: int = 0) -> str:
+    """Return the format that `path` asks for, if it is one that can hold `height` rows."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in WRITERS:
+        raise TableError(
+            f"Cannot tell what to write to {path}. End its name with one of {', '.join(WRITERS)}."
+        )
+    if suffix == ".xlsx" and height > XLSX_ROWS:
+        raise TableError(
+            f"A workbook holds {XLSX_ROWS:,} rows, and there are {height:,}. Write a .csv or .parquet file."
+        )
+    return suffix
+
+
+def write_table(path: str | os.PathLike[str], titles: Sequence[str], batches: Iterable[pl.DataFrame]) -> None:
+    """Write `batches`, of which there is at least one, under `titles`, in the format of the extension."""
+    write = WRITERS[format_of(path)]
+    with replacing(path) as draft, draft.open("wb") as file:
+        write(titles, batches, file)

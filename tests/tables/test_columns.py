@@ -1,0 +1,139 @@
+import polars as pl
+import pytest
+from pytest import approx
+
+from pozzolan.errors import TableError
+
+PSI = 0.006894757293168
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "cell", "value"),
+    [
+        ("w_c", " W / C ", "0.5", 0.5),
+        ("w_c", "Water/cement ratio", "0.5", 0.5),
+        ("w_c", "w/b (%)", "45", 0.45),
+        ("w_c", "w/c", "45%", 0.45),
+        ("age", "Curing time (days)", "28", 28),
+        ("age", "AGE_HOURS", "36", 1.5),
+        ("age", "Age [h]", "2 days", 2),
+        ("age", "Age in weeks", "4", 28),
+        ("age", "age", "12 h", 0.5),
+        ("fly_ash", "FA %", "20", 20),
+        ("fly_ash", "FA", "20", 20),
+        ("fly_ash", "% fly-ash replacement", "20", 20),
+        ("fly_ash", "Fly ash（wt. %）", "20", 20),
+        ("fly_ash", "Fly ash (class F)", "0.5 %", 0.5),
+        ("fly_ash", "fly_ash_fraction", "0.2", 20),
+        ("strength", "Strength (psi)", '"5,000.0"', 5000 * PSI),
+        ("strength", "strength", "5000 psi", 5000 * PSI),
+        ("strength", "Compressive Strength (28-day)(kPa)", "30000", 30),
+        ("strength", '"Strength, N/mm²"', "30", 30),
+    ],
+)
+def test_a_header_is_matched_and_its_unit_converted(read, name, header, cell, value):
+    assert getattr(read(f"mix,{header}\nA,{cell}\n", name), name) == [approx(value, rel=1e-12)]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "value"),
+    [
+        ("FA,Fly ash\n35,20", "fly_ash", 20),
+        ("Fly ash (kg/m3),Fly ash (%)\n90,20", "fly_ash", 20),
+        ("T,Time,Age\n21,10:30,7", "age", 7),
+        ("T,Cast date,Test date\n21,2024-02-01,2024-03-01", "age", 29),
+        ("X,x\n1,2", "x", 2),
+        ("Strength (std),Strength\n2,30", "strength", 30),
+    ],
+)
+def test_the_plainly_better_of_two_columns_is_taken(read, content, name, value):
+    assert getattr(read(content, name), name) == [value]
+
+
+DOUBTS = [
+    ("fly_ash\n0.2\n0", "fly_ash", "never exceeds 1", {"units": {"fly_ash": "fraction"}}, 20),
+    ("Fly ash (%)\n0.5", "fly_ash", "never exceeds 1", {"units": {"fly_ash": "%"}}, 0.5),
+    ("fly_ash\n0.2\n20%", "fly_ash", "never exceeds 1", {"units": {"fly_ash": "fraction"}}, 20),
+    ("Fly ash\n50\n120", "fly_ash", "above 100", {"columns": {"fly_ash": "fly_ash/5"}}, 10),
+    ("Cement,Ash\n360,40", "fly_ash", "beside masses", {"columns": {"fly_ash": "100*ash/(ash+cement)"}}, 10),
+    ("Ash (kg/m³),b\n40,400", "fly_ash", "is in kg/m³", {"columns": {"fly_ash": "100*@1/@2"}}, 10),
+    (",Binder (kg/m3),\nmix,slag,ash\nA,10,40", "fly_ash", "is in kg/m³", {"units": {"fly_ash": "%"}}, 40),
+    ("FA (%),CA (%)\n40,60", "fly_ash", "fine aggregate", {"columns": {"fly_ash": "FA"}}, 40),
+    ("W/C,w/b\n0.5,0.4", "w_c", "'W/C', 'w/b'", {"columns": {"w_c": "w/b"}}, 0.4),
+    ("age,age\n7,28", "age", "any of the columns", {"columns": {"age": "@2"}}, 28),
+    ("Age (months)\n3", "age", "not a known unit", {"columns": {"age": "age*30"}}, 90),
+    ("Strength (kN)\n300", "strength", "is in kN", {"columns": {"strength": "strength/10"}}, 30),
+    ("Strength\n5000", "strength", "no unit", {"units": {"strength": "psi"}}, 5000 * PSI),
+    ("x;a\n1,234;b", "x", "'1,234' in row 2", {"decimal": ","}, 1.234),
+    ("x;a\n1.234;b", "x", "'1.234' in row 2", {"decimal": ","}, 1234),
+    ("x\n12 h\n2 days", "x", "mixes units", {"units": {"x": "days"}}, 0.5),
+    ("cast,tested\n01/02/2024,01/03/2024", "age", "day or the month", {"dates": "day-first"}, 29),
+    ("a,b\n2024-02-01,2024-02-08", "age", "no column for age", {"columns": {"age": "a..b"}}, 7),
+]
+
+
+@pytest.mark.parametrize(("content", "name", "cause", "cure", "value"), DOUBTS)
+def test_a_doubt_is_refused_by_name_and_can_be_settled(read, content, name, cause, cure, value):
+    with pytest.raises(TableError, match=cause):
+        read(content, name)
+    assert getattr(read(content, name, **cure), name)[0] == approx(value, rel=1e-12)
+
+
+def test_a_formula_that_forgets_the_hundred_is_doubted_too(read):
+    with pytest.raises(TableError, match="multiply the formula by 100"):
+        read("cement,ash\n360,40", "fly_ash", columns={"fly_ash": "ash/(ash+cement)"})
+
+
+def test_a_formula_says_why_a_row_has_no_value(read):
+    table = read("Water (kg),Cement (kg)\n180,400\n180,\n180,0", "w_c", columns={"w_c": "water/cement"})
+    assert table.w_c == [0.45, None, None]
+    assert table.notes == [None, "'Cement (kg)' has no value", "w_c = water/cement has no value"]
+
+
+def test_one_slip_in_a_column_of_percentages_is_no_doubt(read):
+    assert read("fly_ash\n20\n25\n200", "fly_ash").fly_ash == [20, 25, 200]
+
+
+def test_other_columns_settle_a_thousands_mark(read):
+    assert read("w/c;Strength (psi)\n0,45;5.000", "strength").strength == [approx(5000 * PSI)]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "mix,Strength 1,Strength 2,Strength 3",
+        "mix,Cube A (MPa),Cube B (MPa),Cube C (MPa)",
+        "mix,Strength (MPa),,",
+        "mix,Strength (MPa),,\n,1,2,3",
+        ",Strength (MPa),,\nmix,S1,S2,S3",
+    ],
+)
+def test_replicates_side_by_side_are_averaged(read, header):
+    table = read(f"{header}\nA,30,31,35\nB,40,broken,42\nC,20,22,0\nD,,,\n", "strength")
+    assert table.strength == [32, 41, 21, None]
+
+
+def test_a_stated_mean_is_preferred_and_borrows_the_replicates_unit(read):
+    table = read("Strength1 (psi),Strength2 (psi),Strength (Mean)\n4000,9000,5000\n", "strength")
+    assert table.strength == [approx(5000 * PSI)]
+
+
+def test_strengths_at_several_ages_are_not_replicates(read):
+    with pytest.raises(TableError, match="no column for strength"):
+        read("Strength 1,Strength 3,Strength 7\n10,20,30\n", "strength")
+
+
+def test_the_account_names_each_column_and_conversion(read):
+    account = read("W/C,Age (h),FA %\n0.5,24,20").account
+    assert (
+        account
+        == "w_c: column 'W/C'\nage: column 'Age (h)', converted from hours to days\nfly_ash: column 'FA %'"
+    )
+
+
+def test_parquet_of_any_type_is_read(read, tmp_path):
+    frame = pl.DataFrame({"W/C": ["0,5", "?"], "age": [36, None], "FA": [20, 10], "tags": [[1], []]})
+    frame = frame.with_columns(pl.duration(hours="age").alias("age"), pl.col("FA").cast(pl.Decimal(4, 1)))
+    frame.write_parquet(path := tmp_path / "mixes [1].parquet")
+    table = read(path)
+    assert (table.w_c, table.age, table.fly_ash) == ([0.5, None], [1.5, None], [20, 10])
