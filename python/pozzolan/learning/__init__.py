@@ -1,16 +1,39 @@
 """Learning from a laboratory's own tests. Whatever is learnt is an ordinary `Model`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pozzolan.learning.calibration import calibrate
+from pozzolan.learning.description import Description, describe
+from pozzolan.learning.fitting import fit
 from pozzolan.learning.scores import Metrics, metrics
 from pozzolan.learning.splits import Split, kfold, split
+from pozzolan.learning.validation import Comparison, Validation, compare, cross_validate, drop_one
 
-__all__ = ["Metrics", "Split", "kfold", "metrics", "split"]
+__all__ = [
+    "Comparison",
+    "Description",
+    "Metrics",
+    "Split",
+    "Validation",
+    "calibrate",
+    "compare",
+    "cross_validate",
+    "describe",
+    "drop_one",
+    "fit",
+    "kfold",
+    "metrics",
+    "split",
+    "train",
+]
 
-
-def __getattr__(name: str) -> Any:
-    if name != "train":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if TYPE_CHECKING:
     from pozzolan.learning.training import train
+else:
 
-    return train
+    def __getattr__(name: str) -> Any:
+        if name != "train":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from pozzolan.learning.training import train
+
+        return train

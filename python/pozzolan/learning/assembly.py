@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pozzolan.learning.data import Dataset, Floats, mix_codes
-from pozzolan.learning.scatter import residual_error
+from pozzolan.learning.scatter import residual_error, t_quantile
 from pozzolan.model import Model
 from pozzolan.model.stage import ModelError, Quantity, Stage
 
@@ -15,24 +15,26 @@ MOST_TESTED = 2000
 
 
 def learnt_model(
-    formula: str,
-    data: Dataset,
-    error: ModelError | tuple[Floats, Floats],
-    *,
-    report: Mapping[str, Any],
-    **fields: Any,
+    formula: str, data: Dataset, held_out: tuple[Floats, Floats], *, report: Mapping[str, Any], **fields: Any
 ) -> Model:
-    """Wrap `formula`, over `data.inputs`, in a model that is valid about as far as `data` reached.
+    """Make a model whose error is that of the (observed, predicted) values `held_out`. See `learnt_stage`."""
+    return Model.from_stages(
+        [learnt_stage(formula, data, residual_error(*held_out), report=report, **fields)]
+    )
 
-    `error` may be the (observed, predicted) values of held-out tests. `report` is JSON data, to which
-    an account of the data is added. `fields` are further fields of the `Stage`, such as `parameters`.
+
+def learnt_stage(
+    formula: str, data: Dataset, error: ModelError, *, report: Mapping[str, Any], **fields: Any
+) -> Stage:
+    """Make a stage of `formula`, over `data.inputs`, that is valid about as far as `data` reached.
+
+    `report` is JSON data, to which an account of the data is added. `fields` are further fields of the
+    stage, such as `parameters`.
     """
-    if not isinstance(error, ModelError):
-        error = residual_error(*error)
     ranges = input_ranges(data)
     inputs = tuple(measured(name, values, ranges[name]) for name, values in data.columns.items())
     top = float(data.y.max())
-    stage = Stage(
+    return Stage(
         formula,
         inputs,
         Quantity(
@@ -47,7 +49,6 @@ def learnt_model(
         report={**report, "data": account(data)},
         **fields,
     )
-    return Model.from_stages([stage])
 
 
 def margin(data: Dataset) -> float:
@@ -97,7 +98,19 @@ def account(data: Dataset) -> dict[str, Any]:
     return {
         "target": data.target,
         "rows": len(data),
-        "groups": len(np.unique(data.groups)),
+        "groups": int(data.groups.max()) + 1,
         "left_out": data.left_out,
         "notes": list(data.notes),
+    }
+
+
+def intervals(
+    values: Mapping[str, float], covariance: Floats, dof: float | Floats
+) -> dict[str, dict[str, float]]:
+    """Each parameter's value, standard error and 95% interval."""
+    stderrs = np.sqrt(np.maximum(np.diag(covariance), 0)).tolist()
+    reach = [t_quantile(each, 0.975) for each in np.broadcast_to(dof, len(values))]
+    return {
+        name: {"value": value, "stderr": stderr, "low": value - t * stderr, "high": value + t * stderr}
+        for (name, value), stderr, t in zip(values.items(), stderrs, reach, strict=True)
     }

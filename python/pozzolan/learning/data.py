@@ -1,5 +1,6 @@
 """A table of tests, read into clean arrays."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pozzolan.errors import FitError, InputError, PozzolanWarning
+from pozzolan.errors import FitError, InputError, PozzolanWarning, suggestion
+from pozzolan.model import arrays
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -22,7 +24,7 @@ class Dataset:
     target: str
     x: Floats
     y: Floats
-    #: Tests that share a code are not independent, and no split parts them.
+    #: Codes from 0 up. Tests that share one are not independent, and no split parts them.
     groups: Indices
     #: Each test's position in the table.
     rows: Indices
@@ -44,7 +46,21 @@ class Dataset:
 
     def take(self, tests: Indices | NDArray[np.bool_]) -> "Dataset":
         x = np.asfortranarray(self.x[tests])
-        return replace(self, x=x, y=self.y[tests], groups=self.groups[tests], rows=self.rows[tests])
+        return replace(
+            self, x=x, y=self.y[tests], groups=renumbered(self.groups[tests]), rows=self.rows[tests]
+        )
+
+    def without(self, tests: NDArray[np.bool_], cause: str) -> "Dataset":
+        """Leave out `tests`, and warn of it."""
+        if not tests.any():
+            return self
+        note = f"Left out {tests.sum()} of {len(self)} rows, first at index {self.rows[tests][0]}: {cause}."
+        if tests.all():
+            raise FitError(f"{note} Check the columns and their units.")
+        warn(note)
+        return replace(
+            self.take(~tests), notes=(*self.notes, note), left_out=self.left_out + int(tests.sum())
+        )
 
     def select(self, inputs: Sequence[str]) -> "Dataset":
         x = np.asfortranarray(self.x[:, [self.inputs.index(name) for name in inputs]])
@@ -56,8 +72,8 @@ def read_tests(
 ) -> Dataset:
     """Read a dict, pandas, polars or Arrow table, and warn of whatever is left out.
 
-    Without `inputs`, every other column of numbers is one. Without `group`, tests with the same
-    inputs are taken as specimens of one mix. A `Dataset` passes through.
+    Without `inputs`, every other column of numbers is one. Without `group`, tests that differ only in
+    `age`, or not at all, are taken as specimens of one mix. A `Dataset` passes through.
     """
     if isinstance(table, Dataset):
         return table if inputs is None else table.select(inputs)
@@ -89,7 +105,7 @@ def read_tests(
         raise FitError(" ".join(["The table has no complete row.", *notes, "Fill in or drop those columns."]))
 
     x = np.array([columns[name][rows] for name in inputs]).T
-    groups = mix_codes(x) if group is None else labels[group][rows]
+    groups = _evident_groups(x, inputs) if group is None else renumbered(labels[group][rows])
     data = Dataset(inputs, target, x, columns[target][rows], groups, rows)
     if chosen and data.constant:
         notes.append(f"Nothing can be learnt about {listed(data.constant)}: constant in every test.")
@@ -99,11 +115,7 @@ def read_tests(
 
 
 def column_names(table: Any) -> list[str]:
-    names = getattr(table, "column_names", None)  # Arrow
-    if names is None:
-        names = table.keys() if hasattr(table, "keys") else getattr(table, "columns", None)
-    if names is None:
-        names = getattr(getattr(table, "dtype", None), "names", None)
+    names = arrays.column_names(table)
     if names is None:
         raise InputError(
             f"Expected a table with named columns, got {type(table).__name__}. "
@@ -114,9 +126,13 @@ def column_names(table: Any) -> list[str]:
 
 def column(table: Any, name: str) -> Any:
     names = column_names(table)
-    if names.count(name) != 1:
-        problem = "more than one" if name in names else "no"
-        raise InputError(f"The table has {problem} column {name!r}. Its columns are {listed(names)}.")
+    if name not in names:
+        hint = suggestion(str(name), map(str, names))
+        raise InputError(
+            f"The table has no column {name!r}.{hint} Its columns are {listed(names) or 'none'}."
+        )
+    if names.count(name) > 1:
+        raise InputError(f"The table has more than one column {name!r}. Keep one.")
     return table[name]
 
 
@@ -170,6 +186,16 @@ def mix_codes(x: Floats) -> Indices:
     return codes
 
 
+def renumbered(codes: Indices) -> Indices:
+    """Number the codes that occur from 0."""
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+
+
+def group_sums(columns: Floats, groups: Indices) -> Floats:
+    """Add up the rows of each group."""
+    return np.array([np.bincount(groups, values) for values in columns.T], dtype=np.float64).T
+
+
 def require_same_length(columns: dict[str, NDArray[Any]]) -> None:
     if len({len(values) for values in columns.values()}) > 1:
         lengths = ", ".join(f"{name!r} has {len(values)}" for name, values in columns.items())
@@ -181,7 +207,17 @@ def listed(names: Iterable[object]) -> str:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, PozzolanWarning, stacklevel=4)
+    """Warn at the line that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pozzolan."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, PozzolanWarning, stacklevel=level)
+
+
+def _evident_groups(x: Floats, inputs: Sequence[str]) -> Indices:
+    mixes = mix_codes(x[:, [str(name).lower() != "age" for name in inputs]])
+    # One or two mixes make a study of age, in which the next test is another age.
+    return mixes if mixes.max() >= 2 else mix_codes(x)
 
 
 def _cells(values: Any) -> NDArray[Any]:

@@ -98,16 +98,16 @@ def metrics(observed: ArrayLike, predicted: ArrayLike, *, sets: ArrayLike | None
 
 def _scores(o: Floats, p: Floats) -> dict[str, float]:
     error = p - o
-    o_centred, p_centred, error_centred = _centred(o), _centred(p), _centred(error)
+    o_centred, p_centred, error_centred = centred(o), centred(p), centred(error)
     o_spread, p_spread = o_centred @ o_centred, p_centred @ p_centred
     rmse, mae, mbe = np.sqrt(np.mean(error**2)), np.abs(error).mean(), error.mean()
-    variance = _ratio(error_centred @ error_centred, len(o) - 1)
-    r2 = 1 - _ratio(error @ error, o_spread)
-    r = np.clip(_ratio(o_centred @ p_centred, np.sqrt(o_spread) * np.sqrt(p_spread)), -1, 1)
-    si = _ratio(rmse, o.mean())
-    k, k_prime = _ratio(o @ p, o @ o), _ratio(o @ p, p @ p)
-    r0_2 = 1 - _ratio(np.sum((p - k * o) ** 2), p_spread)
-    r0_2_prime = 1 - _ratio(np.sum((o - k_prime * p) ** 2), o_spread)
+    variance = ratio(error_centred @ error_centred, len(o) - 1)
+    r2 = 1 - ratio(error @ error, o_spread)
+    r = np.clip(ratio(o_centred @ p_centred, np.sqrt(o_spread) * np.sqrt(p_spread)), -1, 1)
+    si = ratio(rmse, o.mean())
+    k, k_prime = ratio(o @ p, o @ o), ratio(o @ p, p @ p)
+    r0_2 = 1 - ratio(np.sum((p - k * o) ** 2), p_spread)
+    r0_2_prime = 1 - ratio(np.sum((o - k_prime * p) ** 2), o_spread)
     scores = {
         "r2": r2,
         "r": r,
@@ -116,26 +116,26 @@ def _scores(o: Floats, p: Floats) -> dict[str, float]:
         "mbe": mbe,
         "si": si,
         # RMSE² - MBE² is the errors' variance about their mean, taken here without the cancellation.
-        "t": np.sqrt(_ratio(len(o) * mbe**2, variance)),
+        "t": np.sqrt(ratio(len(o) * mbe**2, variance)),
         "u95": 1.96 * np.sqrt(variance + rmse**2),
-        "rho": _ratio(si, 1 + r),
+        "rho": ratio(si, 1 + r),
         # Below R² = -1 the formula turns negative, and would rank the worst model first.
         "obj": (rmse + mae) / (r2 + 1) if r2 > -1 else np.nan,
         "k": k,
         "k_prime": k_prime,
         "r0_2": r0_2,
         "r0_2_prime": r0_2_prime,
-        "m": _ratio(r**2 - r0_2, r**2),
-        "n": _ratio(r**2 - r0_2_prime, r**2),
+        "m": ratio(r**2 - r0_2, r**2),
+        "n": ratio(r**2 - r0_2_prime, r**2),
     }
     return {key: float(value) for key, value in scores.items()}
 
 
-def _centred(values: Floats) -> Floats:
+def centred(values: Floats) -> Floats:
     shifted = values - values[0]  # so that equal values give exactly 0
-    centred: Floats = shifted - shifted.mean()
-    return centred
+    deviations: Floats = shifted - shifted.mean()
+    return deviations
 
 
-def _ratio(top: Any, bottom: Any) -> Any:
+def ratio(top: Any, bottom: Any) -> Any:
     return top / bottom if bottom else np.nan

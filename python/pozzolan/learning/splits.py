@@ -46,13 +46,17 @@ def kfold(
 
     `k` is 20 by default or, with fewer groups than that, one fold a group. The rest is as in `split`.
     """
-    groups = _groups(table, group)
+    folds = deal_folds(_groups(table, group), k, seed)
+    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(folds.max() + 1)]
+
+
+def deal_folds(groups: Indices, k: int | None = None, seed: int = 0) -> Indices:
+    """Give each row the number of its fold."""
     if k is None:
-        k = int(np.clip(len(np.unique(groups)), 2, 20))
+        k = int(np.clip(groups.max(initial=0) + 1, 2, 20))
     if not isinstance(k, int | np.integer) or not 2 <= k <= max(len(groups), 2):
         raise InputError(f"k must be a whole number of folds, from 2 to the {len(groups)} rows; got {k!r}.")
-    folds = _deal(groups, [1 / k] * k, seed)
-    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(k)]
+    return _deal(groups, [1 / k] * k, seed)
 
 
 def _groups(table: Any, group: Any) -> Indices:
@@ -72,11 +76,10 @@ def _groups(table: Any, group: Any) -> Indices:
 
 def _deal(groups: Indices, shares: Sequence[float], seed: int) -> Indices:
     """Give each row a set: shuffle the groups, then cut the pack nearest to the shares of the rows."""
-    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    wanted = np.flatnonzero(shares)
+    sizes, wanted = np.bincount(groups), np.flatnonzero(shares)
     if len(sizes) < len(wanted):
         raise FitError(
-            f"Cannot make {len(wanted)} sets out of {len(sizes)} independent mixes. Add tests, or ask for fewer sets."
+            f"Cannot make {len(wanted)} sets out of {len(sizes)} mixes. Add tests, or ask for fewer sets."
         )
     order = np.random.default_rng(seed).permutation(len(sizes))
     middles = np.cumsum(sizes[order]) - sizes[order] / 2
@@ -86,4 +89,4 @@ def _deal(groups: Indices, shares: Sequence[float], seed: int) -> Indices:
     cuts = least + np.maximum.accumulate(np.clip(cuts - least, 0, len(sizes) - len(wanted)))
     sets = np.empty(len(sizes), dtype=np.intp)
     sets[order] = wanted[np.searchsorted(cuts, np.arange(len(sizes)), side="right")]
-    return sets[member]
+    return sets[groups]

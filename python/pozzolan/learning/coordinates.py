@@ -1,0 +1,104 @@
+"""A published model's parameters, measured from their values in units of how far labs usually differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pozzolan.formula.graph import symbols
+from pozzolan.learning.data import Dataset, Floats
+from pozzolan.learning.freedom import restraints, unseen
+from pozzolan.learning.scatter import rms
+from pozzolan.learning.template import Template, graphs, parsed
+from pozzolan.model.stage import Stage
+
+# The priors' sds: of a parameter as a share of its size, and of the offset as a share of the result.
+# On real mortars and concretes, estimating them from the lab's own tests predicted worse than fixing them.
+FREEDOM = 0.4
+OFFSET_FREEDOM = 0.2
+#: A parameter that may change sign is given a size at which it makes this share of the result.
+LEAST_EFFECT, MOST_EFFECT = 0.2, 0.5
+#: With more parameters than this free to move, as in a large tree or network, only scale and offset do.
+MOST_MOVING = 200
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """The last two parameters are the scale and the offset."""
+
+    template: Template
+    origin: Floats
+    widths: Floats
+    #: These approach zero without reaching it.
+    signed: NDArray[np.bool_]
+    moving: NDArray[np.bool_]
+    #: Why each parameter that stays as it was does so.
+    held: dict[str, str]
+
+    def values(self, point: Floats) -> tuple[Floats, Floats]:
+        """The parameters at `point`, and their slopes in its coordinates."""
+        step = self.widths * point
+        factor = np.exp(np.arcsinh(step))
+        values = np.where(self.signed, self.origin * factor, self.origin + step)
+        return values, self.widths * np.where(self.signed, values / np.hypot(1, step), 1)
+
+    def evaluate(self, x: Floats, point: Floats) -> tuple[Floats, Floats]:
+        values, stretch = self.values(point)
+        predicted, slopes = self.template(x, values)
+        # An infinite slope, as of a root at 0, holds at that point alone.
+        return predicted, np.where(np.isfinite(slopes), slopes, 0) * stretch
+
+
+def coordinates(stage: Stage, scale: str, offset: str, data: Dataset, ratio: float) -> Coordinates:
+    """Decide what may move, and how easily. The tests are about `ratio` times the stage's results."""
+    root = parsed(stage).root
+    inner = {name: value for name, value in stage.parameters.items() if name not in (scale, offset)}
+    lows = {
+        each.name: max(
+            each.range[0] if each.range else -np.inf, -np.inf if each.floor is None else each.floor
+        )
+        for each in stage.inputs
+    }
+    found = restraints(
+        root,
+        inner,
+        [
+            name
+            for name, low in lows.items()
+            if low >= 0 or (low == -np.inf and data.columns[name].min() >= 0)
+        ],
+    )
+    limits = graphs(stage, [*stage.conditions, *(pole.divisor for pole in stage.poles)])
+    held = dict.fromkeys(stage.fixed, "the model fixes it")
+    held |= dict.fromkeys(symbols(*limits), "the model's limits depend on it") | found.held
+    held = {name: held[name] for name in inner if name in held}
+    if len(inner) - len(held) > MOST_MOVING:
+        held = dict.fromkeys(inner, f"the model has more than {MOST_MOVING} parameters")
+
+    template = Template(stage, [*(name for name in inner if name not in held), scale, offset])
+    origin = np.append(template.start[:-2], template.start[-2:] * ratio)
+    signed = np.array([name in found.signed or name == scale for name in template.names])
+    size = rms(data.y)
+    slopes = template(_reference(stage, data), origin)[1]
+    active = np.isfinite(slopes) & (slopes != 0)
+    typical = np.sqrt((np.where(active, slopes, 0) ** 2).sum(axis=0) / np.maximum(active.sum(axis=0), 1))
+    unit = np.divide(size, typical, out=np.abs(origin) / MOST_EFFECT, where=typical > 0)
+    widths = FREEDOM * np.where(signed, 1, np.clip(np.abs(origin), LEAST_EFFECT * unit, MOST_EFFECT * unit))
+    widths[-2:] = 1, OFFSET_FREEDOM * size
+
+    unknown = unseen(root, template.names[:-2], data.inputs, data.constant)
+    if len(data.constant) == len(data.inputs):
+        unknown = dict.fromkeys([*template.names[:-2], offset], "only one mix was tested")
+    silent = np.count_nonzero(template(data.x, origin)[1], axis=0) == 0
+    unknown = {
+        name: "no test depends on it" for name, none in zip(template.names, silent, strict=True) if none
+    } | unknown
+    moving = np.array([name not in unknown for name in template.names])
+    return Coordinates(template, origin, widths, signed, moving, held | unknown)
+
+
+def _reference(stage: Stage, data: Dataset, rows: int = 500) -> Floats:
+    """Mixes from all over the ranges, so that a parameter's effect is not judged on the lab's alone."""
+    ends = np.array([each.range or (-np.inf, np.inf) for each in stage.inputs]).T
+    low, high = np.where(np.isfinite(ends), ends, [data.x.min(axis=0), data.x.max(axis=0)])
+    return np.random.default_rng(0).uniform(low, high, (rows, len(low)))

@@ -1,0 +1,125 @@
+"""A table's statistics, as the papers describe their data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pozzolan.errors import InputError
+from pozzolan.learning.data import (
+    Floats,
+    column,
+    column_names,
+    listed,
+    numbers,
+    numeric_names,
+    require_same_length,
+)
+from pozzolan.learning.scores import centred, ratio
+from pozzolan.learning.tabular import Tabular
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Description(Tabular):
+    """Indexed by a column's name, it gives that column's statistics."""
+
+    #: Each column's numbers, without its empty cells.
+    values: dict[str, Floats]
+    statistics: dict[str, dict[str, float]]
+    #: Pearson's r between the columns in `names`, each pair on the rows that have both.
+    correlation: Floats
+    #: Maximum-likelihood (shape, scale), for the columns that vary and are positive.
+    weibull: dict[str, tuple[float, float]]
+    #: Maximum-likelihood (location, scale) of the smallest extreme value, for the columns that vary.
+    gumbel: dict[str, tuple[float, float]]
+    #: The columns that hold no numbers.
+    skipped: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.statistics)
+
+    def __getitem__(self, name: str) -> dict[str, float]:
+        return self.statistics[name]
+
+    def to_table(self) -> dict[str, list[Any]]:
+        rows = list(self.statistics.values())
+        return {"column": list(self.names)} | {key: [row[key] for row in rows] for key in rows[0]}
+
+    def __repr__(self) -> str:
+        return self._text() + (f"\nNo numbers in {listed(self.skipped)}." if self.skipped else "")
+
+
+def describe(table: Any, columns: list[str] | None = None) -> Description:
+    """Describe each column of numbers, or those named in `columns`.
+
+    The statistics are count, missing, min, max, range, mean, median, sd, variance, skewness and kurtosis.
+    The last four are the sample estimates that Excel and pandas give; the kurtosis of a normal is 0.
+    """
+    present = column_names(table) if columns is None else columns
+    names = numeric_names(table, present) if columns is None else columns
+    if not names:
+        raise InputError(f"There are no numbers to describe in the columns {listed(present) or '(none)'}.")
+    cells = {name: numbers(column(table, name), name) for name in names}
+    require_same_length(cells)
+    values = {name: cell[~np.isnan(cell)] for name, cell in cells.items()}
+    if empty := [name for name in names if not len(values[name])]:
+        raise InputError(f"There are no numbers to describe in {listed(empty)}. Leave them out of columns=.")
+    varied = {name: x for name, x in values.items() if x.min() < x.max()}
+    logs = {name: _smallest_extreme(np.log(x)) for name, x in varied.items() if x.min() > 0}
+    return Description(
+        values,
+        {name: _statistics(x, len(cells[name])) for name, x in values.items()},
+        _correlation(np.array(list(cells.values()))),
+        {name: (1 / scale, float(np.exp(location))) for name, (location, scale) in logs.items() if scale},
+        {name: _smallest_extreme(x) for name, x in varied.items()},
+        tuple(name for name in present if name not in names),
+    )
+
+
+def _statistics(x: Floats, rows: int) -> dict[str, float]:
+    n, deviations = len(x), centred(x)
+    variance = ratio(deviations @ deviations, n - 1)
+    z = deviations * ratio(1, np.sqrt(variance))
+    squares = z * z
+    tails = n * (n + 1) / max(n - 1, 1) * (squares @ squares) - 3 * (n - 1) ** 2
+    figures = {
+        "min": x.min(),
+        "max": x.max(),
+        "range": np.ptp(x),
+        "mean": x.mean(),
+        "median": np.median(x),
+        "sd": np.sqrt(variance),
+        "variance": variance,
+        "skewness": ratio(n * (squares @ z), (n - 1) * (n - 2)),
+        "kurtosis": ratio(tails, (n - 2) * (n - 3)),
+    }
+    return {"count": n, "missing": rows - n} | {key: float(value) for key, value in figures.items()}
+
+
+def _correlation(columns: Floats) -> Floats:
+    filled = (~np.isnan(columns)).astype(np.float64)
+    z = np.nan_to_num(columns - np.nanmedian(columns, axis=1, keepdims=True))
+    pairs, sums, squares = np.maximum(filled @ filled.T, 1), z @ filled.T, z**2 @ filled.T
+    spread = squares - sums**2 / pairs
+    sd = np.sqrt(np.where(spread > 1e-12 * squares, spread, np.nan))
+    r: Floats = (z @ z.T - sums * sums.T / pairs) / (sd * sd.T)
+    return r.clip(-1, 1)
+
+
+def _smallest_extreme(x: Floats) -> tuple[float, float]:
+    """The likeliest (location, scale) of a Gumbel minimum. The log of a Weibull variable is one."""
+    from scipy.optimize import brentq
+
+    top = float(x.max())
+    span = float(np.mean(top - x))
+    if not span:
+        return top, 0.0
+    z = (x - top) / span
+
+    def score(scale: float) -> float:
+        weights = np.exp(z / scale)
+        return float(weights @ z / weights.sum() + 1 - scale)
+
+    scale = brentq(score, 1e-9, 1.0, xtol=1e-13)
+    return top + span * scale * float(np.log(np.exp(z / scale).mean())), span * scale

@@ -1,0 +1,223 @@
+"""Nonlinear least squares for any formula."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pozzolan.errors import FitError, InputError, suggestion
+from pozzolan.learning.assembly import intervals, learnt_stage
+from pozzolan.learning.data import Dataset, Floats, Indices, group_sums, listed, read_tests
+from pozzolan.learning.holdout import fit_metrics, held_out_shifts
+from pozzolan.learning.least_squares import Minimum, compressed, minimise
+from pozzolan.learning.scatter import carried, model_error, profile, proven_knee
+from pozzolan.learning.template import Template, one_stage
+from pozzolan.model import Model
+from pozzolan.model.stage import Quantity
+
+Starts = Mapping[str, float] | Sequence[str] | None
+
+
+def fit(
+    formula: str | Model,
+    table: Any,
+    target: str,
+    parameters: Starts = None,
+    *,
+    group: str | None = None,
+    name: str = "",
+    max_steps: int = 1000,
+) -> Model:
+    """Fit the parameters of a formula to tests, by ordinary least squares with exact slopes.
+
+    Parameters
+    ----------
+    formula : str or Model
+        Its other names are columns of `table`. A model keeps its units, conditions, poles and cautions.
+    table : dict, pandas, polars or Arrow table
+        A test a row. Rows with a missing cell are left out, with a warning.
+    target : str
+        The column of measured results.
+    parameters : dict or list
+        Starting values, or just names, which start at 1. For a model they default to all but its splits,
+        and start at its own values.
+    group : str, optional
+        The column that ties specimens of one mix. It changes the intervals and the error, not the values.
+
+    Returns
+    -------
+    Model
+        With the data's ranges, the tests' scatter and the parameters' covariance. Its `report` holds 95%
+        intervals and metrics.
+
+    Raises
+    ------
+    FitError
+        If the tests cannot determine every parameter, or the fit does not converge.
+
+    Examples
+    --------
+    >>> tests = {"x": [1, 2, 3, 4], "y": [2.1, 7.9, 18.2, 31.9]}
+    >>> round(fit("a * x**b", tests, "y", {"a": 1, "b": 1}).parameters["b"], 2)
+    1.98
+    """
+    model, names = starting_model(formula, parameters)
+    data = read_tests(table, target, model.inputs, group)
+    if len(data) <= len(names):
+        raise FitError(
+            f"{len(data)} tests cannot give {len(names)} parameters and their error. Add tests, "
+            "write numbers for some parameters, or calibrate a published model."
+        )
+    stage = one_stage(model, data.columns)
+    template = Template(stage, names)
+    minimum = _solve(template, data, max_steps)
+    values, predicted = template.named(minimum.point), data.y + minimum.residuals
+
+    knee = proven_knee(minimum.residuals, predicted)
+    spread = profile(predicted, knee)
+    whitening = _whitening(minimum, template, data)
+    basis = minimum.slopes @ whitening
+    parts = _variance_parts(minimum.residuals / spread, basis, data.groups)
+    influence = basis * spread[:, None]
+    own, shared = (
+        whitening @ carried(influence, data.groups, *variances) @ whitening.T
+        for variances in [(parts.own, 0), (0, parts.shared)]
+    )
+    covariance = own + shared
+    sd = np.sqrt(parts.own + parts.shared)
+    error = model_error(sd, knee, parts.dof(parts.own, parts.shared), data.y.min() <= 0, names, covariance)
+    report = {
+        "method": "fit",
+        "settings": {"start": template.named(template.start), "group": group, "steps": minimum.steps},
+        "metrics": fit_metrics(data, predicted, held_out_shifts(basis, minimum.residuals, data.groups)),
+        "parameters": intervals(values, covariance, parts.dof(np.diag(own), np.diag(shared))),
+    }
+    learnt = learnt_stage(stage.formula, data, error, report=report, name=name)
+    labelled = isinstance(formula, Model) and stage.output.name != "result"
+    fitted = replace(
+        learnt,
+        inputs=tuple(map(_labelled, learnt.inputs, stage.inputs)),
+        output=_labelled(learnt.output, stage.output) if labelled else learnt.output,
+        parameters={**stage.parameters, **values},
+        fixed=tuple(each for each in stage.fixed if each not in names),
+        conditions=stage.conditions,
+        poles=stage.poles,
+        cautions=stage.cautions,
+        description=f"Fitted by least squares to {len(data)} tests.",
+    )
+    return Model.from_stages([fitted])
+
+
+def starting_model(formula: str | Model, parameters: Starts) -> tuple[Model, tuple[str, ...]]:
+    """The model at its starting values, and the parameters to fit."""
+    if isinstance(formula, Model) and parameters is None:
+        fixed = {name for stage in formula.stages for name in stage.fixed}
+        parameters = [name for name in formula.parameters if name not in fixed]
+    if not parameters or isinstance(parameters, str):
+        raise InputError("Name the parameters to fit, with starting values: parameters={'a': 0.3, 'b': 0.7}.")
+    starts = dict(parameters) if isinstance(parameters, Mapping) else {}
+    names = tuple(dict.fromkeys(parameters))
+    if not isinstance(formula, Model):
+        return Model(formula, dict.fromkeys(names, 1.0) | starts), names
+    for name in set(names) - set(formula.parameters):
+        raise InputError(f"The model has no parameter {name!r}.{suggestion(name, formula.parameters)}")
+    return formula.with_parameters(**starts), names
+
+
+def _solve(template: Template, data: Dataset, max_steps: int) -> Minimum:
+    def problem(values: Floats) -> tuple[Floats, Floats]:
+        predicted, slopes = template(data.x, values)
+        return predicted - data.y, slopes
+
+    minimum = minimise(problem, template.start, max_steps)
+    if minimum.converged:
+        return minimum
+    undefined = ~np.isfinite(minimum.residuals + minimum.slopes.sum(axis=1))
+    if undefined.any():
+        inputs = _values(dict(zip(data.inputs, data.x[undefined][0], strict=True)))
+        raise FitError(
+            f"At the starting values, the formula or its slope is undefined for {undefined.sum()} of "
+            f"{len(data)} rows, first at index {data.rows[undefined][0]} ({inputs}). "
+            "Start elsewhere, or leave those rows out."
+        )
+    reached = _values(template.named(minimum.point))
+    raise FitError(
+        f"The fit did not converge; after {minimum.steps} steps it had reached {reached}. Start nearer the "
+        "answer or, if a parameter runs off to infinity or to where the formula is undefined, use fewer."
+    )
+
+
+def _whitening(minimum: Minimum, template: Template, data: Dataset) -> Floats:
+    """The matrix that makes the slopes orthonormal. It exists only if the tests determine every parameter."""
+    square = compressed(minimum.slopes)
+    units = np.linalg.norm(square, axis=0)
+    _, singular, right = np.linalg.svd(square / np.where(units > 0, units, 1))
+    blind = np.linalg.norm(right[singular <= 1e-9 * singular[0]], axis=0) > 1e-3
+    # A slope that has died away leaves its parameter as free as no slope does.
+    blind |= (
+        units * np.maximum(np.abs(minimum.point), np.abs(template.start)) < 1e-12 * np.linalg.norm(data.y)
+    ) & (template.start != 0)
+    if blind.any():
+        names = [name for name, free in zip(template.names, blind, strict=True) if free]
+        cause = (
+            f"{listed(data.constant)} did not vary"
+            if data.constant
+            else "the formula has more freedom than the tests show"
+        )
+        raise FitError(
+            f"The tests cannot determine {listed(names)}: other values fit as well as "
+            f"{_values(template.named(minimum.point))}. Likely, {cause}, or the start was far off. "
+            "Write numbers for some parameters, or start elsewhere."
+        )
+    whitening: Floats = right.T / singular / units[:, None]
+    return whitening
+
+
+class _VarianceParts(NamedTuple):
+    """A test's own variance, and that which it shares with its group, with the degrees of freedom of each."""
+
+    own: float
+    own_dof: float
+    shared: float = 0.0
+    shared_dof: float = 1.0
+    #: The part of a test's own variance that is left in its group's mean.
+    overlap: float = 0.0
+
+    def dof(self, own: Any, shared: Any) -> Any:
+        """Satterthwaite's degrees of freedom of a variance that has these two parts."""
+        if not self.shared:
+            return self.own_dof
+        between = np.minimum(shared * (1 + self.overlap * self.own / self.shared) / (own + shared), 1)
+        return 1 / (between**2 / self.shared_dof + (1 - between) ** 2 / self.own_dof)
+
+
+def _variance_parts(residuals: Floats, basis: Floats, groups: Indices) -> _VarianceParts:
+    """Match the sums of squares of the residuals, and of their groups' totals, to their expectations."""
+    dof, sizes = len(residuals) - basis.shape[1], np.bincount(groups)
+    independent = _VarianceParts(float(residuals @ residuals) / dof, dof)
+    if len(sizes) == len(residuals):
+        return independent
+    # With M the projection onto residuals and Z the groups' indicators, the traces of Z'MZ and of its square.
+    sums = group_sums(basis, groups)
+    leverage = np.einsum("ij,ij->i", sums, sums)
+    first, second = (sizes - leverage).sum(), sizes @ (sizes - 2 * leverage) + np.sum((sums.T @ sums) ** 2)
+    if first < 0.5 or dof * second - first**2 < 1e-6 * dof * second:
+        return independent
+    squares = np.array([residuals @ residuals, np.sum(np.bincount(groups, residuals) ** 2)])
+    own, shared = np.linalg.solve([[dof, first], [first, second]], squares)
+    if shared <= 0:
+        return independent
+    if own < 0:
+        own, shared = 0.0, squares[0] / first
+    between_dof = first**2 / second
+    return _VarianceParts(own, max(dof - between_dof, 1), shared, between_dof, first / second)
+
+
+def _labelled(learnt: Quantity, known: Quantity) -> Quantity:
+    floor = learnt.floor if known.floor is None or learnt.floor is None else min(learnt.floor, known.floor)
+    return replace(known, range=learnt.range, mean=learnt.mean, floor=floor)
+
+
+def _values(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items())

@@ -1,0 +1,31 @@
+"""Results that read as a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+
+class Tabular(ABC):
+    @abstractmethod
+    def to_table(self) -> dict[str, list[Any]]:
+        """The result as a dict of columns, which pandas and polars take as it is."""
+
+    def plot(self, **options: Any) -> Any:
+        """Draw the result with matplotlib."""
+        from pozzolan.plots import plot
+
+        return plot(self, **options)
+
+    def _text(self, headers: Sequence[str] = ()) -> str:
+        table = self.to_table()
+        columns = [[header, *map(_cell, table[header])] for header in headers or table]
+        first, *others = [(cells, max(map(len, cells))) for cells in columns]
+        padded = [[cell.ljust(first[1]) for cell in first[0]]]
+        padded += [[cell.rjust(width) for cell in cells] for cells, width in others]
+        return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+    return str(value)
