@@ -1,0 +1,53 @@
+"""A model written in another language."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pozzolan.errors import PozzolanError, suggestion
+from pozzolan.model import Model
+from pozzolan.model.outside import Outside
+
+from .code import c_function, python_function
+from .typeset import latex
+
+LANGUAGES = ("c", "python", "latex", "excel")
+
+
+def export(
+    model: Model,
+    language: str,
+    *,
+    outside: Any = "extrapolate",
+    cells: Mapping[str, str] | None = None,
+    at: str | None = None,
+) -> str:
+    """Write `model` as a C or Python function, a LaTeX equation or an Excel formula.
+
+    Parameters
+    ----------
+    language : {"c", "python", "latex", "excel"}
+    outside : "extrapolate", "nan" or a number
+        By default the export is the bare equation. Otherwise it checks the model's validity, and gives NaN
+        (#N/A in Excel) or that number outside it.
+    cells : mapping, optional
+        For Excel, the reference to some inputs, such as "$B$1". The rest are A2, B2 and so on, in order.
+    at : str, optional
+        For Excel, the cell that the formula is for; the inputs are then on its row. A model too large for one
+        cell continues in those to its right, as tab-separated text to paste there.
+    """
+    chosen, policy = str(language).lower(), Outside.from_option(outside)
+    if chosen not in LANGUAGES:
+        hint = suggestion(chosen, LANGUAGES)
+        raise PozzolanError(f"Cannot export to {language!r}.{hint} The languages are {', '.join(LANGUAGES)}.")
+    if policy.raises or (policy.guarded and chosen == "latex"):
+        raise PozzolanError(f"An export to {chosen} cannot take outside={outside!r}. Leave it out.")
+    if chosen != "excel" and (cells or at):
+        raise PozzolanError(f"cells= and at= are for Excel, not {chosen}. Leave them out.")
+    fill = policy.fill if policy.guarded else None
+    if chosen == "excel":
+        from .excel import excel_formula  # with xlsxwriter, which loading a model can do without
+
+        return excel_formula(model, fill, cells or {}, at)
+    if chosen == "latex":
+        return latex(model)
+    return (c_function if chosen == "c" else python_function)(model, fill)

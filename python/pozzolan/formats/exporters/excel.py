@@ -1,0 +1,149 @@
+"""A model as an Excel formula over the cells of one row."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import ClassVar
+
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
+
+from pozzolan.errors import FormatError, InputError, suggestion
+from pozzolan.formula import Node, symbol
+from pozzolan.formula.graph import apply, where
+from pozzolan.formula.parser import ATOM, POWER, PRODUCT
+from pozzolan.formula.text import number_text
+from pozzolan.model import Model
+from pozzolan.model.equation import DEFINED
+
+from .writer import Form, Writer, Written, graphs, infix, tidy_signs
+
+# Excel's own limits.
+MOST_CHARACTERS = 8192
+MOST_NESTED = 64
+MOST_COLUMNS = 16384
+LARGEST = 9.99999999999999e307
+
+_LIMITS_A_CALL = 30
+_CELL = r"\$?[A-Za-z]{1,3}\$?[1-9][0-9]{0,6}"
+_REFERENCE = rf"(?:\w+!|'[^'\[\]\t\n]+'!)?{_CELL}|\w*\[@(?:\w+|\[[^][\t\n]+\])\]|[^\W\d][\w.]*"
+
+
+def excel_formula(model: Model, fill: float | None, cells: Mapping[str, str], at: str | None) -> str:
+    if at is not None and not re.fullmatch(_CELL, str(at)):
+        raise InputError(f"at= takes a cell, such as 'D2'; got {at!r}.")
+    row, column = xl_cell_to_rowcol(at.upper()) if at else (1, len(model.inputs))
+    for name, reference in cells.items():
+        if name not in model.inputs:
+            raise InputError(
+                f"cells= names {name!r}, which is no input.{suggestion(str(name), model.inputs)}"
+            )
+        if not re.fullmatch(_REFERENCE, str(reference)):
+            raise InputError(f"'{name}' needs a cell or a name, such as B2 or [@age]; got {reference!r}.")
+    references = {name: cells.get(name) or xl_rowcol_to_cell(row, i) for i, name in enumerate(model.inputs)}
+
+    result, limits, _ = graphs(model)
+    # Excel reads an empty cell as 0, where the engine has a missing value.
+    present = [apply("present", *chunk) for chunk in _chunks([symbol(name) for name in model.inputs])]
+    if fill is not None:
+        # Excel has no infinity, so a result that is not finite is an error already.
+        limits = [limit for limit in limits if limit.args[-1] is not DEFINED.args[-1]]
+        result = where(_all(limits), result, math.nan) if limits else result
+        result = result if math.isnan(fill) else apply("or_else", result, fill)
+    root = where(_all(present), result, math.nan) if present else result
+    root = tidy_signs([root])[root]
+    try:
+        return f"={_Excel(root, references).write(root).text}"
+    except FormatError:
+        if at is None:
+            raise
+    writer = _Excel(root, references, (row, column))
+    formulas = [writer.write(root).text, *writer.beside]
+    covered = {xl_rowcol_to_cell(row, column + i) for i in range(len(formulas))}
+    if clash := covered & {reference.replace("$", "").upper() for reference in references.values()}:
+        raise InputError(f"The formula fills {len(formulas)} cells, and would cover the input {min(clash)}.")
+    return "\t".join(f"={formula}" for formula in formulas)
+
+
+def _chunks(items: list[Node]) -> list[list[Node]]:
+    return [items[start : start + _LIMITS_A_CALL] for start in range(0, len(items), _LIMITS_A_CALL)]
+
+
+def _all(conditions: list[Node]) -> Node:
+    while len(conditions) > 1:
+        conditions = [apply("all", *chunk) for chunk in _chunks(conditions)]
+    return conditions[0]
+
+
+class _Excel(Writer):
+    # A minus sign binds tighter than ^, and ^ groups from the left, so their operands take brackets.
+    forms: ClassVar = {
+        **infix("", eq="=", ne="<>"),
+        **{
+            op: Form(f"{op.upper()}({{0}})")
+            for op in ("abs", "sqrt", "exp", "log10", "sin", "cos", "tan", "atan", "tanh")
+        },
+        "log": Form("LN({0})"),
+        "cbrt": Form("SIGN({0})*ABS({0})^(1/3)", PRODUCT),
+        "min": Form("MIN({0},{1})"),
+        "max": Form("MAX({0},{1})"),
+        # AND and OR would not stop at the first operand that settles the matter.
+        "and": Form("IF({0},{1},FALSE)"),
+        "or": Form("IF({0},TRUE,{1})"),
+        "not": Form("NOT({0})"),
+        "where": Form("IF({0},{1},{2})"),
+        "or_else": Form("IFERROR({0},{1})"),
+    }
+
+    def __init__(
+        self, root: Node, references: Mapping[str, str], home: tuple[int, int] | None = None
+    ) -> None:
+        super().__init__([root])
+        self.root, self.references, self.home = root, references, home
+        self.beside: list[str] = []
+
+    def form(self, node: Node) -> Form:
+        if node.op in ("all", "present"):
+            listed = ",".join(f"{{{index}}}" for index in range(len(node.args)))
+            return Form(f"AND({listed})" if node.op == "all" else f"COUNT({listed})={len(node.args)}")
+        return Form(_power(*node.args), POWER, (ATOM, ATOM)) if node.op == "pow" else super().form(node)
+
+    def step(self, template: str) -> int:
+        return template.count("(")
+
+    def name(self, name: str) -> str:
+        return self.references[name]
+
+    def number(self, value: float) -> str:
+        return "NA()" if math.isnan(value) else number_text(max(-LARGEST, min(value, LARGEST))).upper()
+
+    def set_aside(self, node: Node, written: Written) -> str | None:
+        length = len(written.text)
+        if length >= MOST_CHARACTERS or written.depth >= MOST_NESTED:
+            raise FormatError(
+                f"The model does not fit Excel's limits for one formula, {MOST_CHARACTERS:,} characters and "
+                f"{MOST_NESTED} nested functions. Pass the cell that it is for, as in at='Z2', to let it "
+                "continue in the cells to the right."
+            )
+        allowed = 40 if self.uses[node] > 1 else MOST_CHARACTERS // (_LIMITS_A_CALL + 2)
+        if not self.home or node is self.root or (length <= allowed and written.depth < MOST_NESTED // 2):
+            return None
+        self.beside.append(written.text)
+        row, column = self.home[0], self.home[1] + len(self.beside)
+        if column >= MOST_COLUMNS:
+            raise FormatError(
+                f"The model needs more than a sheet's {MOST_COLUMNS:,} columns. Export C or Python."
+            )
+        return str(xl_rowcol_to_cell(row, column))
+
+
+def _power(base: Node, exponent: Node) -> str:
+    """Excel takes odd roots of a negative number, which the engine does not, and has no value for 0^0."""
+    power = exponent.number
+    if (base.number or 0) > 0:
+        return "{0}^{1}"
+    if power is None:
+        return "IF({1}=0,1,IF(AND({0}<0,{1}<>INT({1})),NA(),{0}^{1}))"
+    if power == 0:
+        return "1"
+    is_odd_root = 1e-9 < abs(power) < 1 and abs(abs(1 / power) % 2 - 1) < 1e-3
+    return "IF({0}<0,NA(),{0}^{1})" if is_odd_root else "{0}^{1}"

@@ -1,0 +1,207 @@
+"""Tools that print an expression: gplearn, Operon and PySR; and a formula of our own."""
+
+import csv
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from pozzolan.errors import FormatError, PozzolanWarning, warn
+from pozzolan.formula import Formula, Node, symbol
+from pozzolan.formula.graph import symbols
+from pozzolan.formula.parser import FUNCTIONS
+from pozzolan.model.stage import Quantity, Stage
+
+from .meanings import STANDARD, Functions, meanings, parse
+from .naming import Request, graph_stage, name_inputs, numbered
+
+_NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+_GPLEARN = meanings(
+    {name: FUNCTIONS[name] for name in ("abs", "min", "max", "sin", "cos", "tan")},
+    add="x + y",
+    sub="x - y",
+    mul="x*y",
+    neg="-x",
+    div="where(abs(y) > 0.001, x/y, 1)",
+    inv="where(abs(x) > 0.001, 1/x, 0)",
+    log="where(abs(x) > 0.001, log(abs(x)), 0)",
+    sqrt="sqrt(abs(x))",
+)
+_PYSR = meanings(
+    STANDARD,
+    square="x**2",
+    cube="x**3",
+    neg="-x",
+    inv="1/x",
+    relu="max(x, 0)",
+    plus="x + y",
+    sub="x - y",
+    mult="x*y",
+    div="x/y",
+    cond="where(x > 0, y, 0)",
+    greater="x > y",
+    less="x < y",
+    greater_equal="x >= y",
+    less_equal="x <= y",
+    logical_or="x > 0 or y > 0",
+    logical_and="x > 0 and y > 0",
+    log_abs="log(abs(x))",
+    log2_abs="log2(abs(x))",
+    log10_abs="log10(abs(x))",
+    sqrt_abs="sqrt(abs(x))",
+    pow_abs="abs(x)**y",
+)
+# A label may hold spaces and signs, as `w/c` does, so it is lifted out before the rest is parsed.
+_GPLEARN_LEAF = re.compile(r"(?<=[(,])(?P<before>\s*+)(?P<label>[^(),]++)(?=[,)])")
+_OPERON_LEAF = re.compile(rf"(?P<before>\(\s*+(?:{_NUMBER}|\({_NUMBER}\))\s*+\*\s*+)(?P<label>[^()]++)(?=\))")
+_OPERON_DECIMALS = 9
+PYSR_HEADER = re.compile(r'^[ \t]*+"?complexity"?[ ]*+([,;|\t])[ ]*+"?(?:loss|mse)\b', re.I | re.M)
+
+
+def _graph(text: str, functions: Functions, leaf: re.Pattern[str] | None = None) -> tuple[Node, list[str]]:
+    """Parse one expression. Return it, and its labels as they appear."""
+    labels: dict[str, Node] = {}
+
+    def lift(match: re.Match[str]) -> str:
+        label = match["label"].strip()
+        if not label or re.fullmatch(_NUMBER, label) or re.search(r"""\s[-+*/^]\s|["']""", label):
+            return match[0]
+        labels[name := f"label{len(labels)}_"] = symbol(label)
+        return match["before"] + name
+
+    text = " ".join(text.split())
+    if marks := re.search(r"[#;]|^\w+ ?=(?!=)", leaf.sub("", text) if leaf else text):
+        raise FormatError(f"Expected one expression and nothing else, but the text holds '{marks[0]}'.")
+    formula = parse(leaf.sub(lift, text) if leaf else text, functions, labels)
+    used = list(dict.fromkeys([*symbols(*labels.values()), *formula.names]))
+    if broken := {"nan", "inf", "NaN", "Inf", "NaN32", "Inf32"}.intersection(used):
+        raise FormatError(f"One of the model's constants is {broken.pop()}: the fit failed. Train it again.")
+    return formula.root, used
+
+
+def expression_format(text: str) -> str:
+    """Tell whose expression this is, for the tools number inputs and guard functions differently."""
+    text = text.strip()
+    if re.search(r"\b(?:add|sub|mul|div)\(", text) and not re.search(r"\s[-+*/^]\s", text):
+        return "gplearn"
+    if text.startswith("(") and _OPERON_LEAF.search(text):
+        rest = re.sub(rf"\b\w++\(|{_NUMBER}", "", _OPERON_LEAF.sub("", text))
+        if not re.search(r"\w", rest):
+            return "operon"
+    if re.fullmatch(r"[\w\s(),.-]+", text) and not re.search(r"[\w)]\s*+-", text):  # calls alone
+        if all(re.fullmatch(r"X\d+", name) for name in re.findall(r"\b[^\W\d]\w*+(?!\()", text)):
+            return "gplearn"
+        if re.search(r"\b(?:log|sqrt|inv|neg)\(", text):
+            raise FormatError(
+                "This may be gplearn's, whose log and sqrt take a magnitude, or a plain formula. "
+                "Say which with format='gplearn' or format='formula'."
+            )
+    return "formula"
+
+
+def read_formula(text: str, request: Request) -> Stage:
+    given = request.inputs
+    formula = Formula(text, declared=list(given or ()))
+    if isinstance(given, Mapping):
+        return graph_stage(formula.root, formula.names, request)
+    name_inputs(formula.names, request)  # refuses a name that the list lacks
+    return Stage(text.strip(), tuple(map(Quantity, formula.names if given is None else given)))
+
+
+def read_gplearn(text: str, request: Request) -> Stage:
+    root, labels = _graph(text, _GPLEARN, _GPLEARN_LEAF)
+    return graph_stage(root, labels, request, numbered(labels, "X", first=0))
+
+
+def read_operon(text: str, request: Request) -> Stage:
+    root, labels = _graph(text, STANDARD, _OPERON_LEAF)
+    stage = graph_stage(root, labels, request, numbered(labels, "X", first=1))
+    decimals = max(map(len, re.findall(r"\.([0-9]+)", text)), default=0)
+    if decimals < _OPERON_DECIMALS:
+        warn(
+            f"Operon printed this model with {decimals} decimals, which rounds small weights away, so it may "
+            "predict far from the one fitted. Print it with 12: get_model_string(model, 12).",
+            PozzolanWarning,
+        )
+    return stage
+
+
+class _Equation(NamedTuple):
+    complexity: int
+    loss: float
+    text: str
+
+
+def read_pysr(text: str, request: Request) -> Stage:
+    header = PYSR_HEADER.search(text)
+    front = _front(text[header.start() :], header[1]) if header else [_Equation(0, math.nan, text)]
+    chosen = _best(front) if request.complexity is None else _of_complexity(front, request.complexity)
+    root, labels = _graph(re.sub(r"(?<![\w.])([0-9]++\.?[0-9]*+)f(?=[-+]?[0-9])", r"\1e", chosen.text), _PYSR)
+
+    used = {int(n) for equation in front for n in re.findall(r"\bx([0-9]{1,9})\b", equation.text)}
+    columns = numbered(labels, "x", first=0 if 0 in used else 1)
+    listed = None if request.inputs is None or isinstance(request.inputs, Mapping) else list(request.inputs)
+    if columns and 0 not in used and listed and max(used) < len(listed):
+        if not set(labels) <= set(listed) or "x0" in listed:
+            raise FormatError(
+                "No equation uses x0, so x1 may be the first column (Julia) or the second (Python). "
+                f"Say which with a mapping: inputs={{'x1': {listed[0]!r}, ...}}."
+            )
+        columns = None
+    stage = graph_stage(root, labels, request, columns)
+    return replace(stage, report={"complexity": chosen.complexity, "loss": chosen.loss}) if header else stage
+
+
+def _front(text: str, delimiter: str) -> list[_Equation]:
+    reader = csv.reader(
+        map(str.rstrip, text.splitlines()), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
+    try:
+        header, *rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+    except csv.Error as error:
+        raise FormatError(
+            f"Line {reader.line_num} of the hall of fame is cut off or damaged: {error}."
+        ) from None
+    header = [cell.lower() for cell in header]
+    if "equation" not in header or not rows:
+        raise FormatError(
+            "The hall of fame holds no equation. It needs rows of Complexity, Loss and Equation."
+        )
+    front = []
+    for row in rows:
+        try:
+            complexity, loss = int(row[0]), float(row[1].replace(",", "."))
+            front.append(_Equation(complexity, loss, row[header.index("equation")]))
+        except (IndexError, ValueError):
+            loss = math.nan
+        if not 0 <= loss < math.inf or any(row[len(header) :]):
+            raise FormatError(
+                f"Cannot read the row '{delimiter.join(row)[:60]}' of the hall of fame. "
+                "Each needs a whole complexity, a loss of 0 or more, and one equation."
+            )
+    if len({equation.complexity for equation in front}) < len(front):
+        raise FormatError("The hall of fame has two equations of one complexity. Keep one run's rows.")
+    return sorted(front)
+
+
+def _best(front: list[_Equation]) -> _Equation:
+    """Of the equations within 1.5 times the lowest loss, take the one that gained most for its length."""
+
+    def score(index: int) -> float:
+        this, previous = front[index], front[index - 1]
+        if index == 0 or previous.loss == 0:
+            return 0
+        gain = math.log(previous.loss) - math.log(this.loss) if this.loss else math.inf
+        return gain / (this.complexity - previous.complexity)
+
+    limit = 1.5 * min(equation.loss for equation in front)
+    return front[max((i for i, equation in enumerate(front) if not equation.loss > limit), key=score)]
+
+
+def _of_complexity(front: list[_Equation], complexity: int) -> _Equation:
+    for equation in front:
+        if equation.complexity == complexity:
+            return equation
+    listed = ", ".join(str(equation.complexity) for equation in front)
+    raise FormatError(f"No equation has complexity {complexity!r}. The hall of fame has {listed}.")
