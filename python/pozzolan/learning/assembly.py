@@ -12,6 +12,7 @@ from pozzolan.model.stage import ModelError, Quantity, Stage
 
 #: The most tested mixes that a model keeps.
 MOST_TESTED = 2000
+LEAST_MARGIN = 0.05
 
 
 def learnt_model(
@@ -51,15 +52,21 @@ def learnt_stage(
     )
 
 
-def margin(data: Dataset) -> float:
-    """The share of its span by which a range is widened: three times the gap between evenly spread mixes."""
-    return float(np.clip(3 / max(mix_codes(data.x).max(), 1), 0.05, 1))
+def margins(data: Dataset) -> Floats:
+    """The share of its span by which each range is widened: three gaps between evenly spread choices.
+
+    A value counts as chosen once for each mix, so testing a mix at more ages does not narrow its w/c.
+    """
+    if data.groups.max() * LEAST_MARGIN >= 3:
+        return np.full(len(data.inputs), LEAST_MARGIN)
+    gaps = np.array([mix_codes(np.column_stack([data.groups, values])).max() for values in data.x.T])
+    return (3 / np.maximum(gaps, 3)).clip(LEAST_MARGIN)
 
 
 def input_ranges(data: Dataset) -> dict[str, tuple[float, float]]:
     """Each input's span with a margin, which stays clear of zero where the data did and never crosses it."""
     low, high = data.x.min(axis=0), data.x.max(axis=0)
-    reach = margin(data) * (high - low)
+    reach = margins(data) * (high - low)
     lower = np.where(low >= 0, np.maximum(low - reach, low / 4), low - reach)
     upper = np.where(high <= 0, np.minimum(high + reach, high / 4), high + reach)
     return {name: (float(a), float(b)) for name, a, b in zip(data.inputs, lower, upper, strict=True)}
@@ -68,7 +75,7 @@ def input_ranges(data: Dataset) -> dict[str, tuple[float, float]]:
 def result_cap(data: Dataset, error: ModelError) -> float:
     """The largest result measured, with the margin and twice the error there."""
     top = data.y.max()
-    return float(top + margin(data) * np.ptp(data.y) + 2 * max(error.rmse, error.cov * abs(top)))
+    return float(top + margins(data).max() * np.ptp(data.y) + 2 * max(error.rmse, error.cov * abs(top)))
 
 
 def measured(name: str, values: Floats, limits: tuple[float, float]) -> Quantity:

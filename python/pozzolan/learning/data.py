@@ -91,7 +91,14 @@ def read_tests(
     if target in inputs or len(set(inputs)) < len(inputs):
         raise InputError(f"The inputs ({listed(inputs)}) and the target ({target!r}) must all differ.")
 
-    columns = {name: numbers(column(table, name), name) for name in (*inputs, target)}
+    y = numbers(column(table, target), target)
+    given = {name: column(table, name) for name in inputs}
+    arrays.shared_index(given | {target: column(table, target)})
+    columns = {
+        name: numbers([cells] * len(y) if np.isscalar(cells) else cells, name)
+        for name, cells in given.items()
+    }
+    columns[target] = y
     labels = {} if group is None else {group: label_codes(column(table, group))}
     gaps = {name: np.isnan(values) for name, values in columns.items()}
     gaps |= {name: (codes < 0) | gaps.get(name, False) for name, codes in labels.items()}
@@ -133,7 +140,10 @@ def column(table: Any, name: str) -> Any:
         )
     if names.count(name) > 1:
         raise InputError(f"The table has more than one column {name!r}. Keep one.")
-    return table[name]
+    try:
+        return table[name]
+    except TypeError:
+        raise InputError(f"A {type(table).__name__} has no columns to read yet. Collect it first.") from None
 
 
 def numeric_names(table: Any, names: Iterable[str]) -> list[str]:

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from pozzolan.errors import FitError, InputError, suggestion
 from pozzolan.learning.assembly import intervals, learnt_stage
-from pozzolan.learning.data import Dataset, Floats, Indices, group_sums, listed, read_tests
+from pozzolan.learning.data import Dataset, Floats, listed, read_tests
 from pozzolan.learning.holdout import fit_metrics, held_out_shifts
 from pozzolan.learning.least_squares import Minimum, compressed, minimise
 from pozzolan.learning.scatter import carried, model_error, profile, proven_knee
 from pozzolan.learning.template import Template, one_stage
+from pozzolan.learning.variance import variance_parts
 from pozzolan.model import Model
 from pozzolan.model.stage import Quantity
 
@@ -78,7 +80,7 @@ def fit(
     spread = profile(predicted, knee)
     whitening = _whitening(minimum, template, data)
     basis = minimum.slopes @ whitening
-    parts = _variance_parts(minimum.residuals / spread, basis, data.groups)
+    parts = variance_parts(minimum.residuals / spread, basis, data.groups)
     influence = basis * spread[:, None]
     own, shared = (
         whitening @ carried(influence, data.groups, *variances) @ whitening.T
@@ -155,63 +157,17 @@ def _whitening(minimum: Minimum, template: Template, data: Dataset) -> Floats:
     _, singular, right = np.linalg.svd(square / np.where(units > 0, units, 1))
     blind = np.linalg.norm(right[singular <= 1e-9 * singular[0]], axis=0) > 1e-3
     # A slope that has died away leaves its parameter as free as no slope does.
-    blind |= (
-        units * np.maximum(np.abs(minimum.point), np.abs(template.start)) < 1e-12 * np.linalg.norm(data.y)
-    ) & (template.start != 0)
+    size = np.maximum(np.abs(minimum.point), np.abs(template.start))
+    blind |= (template.start != 0) & (units * size < 1e-12 * np.linalg.norm(data.y))
     if blind.any():
-        names = [name for name, free in zip(template.names, blind, strict=True) if free]
-        cause = (
-            f"{listed(data.constant)} did not vary"
-            if data.constant
-            else "the formula has more freedom than the tests show"
-        )
+        free = dict(compress(template.named(minimum.point).items(), blind))
+        constant = f"{listed(data.constant)} did not vary. " * bool(data.constant)
         raise FitError(
-            f"The tests cannot determine {listed(names)}: other values fit as well as "
-            f"{_values(template.named(minimum.point))}. Likely, {cause}, or the start was far off. "
-            "Write numbers for some parameters, or start elsewhere."
+            f"The tests cannot determine {listed(free)}: other values fit as well as {_values(free)}. "
+            f"{constant}Write a number in the place of one, add tests that differ more, or start elsewhere."
         )
     whitening: Floats = right.T / singular / units[:, None]
     return whitening
-
-
-class _VarianceParts(NamedTuple):
-    """A test's own variance, and that which it shares with its group, with the degrees of freedom of each."""
-
-    own: float
-    own_dof: float
-    shared: float = 0.0
-    shared_dof: float = 1.0
-    #: The part of a test's own variance that is left in its group's mean.
-    overlap: float = 0.0
-
-    def dof(self, own: Any, shared: Any) -> Any:
-        """Satterthwaite's degrees of freedom of a variance that has these two parts."""
-        if not self.shared:
-            return self.own_dof
-        between = np.minimum(shared * (1 + self.overlap * self.own / self.shared) / (own + shared), 1)
-        return 1 / (between**2 / self.shared_dof + (1 - between) ** 2 / self.own_dof)
-
-
-def _variance_parts(residuals: Floats, basis: Floats, groups: Indices) -> _VarianceParts:
-    """Match the sums of squares of the residuals, and of their groups' totals, to their expectations."""
-    dof, sizes = len(residuals) - basis.shape[1], np.bincount(groups)
-    independent = _VarianceParts(float(residuals @ residuals) / dof, dof)
-    if len(sizes) == len(residuals):
-        return independent
-    # With M the projection onto residuals and Z the groups' indicators, the traces of Z'MZ and of its square.
-    sums = group_sums(basis, groups)
-    leverage = np.einsum("ij,ij->i", sums, sums)
-    first, second = (sizes - leverage).sum(), sizes @ (sizes - 2 * leverage) + np.sum((sums.T @ sums) ** 2)
-    if first < 0.5 or dof * second - first**2 < 1e-6 * dof * second:
-        return independent
-    squares = np.array([residuals @ residuals, np.sum(np.bincount(groups, residuals) ** 2)])
-    own, shared = np.linalg.solve([[dof, first], [first, second]], squares)
-    if shared <= 0:
-        return independent
-    if own < 0:
-        own, shared = 0.0, squares[0] / first
-    between_dof = first**2 / second
-    return _VarianceParts(own, max(dof - between_dof, 1), shared, between_dof, first / second)
 
 
 def _labelled(learnt: Quantity, known: Quantity) -> Quantity:

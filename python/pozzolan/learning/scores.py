@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pozzolan.errors import InputError
 from pozzolan.learning.data import Floats, label_codes, numbers, require_same_length, warn
+from pozzolan.model.arrays import shared_index
 
 SI_BANDS = {"excellent": 0.1, "good": 0.2, "fair": 0.3, "poor": np.inf}
 
@@ -64,7 +65,7 @@ def metrics(observed: ArrayLike, predicted: ArrayLike, *, sets: ArrayLike | None
     Parameters
     ----------
     observed, predicted : array-like
-        Paired by position. Pairs with a missing value are left out, with a warning that counts them.
+        Pairs with a missing value are left out, with a warning that counts them.
     sets : array-like, optional
         A label a row, such as "training" or "testing". `obj` is then the size-weighted sum over the sets.
 
@@ -79,6 +80,7 @@ def metrics(observed: ArrayLike, predicted: ArrayLike, *, sets: ArrayLike | None
     >>> metrics([30, 40, 50], [32, 38, 52])["rmse"]
     2.0
     """
+    shared_index({"observed": observed, "predicted": predicted})
     o, p = numbers(observed, "observed"), numbers(predicted, "predicted")
     labels = {} if sets is None else {"sets": label_codes(sets)}
     require_same_length({"observed": o, "predicted": p, **labels})

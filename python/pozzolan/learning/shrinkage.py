@@ -21,7 +21,7 @@ from pozzolan.learning.scatter import carried, profile, proven_knee, rms
 #: Variance between groups over variance within them.
 RATIOS = np.geomspace(0.02, 2000, 31)
 #: The residual sd is equally likely at every scale between these shares of the result, and less so beyond.
-USUAL_COV = (0.005, 0.3)
+USUAL_COV = (0.01, 0.3)
 
 
 class Noise(NamedTuple):
