@@ -43,11 +43,17 @@ set(PORTABLE_SOURCES
     cpp/simd/isa.cpp
     cpp/engine/evaluate.cpp
     cpp/engine/pool.cpp
-    cpp/engine/tape.cpp)
+    cpp/engine/tape.cpp
+    cpp/sampling/simulation.cpp
+    cpp/summary/ranking.cpp
+    cpp/summary/summary.cpp
+    cpp/summary/tally.cpp)
 set(PER_ISA_SOURCES
     cpp/engine/fused.cpp
     cpp/engine/interpreter.cpp
-    cpp/engine/rows.cpp)
+    cpp/engine/rows.cpp
+    cpp/sampling/uniforms.cpp
+    cpp/summary/loops.cpp)
 
 # Plainest first: of the copies of a shared inline function, the linker keeps the first.
 set(ISAS baseline)
@@ -73,7 +79,8 @@ if(POZZOLAN_PYTHON)
                       cpp/bindings/module.cpp
                       cpp/bindings/arrays.cpp
                       cpp/bindings/callable.cpp
-                      cpp/bindings/engine.cpp)
+                      cpp/bindings/engine.cpp
+                      cpp/bindings/uncertainty.cpp)
   target_link_libraries(_core PRIVATE core Python::NumPy)
   install(TARGETS _core DESTINATION pozzolan)
 endif()

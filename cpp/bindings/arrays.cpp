@@ -100,7 +100,7 @@ py::object evaluate_arrays(const ArrayCall& call) {
     columns[k] = {input.array ? static_cast<const double*>(PyArray_DATA(input.array)) : &input.number,
                   !input.array};
   }
-  Evaluation evaluation(call.program, columns.data(), call.fill, call.explain);
+  Evaluation evaluation(call.program, columns.data(), call.tables, call.fill, call.explain);
   const bool direct = is_direct(call, size);
   const double nanoseconds =
       (call.program.body.nanoseconds() + (direct ? 0 : 0.3 * count)) * static_cast<double>(size);

@@ -30,6 +30,7 @@ struct ArrayCall {
   /// Whether to keep examples of the rows outside validity, and whether to leave the outputs untouched.
   bool explain, check_only;
   int threads;
+  const double* const* tables = nullptr;
 };
 
 /// Returns None, or (count, {row: inputs}) if rows lie outside validity and `explain` is set.

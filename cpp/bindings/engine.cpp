@@ -10,7 +10,8 @@ PyArrayObject* as_array(py::handle object) {
 }
 
 py::object evaluate(const Program& program, const py::list& values, const std::vector<py::array>& results,
-                    const py::object& mask, double fill, bool explain, bool check_only, int threads) {
+                    const py::object& mask, double fill, bool explain, bool check_only, int threads,
+                    const std::vector<Doubles>& tables) {
   if (std::ssize(results) != program.body.outputs() || py::ssize_t(values.size()) != program.body.columns()) {
     throw std::invalid_argument("The arrays do not match the program.");
   }
@@ -19,7 +20,8 @@ py::object evaluate(const Program& program, const py::list& values, const std::v
     inputs.push_back({as_array(value), as_array(value) ? 0 : value.cast<double>()});
   std::vector<PyArrayObject*> outputs;
   for (const py::array& result : results) outputs.push_back(as_array(result));
-  return evaluate_arrays({program, inputs, outputs, as_array(mask), fill, explain, check_only, threads});
+  return evaluate_arrays(
+      {program, inputs, outputs, as_array(mask), fill, explain, check_only, threads, data_of(tables).data()});
 }
 
 }  // namespace
@@ -49,7 +51,7 @@ void register_engine(py::module_& core) {
            "guarded"_a = false)
       .def_readonly("body", &Program::body);
   core.def("evaluate", evaluate, "program"_a, "inputs"_a, "outputs"_a, "mask"_a = py::none(), "fill"_a = NAN,
-           "explain"_a = false, "check_only"_a = false, "threads"_a = 0);
+           "explain"_a = false, "check_only"_a = false, "threads"_a = 0, "tables"_a = py::list());
 }
 
 }  // namespace pozzolan

@@ -14,6 +14,12 @@ namespace pozzolan {
 /// A contiguous float64 array, converted if it has to be.
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
+inline std::vector<const double*> data_of(const std::vector<Doubles>& arrays) {
+  std::vector<const double*> data;
+  for (const Doubles& array : arrays) data.push_back(array.data());
+  return data;
+}
+
 /// A crew that Ctrl-C stops. It may be used with the GIL held or released.
 inline Crew interruptible_crew(int threads) {
   return {threads, [] {

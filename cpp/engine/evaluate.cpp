@@ -14,13 +14,14 @@ constexpr std::size_t kBufferedRows = 512, kDirectRows = 4096;
 
 }  // namespace
 
-Evaluation::Evaluation(const Program& program, const Column* inputs, double fill, bool explain)
-    : program_(program), fill_(fill), explain_(explain) {
+Evaluation::Evaluation(const Program& program, const Column* inputs, const double* const* tables, double fill,
+                       bool explain)
+    : program_(program), tables_(tables), fill_(fill), explain_(explain) {
   if (!program.prelude) return;
   std::vector<double> row(program.body.columns());
   for (std::size_t k = 0; k < row.size(); ++k) row[k] = inputs[k].constant ? *inputs[k].data : 0.0;
   scalars_ = program.body.scalars();
-  program.prelude->run_row(row.data(), scalars_.data());
+  program.prelude->run_row(row.data(), scalars_.data(), tables);
 }
 
 void Evaluation::run(const Column* inputs, double* const* outputs, std::size_t begin, std::size_t end,
@@ -39,7 +40,7 @@ void Evaluation::run(const Column* inputs, double* const* outputs, std::size_t b
   SmallBuffer<double, 4 * kBufferedRows> buffers(slots * buffer_rows);
   SmallBuffer<double*, 32> slot(slots);
   const Frame frame{slot.data(), slot.data() + columns,
-                    program_.prelude ? scalars_.data() : tape.scalars().data(), nullptr};
+                    program_.prelude ? scalars_.data() : tape.scalars().data(), tables_};
   for (int k = 0; k < columns; ++k) {
     if (inputs[k].constant) std::fill_n(slot[k] = &buffers[k * buffer_rows], buffer_rows, *inputs[k].data);
   }

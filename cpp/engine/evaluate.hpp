@@ -32,7 +32,8 @@ class Evaluation {
 
   /// Only the constant ones of `inputs` are read here. Rows outside validity get `fill`, and the inputs of
   /// the first few are kept if `explain` is set.
-  Evaluation(const Program& program, const Column* inputs, double fill, bool explain);
+  Evaluation(const Program& program, const Column* inputs, const double* const* tables, double fill,
+             bool explain);
 
   /// Evaluates rows `begin` to `end`, whose numbers in the whole call are `offset` more. An output may be an
   /// input, but must not overlap one otherwise; with no `outputs`, the rows are only checked.
@@ -47,6 +48,7 @@ class Evaluation {
   void keep_examples(const Frame& frame, std::size_t rows, std::size_t first_row);
 
   const Program& program_;
+  const double* const* tables_;
   std::vector<double> scalars_;
   double fill_;
   bool explain_;

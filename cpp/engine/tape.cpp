@@ -45,7 +45,7 @@ bool Tape::run(const Frame& frame, std::size_t rows) const {
   return kernel({code_.data(), code_.data() + code_.size(), columns_, outputs_, slots_}, frame, rows);
 }
 
-void Tape::run_row(const double* inputs, double* outputs) const {
+void Tape::run_row(const double* inputs, double* outputs, const double* const* tables) const {
   if (is_fused()) {
     *outputs = POZZOLAN_ACTIVE(fused)(fused_).row(columns_, inputs, scalars_.data());
     return;
@@ -54,7 +54,7 @@ void Tape::run_row(const double* inputs, double* outputs) const {
   SmallBuffer<double*, 32> slots(columns_ + outputs_);
   for (int k = 0; k < columns_ + outputs_; ++k) slots[k] = &vectors[k * kRowMultiple];
   const std::size_t rows = POZZOLAN_ACTIVE(broadcast)(inputs, columns_, vectors.data());
-  run({slots.data(), slots.data() + columns_, scalars_.data(), nullptr}, rows);
+  run({slots.data(), slots.data() + columns_, scalars_.data(), tables}, rows);
   for (int k = 0; k < outputs_; ++k) outputs[k] = *slots[columns_ + k];
 }
 

@@ -25,8 +25,8 @@ class Tape {
 
   /// See Kernel.
   bool run(const Frame& frame, std::size_t rows) const;
-  /// One row, with the same bits as it has among many. The tape must need no given scalars or tables.
-  void run_row(const double* inputs, double* outputs) const;
+  /// One row, with the same bits as it has among many. The tape must need no given scalars.
+  void run_row(const double* inputs, double* outputs, const double* const* tables = nullptr) const;
   /// run_row() as a C function and its data, which last as long as the tape. It must have one output.
   std::pair<RowKernel*, const void*> row_kernel() const;
 

@@ -36,7 +36,8 @@ POZZOLAN_INLINE auto and_within(auto so_far, auto x, auto low, auto high) {
 // Table look-ups go row by row: on most processors that beats a gather.
 
 /// A piecewise cubic on an even grid, held at its ends.
-/// `table` is the grid's start, its cells a unit, their number, and then four coefficients a cell.
+/// `table` is the grid's start, its cells a unit, their number, the least and greatest value, and then four
+/// coefficients a cell.
 inline void interpolate(const double* x, const double* table, double* result, std::size_t rows) {
   for (std::size_t row = 0; row < rows; row += kLanes) {
     const Real<1> place = (Real<1>::load(x + row) - table[0]) * table[1];
@@ -44,8 +45,11 @@ inline void interpolate(const double* x, const double* table, double* result, st
   }
   for (std::size_t row = 0; row < rows; ++row) {
     const auto cell = static_cast<std::int64_t>(result[row]);
-    const double t = result[row] - static_cast<double>(cell), *c = table + 3 + 4 * cell;
+    const double t = result[row] - static_cast<double>(cell), *c = table + 5 + 4 * cell;
     result[row] = c[0] + t * (c[1] + t * (c[2] + t * c[3]));
+  }
+  for (std::size_t row = 0; row < rows; row += kLanes) {
+    clamp(Real<1>::load(result + row), table[3], table[4]).store(result + row);
   }
 }
 

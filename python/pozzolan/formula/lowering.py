@@ -78,11 +78,11 @@ class _Lowering:
             a, b = sorted(args, key=_is_never_nan)
             return _only_where(_defined([b]), apply("at_most" if op == "min" else "at_least", a, b), b)
         if op == "where":
-            return _only_where(self.known[node.args[0]], where(*args))
+            return _only_where(self.known.get(node.args[0]), where(*args))
         if op in COMPARISONS:
             self.known[node] = _defined([arg for arg in args if arg.op != "symbol"])
         elif op in ("and", "or", "not"):
-            first, last = self.known[node.args[0]], self.known[node.args[-1]]
+            first, last = self.known.get(node.args[0]), self.known.get(node.args[-1])
             if op != "not" and last:
                 last |= ~args[0] if op == "and" else args[0]  # it is never asked for
             self.known[node] = first & last if first and last and first is not last else first or last

@@ -98,12 +98,12 @@ def _schedule(outputs: list[Node], given: set[Node]) -> list[Node]:
 
 
 def hoisted(outputs: Sequence[Node], fixed: Sequence[Node]) -> list[Node]:
-    """Find the largest parts of `outputs` that depend on `fixed` and on nothing else."""
+    """Find the largest parts of `outputs` that depend on nothing but `fixed` and constants."""
     invariant = set(fixed)
     parts: dict[Node, None] = {}
     for node in walk(outputs):
         variables = [arg for arg in node.args if arg.op != "const"]
-        if variables and all(arg in invariant for arg in variables):
+        if node.args and all(arg in invariant for arg in variables):
             invariant.add(node)
         else:
             parts.update((arg, None) for arg in variables if arg in invariant)

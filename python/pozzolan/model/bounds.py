@@ -17,9 +17,10 @@ class Bounds(tuple[tuple[float, float], ...]):
         ranges = dict.fromkeys(names, (-math.inf, math.inf))
         for index, stage in enumerate(stages):
             for quantity in stage.inputs[index > 0 :]:
-                if quantity.range:
-                    low, high = ranges[quantity.name]
-                    ranges[quantity.name] = max(low, quantity.range[0]), min(high, quantity.range[1])
+                low, high = ranges[quantity.name]
+                own_low, own_high = quantity.range or (low, high)
+                floor = low if quantity.floor is None else quantity.floor
+                ranges[quantity.name] = max(low, own_low, floor), min(high, own_high)
         bounds = cls(ranges.values())
         bounds.names = names
         return bounds

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -47,9 +47,9 @@ def faults(links: Sequence[Link]) -> list[Finding]:
 class Findings:
     """All that can be said of a row, packed as flags in `words`."""
 
-    def __init__(self, chain: Chain, inputs: Mapping[str, Node] | None = None) -> None:
-        links = list(chain.links(inputs=inputs))
-        given = inputs or dict(zip(chain.quantities, chain.symbols, strict=True))
+    def __init__(self, chain: Chain) -> None:
+        links = list(chain.links())
+        given = dict(zip(chain.quantities, chain.symbols, strict=True))
         self.all = [Finding(apply("ne", x, x), f"{name} is missing", (-1, 0)) for name, x in given.items()]
         self.all += faults(links)
         for link in links:
@@ -94,10 +94,10 @@ class Check:
     @cached_property
     def _coding(self) -> tuple[Array, Array | None]:
         if len(self._words) == 1:
-            return self._words[0].astype(np.uint64), None
+            return self._words[0].astype(np.int64), None
         flat = np.stack([np.append(word, 0) for word in self._words], axis=1)  # a row of zeros takes code 0
         table, codes = np.unique(flat, axis=0, return_inverse=True)
-        return codes.reshape(-1)[:-1].reshape(self._rows.shape).astype(np.uint64), table
+        return codes.reshape(-1)[:-1].reshape(self._rows.shape), table
 
     @property
     def codes(self) -> Array:

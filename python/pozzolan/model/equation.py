@@ -117,6 +117,17 @@ class Equation:
 
     def _ranges(self) -> Iterator[Limit]:
         for quantity in self.stage.inputs:
+            floor = quantity.floor
+            if floor is not None and (quantity.range is None or floor > quantity.range[0]):
+                cause = f"{quantity.name} is below its floor of {_amount(floor, quantity)}"
+                yield Limit(
+                    f"{quantity.name} >= {floor:g}",
+                    symbol(quantity.name) >= floor,
+                    cause,
+                    Phase.INPUT,
+                    1.0,
+                    quantity.name,
+                )
             if quantity.range is None:
                 continue
             name, (low, high) = quantity.name, quantity.range

@@ -15,7 +15,6 @@ import numpy as np
 from .. import _core
 from ..errors import InputError, PozzolanError, suggestion
 from ..formula import Node
-from ..formula.tape import assemble, hoisted
 from .arrays import Array, Rows, as_real, bind, column_names, thread_count
 from .bounds import Bounds
 from .chain import Chain
@@ -23,6 +22,7 @@ from .check import Check, Findings, tell
 from .declare import declare_stage, follow, number
 from .lazy import is_lazy, map_lazily
 from .outside import Outside, report
+from .program import compile_program
 from .stage import ModelError, Quantity, Stage
 
 if TYPE_CHECKING:
@@ -120,6 +120,9 @@ class Model(_core.Callable):
 
     def __hash__(self) -> int:
         return hash(tuple(stage.formula for stage in self._stages))
+
+    def __dask_tokenize__(self) -> str:
+        return repr(self._stages)
 
     def __repr__(self) -> str:
         from .display import describe
@@ -301,19 +304,14 @@ class Model(_core.Callable):
 
     def _program(self, guarded: bool, constant: tuple[bool, ...] | None = None) -> _core.Program:
         def build() -> _core.Program:
-            result = self._chain.result(guarded)
-            if constant is None:
-                return self._compile([result], guarded)
-            symbols, general = self._chain.symbols, self._program(guarded)
-            fixed = hoisted([result], [each for each, same in zip(symbols, constant, strict=True) if same])
-            varying = [
-                Node("unused", (), None) if same else each
-                for each, same in zip(symbols, constant, strict=True)
-            ]
-            body = _core.Tape(*assemble([result], varying, fixed))
-            if not fixed or (general.body.is_fused and general.body.nanoseconds < 1.5 * body.nanoseconds):
-                return general
-            return _core.Program(body, _core.Tape(*assemble(fixed, symbols)), guarded)
+            general = self._program(guarded) if constant else None
+            program = compile_program([self._chain.result(guarded)], self._chain.symbols, constant, guarded)
+            fused_wins = (
+                general
+                and general.body.is_fused
+                and general.body.nanoseconds < 1.5 * program.body.nanoseconds
+            )
+            return general if general and fused_wins else program
 
         return self._keep((guarded, constant, "call"), build)
 
@@ -360,7 +358,7 @@ class Model(_core.Callable):
         return outputs
 
     def _compile(self, outputs: Sequence[Node], guarded: bool = False) -> _core.Program:
-        return _core.Program(_core.Tape(*assemble(outputs, self._chain.symbols)), guarded=guarded)
+        return compile_program(outputs, self._chain.symbols, guarded=guarded)
 
     def _keep(self, key: Hashable, build: Callable[[], T]) -> T:
         """Compile on first use, and keep the result."""

@@ -1,0 +1,49 @@
+// The vector loops of the summaries, compiled per instruction set.
+//
+// Values lie as draws do: value i belongs to replicate i % kReplicates. Any count will do.
+#pragma once
+
+#include "sampling/sampler.hpp"
+
+namespace pozzolan {
+
+/// A number for each replicate.
+struct PerReplicate {
+  double of[kReplicates] = {};
+};
+
+/// What is summed of a result y: its deviation (y − shift)·scale, which neither cancels nor overflows; and
+/// whether it is `below`.
+struct Reference {
+  double shift, scale, below;
+};
+
+struct Sums {
+  PerReplicate deviations, squares, hits;
+};
+
+/// A value's bin is (value − low)·per_unit, rounded down and held within the bins.
+struct Bins {
+  double low, per_unit;
+  std::int32_t count;
+};
+
+POZZOLAN_PER_ISA(
+    void add_to_sums(const double* values, std::size_t count, const Reference& reference, Sums& sums);
+    /// Counts the conditions that hold.
+    double count_true(const double* conditions, std::size_t count);
+    /// Adds the values under `low` to `under`. If `places` is given, lists there the indices of the values
+    /// from `low` to `high`, and returns their number.
+    std::size_t sift(const double* values, std::size_t count, double low, double high, PerReplicate& under,
+                     std::uint32_t* places);
+    /// Writes each value's bin to `keys`, and to `before[b]` the number of values in the bins before b, up to
+    /// b = bins.count.
+    void histogram(const double* values, std::size_t count, const Bins& bins, std::int32_t* keys,
+                   std::int32_t* before);
+    /// Copies the values whose keys are from `first` to `last`. `keys` must be padded with 64 negative ones.
+    void collect(const double* values, const std::int32_t* keys, std::size_t count, std::int32_t first,
+                 std::int32_t last, double* out);
+    /// Returns the values of rank `rank` and `rank` + 1 among a few, which are padded with 8 infinities.
+    void select_pair(const double* values, std::size_t count, std::size_t rank, double* pair);)
+
+}  // namespace pozzolan

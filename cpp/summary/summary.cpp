@@ -1,0 +1,176 @@
+#include "summary/summary.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace pozzolan {
+
+class Summary::Ranks {
+ public:
+  Ranks(Summary& summary, const Window* window, double mean, double std)
+      : ranking_(summary.ranking_), window_(window), kept_(window ? window->values : summary.first_) {
+    if (window) {
+      begin_ = total(window->under);
+      kept_begin_ = begin_ + total(window->at_low);
+    }
+    kept_end_ = kept_begin_ + static_cast<double>(kept_.size());
+    end_ = kept_end_ + (window ? total(window->at_high) : 0);
+    const bool bounded = window && std::isfinite(high() - low());
+    ranking_.build(kept_, bounded ? low() : mean - 3 * std, bounded ? high() : mean + 3 * std);
+  }
+
+  double first() const { return begin_; }
+  double last() const { return end_ - 1; }
+
+  /// A rank beyond the window gives the window's end.
+  double at(double rank) { return pair_at(rank)[0]; }
+  std::array<double, 2> pair_at(double rank) {
+    if (rank >= kept_end_) return {high(), high()};
+    if (rank < kept_begin_) return {low(), rank + 1 < kept_begin_ ? low() : at(rank + 1)};
+    const auto pair = ranking_.pair_at(static_cast<std::size_t>(rank - kept_begin_));
+    return {pair[0], rank + 1 == kept_end_ && kept_end_ < end_ ? high() : pair[1]};
+  }
+  double roughly_at(double rank, double from) {
+    const bool kept = kept_begin_ <= rank && rank < kept_end_;
+    return kept ? ranking_.roughly_at(static_cast<std::size_t>(rank - kept_begin_), from) : at(rank);
+  }
+
+  PerReplicate count_under(double value) const {
+    if (window_) return window_->count_under(value);
+    PerReplicate counts;
+    POZZOLAN_ACTIVE(sift)(kept_.data(), kept_.size(), value, value, counts, nullptr);
+    return counts;
+  }
+
+  Window narrowed(double from, double to) const {
+    if (window_) return window_->narrowed(from, to);
+    Window window{from, to};
+    window.add(kept_);
+    return window;
+  }
+
+ private:
+  double low() const { return window_ ? window_->low : -INFINITY; }
+  double high() const { return window_ ? window_->high : INFINITY; }
+
+  Ranking& ranking_;
+  const Window* window_;
+  std::span<const double> kept_;
+  double begin_ = 0, kept_begin_ = 0, kept_end_, end_;
+};
+
+Summary::Summary(std::span<const double> levels, std::size_t flags) : levels_(levels) {
+  tally_.flags.resize(flags);
+}
+
+void Summary::start(const double* const* outputs, std::size_t count, double below) {
+  first_ = {outputs[0], count};
+  // A power of two scales without rounding, and keeps the squares of huge or tiny results in range.
+  const double size =
+      std::max({std::abs(first_.front()), std::abs(first_[count / 2]), std::abs(first_.back())});
+  const double scale = size > 1e100 ? 0x1p-600 : size > 0 && size < 1e-100 ? 0x1p600 : 1;
+  tally_.reference = {first_.front(), scale, below};
+  tally_.draws = 0;
+  tally_.sums = {};
+  std::ranges::fill(tally_.flags, 0);
+  tally_.windows.clear();
+  tally_.add(outputs, count);
+}
+
+bool Summary::is_defined() const { return std::isfinite(total(tally_.sums.deviations)); }
+
+/// The variance of the total of `sums`, whose replicates may differ by a draw.
+double Summary::spread(const PerReplicate& sums) const {
+  const auto draws = static_cast<std::uint64_t>(tally_.draws);
+  const double each = total(sums) / tally_.draws, expected = each * static_cast<double>(draws / kReplicates);
+  PerReplicate misses;
+  for (std::size_t r = 0; r < kReplicates; ++r) misses.of[r] = sums.of[r] - expected;
+  for (std::size_t r = 0; r < draws % kReplicates; ++r) misses.of[r] -= each;
+  for (double& miss : misses.of) miss *= miss;
+  const double replicates = std::min<double>(tally_.draws, kReplicates);
+  return total(misses) * replicates / (replicates - 1);
+}
+
+void Summary::estimate_moments(Estimate* estimates) const {
+  const auto& [deviations, squares, hits] = tally_.sums;
+  const auto [shift, scale, below] = tally_.reference;
+  const double n = tally_.draws, mean = total(deviations) / n, mean_variance = spread(deviations) / (n * n);
+  const double std = std::sqrt(std::max(total(squares) / n - mean * mean + mean_variance, 0.0));
+  // Each replicate's sum of squares about the mean, in variances, less a constant a draw.
+  PerReplicate scatter;
+  const double per_std = std > 0 ? 1 / std : 0;
+  for (std::size_t r = 0; r < kReplicates; ++r) {
+    scatter.of[r] = (squares.of[r] - 2 * mean * deviations.of[r]) * per_std * per_std;
+  }
+  // Stratified replicates of a stepped result can all agree, and still be a draw or so from the truth.
+  const auto unless_all_agree = [&](double error) {
+    return error < 1e-3 * std / (n * std::sqrt(n)) ? 3 * std / n : error;
+  };
+  estimates[kMean] = {shift + mean / scale, unless_all_agree(std::sqrt(mean_variance)) / scale};
+  estimates[kStd] = {std / scale, unless_all_agree(std * std::sqrt(spread(scatter)) / (2 * n)) / scale};
+  // With no hits, two of these errors reach 3/n, the 95% bound.
+  estimates[kProbability] = {total(hits) / n, std::sqrt((n > 1 ? spread(hits) : 0) + 1.5 * 1.5) / n};
+  if (std::isnan(below)) estimates[kProbability] = {NAN, NAN};
+}
+
+void Summary::each_window(auto visit) {
+  if (levels_.empty()) return;
+  const double mean = total(tally_.sums.deviations) / tally_.draws, scale = tally_.reference.scale;
+  const double std = std::sqrt(std::max(total(tally_.sums.squares) / tally_.draws - mean * mean, 0.0));
+  const bool all_kept = tally_.windows.empty();
+  for (std::size_t k = 0, begin = 0; begin < levels_.size(); ++k) {
+    const std::size_t end = all_kept ? levels_.size() : ends_[k];
+    Ranks ranks(*this, all_kept ? nullptr : &tally_.windows[k], tally_.reference.shift + mean / scale,
+                std / scale);
+    visit(ranks, std::exchange(begin, end), end);
+  }
+}
+
+Tally Summary::prepare(double width) {
+  std::vector<Window> windows;
+  std::vector<std::size_t> ends;
+  const double n = tally_.draws;
+  each_window([&](Ranks& ranks, std::size_t begin, std::size_t end) {
+    // The second term of the reach serves levels so extreme that few draws lie beyond them.
+    const auto edge = [&](std::size_t k, double side) {
+      return std::round(n * levels_[k] +
+                        side * width * (std::sqrt(n * levels_[k] * (1 - levels_[k])) + width));
+    };
+    for (std::size_t k = begin; k < end; ++k) {
+      double from = edge(k, -1), to = edge(k, 1);
+      for (; k + 1 < end && edge(k + 1, -1) <= to; ++k) {
+        from = std::min(from, edge(k + 1, -1));
+        to = std::max(to, edge(k + 1, 1));
+      }
+      windows.push_back(ranks.narrowed(ranks.at(from), ranks.at(to)));
+      ends.push_back(k + 1);
+    }
+  });
+  tally_.windows = std::move(windows);
+  ends_ = std::move(ends);
+  return tally_.blank();
+}
+
+bool Summary::estimate(Estimate* estimates) {
+  estimate_moments(estimates);
+  const double n = tally_.draws;
+  bool held = true;
+  each_window([&](Ranks& ranks, std::size_t begin, std::size_t end) {
+    for (std::size_t k = begin; k < end && held; ++k) {
+      const double level = levels_[k], place = (n - 1) * level, rank = std::floor(place);
+      held = ranks.first() <= rank && std::min(rank + 1, n - 1) <= ranks.last();
+      if (!held) return;
+      const auto [below, above] = ranks.pair_at(rank);
+      const double quantile = below + (place - rank) * (above - below);
+      // Woodruff: the error in ranks, times the rise of the results for each rank nearby.
+      const double reach = std::ceil(2 * std::sqrt(n * level * (1 - level))) + 2;
+      const double from = std::max(rank - reach, ranks.first()), to = std::min(rank + reach, ranks.last());
+      const double rise = (ranks.roughly_at(to, quantile) - ranks.roughly_at(from, quantile)) / (to - from);
+      estimates[kQuantiles + k] = {quantile, rise * std::sqrt(spread(ranks.count_under(quantile)) + 1)};
+    }
+  });
+  return held;
+}
+
+}  // namespace pozzolan

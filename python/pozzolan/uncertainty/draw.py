@@ -1,0 +1,60 @@
+"""One random number as a graph, in each of the forms that distributions start from."""
+
+from typing import NamedTuple
+
+from ..formula.graph import Node, apply, constant, where
+
+
+class Draw(NamedTuple):
+    """A probability `below`, its complement `above`, and the normal score that has them.
+
+    Each of the two probabilities keeps its digits when it is tiny, so both tails are resolved.
+    """
+
+    below: Node
+    above: Node
+    score: Node
+    #: Whether the two add up to 1 without rounding.
+    exact: bool = False
+
+    @staticmethod
+    def from_uniform(u: Node) -> "Draw":
+        return Draw(u, 1 - u, apply("normal_quantile", u), exact=True)
+
+    @staticmethod
+    def from_score(z: Node) -> "Draw":
+        tail = apply("normal_tail", abs(z)) * apply("exp", -0.5 * z * z)
+        return Draw(where(z < 0, tail, 1 - tail), where(z < 0, 1 - tail, tail), z)
+
+    @staticmethod
+    def from_probabilities(below: Node, above: Node) -> "Draw":
+        return Draw(below, above, (below - above) * apply("normal_stretch", -apply("log", 4 * below * above)))
+
+    def mirrored(self) -> "Draw":
+        return Draw(self.above, self.below, -self.score, self.exact)
+
+    def exponential(self) -> Node:
+        """A standard exponential variable: -log(above)."""
+        plain, p = -apply("log", self.above), self.below
+        return plain if self.exact else where(p < 1e-4, p * (1 + p * (1 / 2 + p * (1 / 3))), plain)
+
+    def score_between(self, low: Node, high: Node) -> Node:
+        """A standard normal cut to [low, high]. Logs keep it right where the probabilities underflow."""
+        mirror = high > -low  # work in the lower tail
+        start, end = where(mirror, -high, low), where(mirror, -low, high)
+        below, above = where(mirror, self.above, self.below), where(mirror, self.below, self.above)
+        log_end, edge = _log_probability(end), Draw.from_score(end)
+        gap = _log_probability(start) - log_end
+        kept = -apply("expm1", gap)
+        share = apply("exp", gap) + below * kept  # of the probability below the end
+        rest = edge.above + above * (kept * edge.below)
+        stretch = apply("normal_stretch", -log_end - apply("log", 4 * share * rest))
+        return where(mirror, -1, 1) * (share * edge.below - rest) * stretch
+
+
+def _log_probability(z: Node) -> Node:
+    far = apply("log", apply("normal_tail", abs(z))) - 0.5 * z * z
+    return where(z < 0, far, apply("log", Draw.from_score(z).below))
+
+
+MEDIAN = Draw(constant(0.5), constant(0.5), constant(0), exact=True)

@@ -1,0 +1,97 @@
+"""The scatter of tests about an equation, as random inputs and as graphs."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+from ..errors import PozzolanError
+from ..formula.derivative import derivatives
+from ..formula.graph import Node, apply, substitute, symbol, where
+from ..model import Model
+from ..model.arrays import Array
+from ..model.equation import RESULT, Equation
+from .distributions import LogNormal, unit_lognormal
+from .draw import Draw
+from .from_scipy import from_scipy
+from .law import Distribution, Value, as_value
+from .tables import Inverse, continuous_table
+
+NAME = "model_error"
+#: Student's t is cut at this probability in each tail; uncut, its exponential would have no mean.
+_STUDENT_TAIL = 5e-4
+_LARGEST_COV = 3
+
+
+class Score(Distribution):
+    """A stage's error in standard deviations: a normal score, or Student's t with `dof`."""
+
+    def __init__(self, dof: float | None) -> None:
+        super().__init__()
+        self.dof = self.variant = dof
+        self.is_tabulated = dof is not None
+
+    def node(self, parameters: Sequence[Node], draw: Draw, table: int) -> Node:
+        return apply("interpolate", draw.score, table) if self.is_tabulated else draw.score
+
+    def table_arguments(self) -> list[Value]:
+        return []
+
+    def table(self, *arguments: float) -> Array:
+        return _student_table(self.dof)
+
+
+@lru_cache(maxsize=64)
+def _student_table(dof: float) -> Array:
+    from scipy.special import stdtrit
+
+    def from_below(p: Any) -> Any:
+        return stdtrit(dof, _STUDENT_TAIL + p * (1 - 2 * _STUDENT_TAIL))
+
+    return continuous_table(Inverse(from_below, lambda p: -from_below(p), from_below(0), -from_below(0)))
+
+
+def stage_error_name(index: int, model: Model) -> str:
+    """Of several stages with an error, those after the first are told apart by their numbers."""
+    return f"{NAME}_{index + 1}" if any(stage.error for stage in model.stages[:index]) else NAME
+
+
+def error_laws(model: Model, option: Any) -> dict[str, Distribution]:
+    """Read the `model_error` option: each stage's own Score, none, or one factor on the final result."""
+    if option is True:
+        scores = {index: Score(stage.error.dof) for index, stage in enumerate(model.stages) if stage.error}
+        return {stage_error_name(index, model): score for index, score in scores.items()}
+    if option is False or option is None:
+        return {}
+    law = option if isinstance(option, Distribution) else from_scipy(NAME, option)
+    if law is None:
+        cov: Any = as_value(NAME, option)
+        wrong = (cov < 0) | (cov > _LARGEST_COV)
+        if wrong is not False and (wrong is True or wrong.any()):
+            raise PozzolanError(
+                f"model_error must be True, False, a distribution, or a CoV from 0 to {_LARGEST_COV}; "
+                f"got {option}. For 15 %, pass 0.15."
+            )
+        law = LogNormal(1.0, option)
+    return {NAME: law}
+
+
+def with_error(
+    equation: Equation, result: Node, score: Node, medians: Mapping[str, Node], typical: Node
+) -> Node:
+    """Scatter a stage's lowered `result`, by an amount set at the `medians`, where the result is `typical`."""
+    error = equation.stage.error
+    assert error is not None
+    size, drawn, exact = abs(RESULT), symbol("<score>"), symbol("<exact>")
+    variance = apply("max", error.rmse, error.cov * size) ** 2
+    slopes = derivatives(equation.root, error.parameters)
+    for slope, row in zip(slopes, error.covariance, strict=True):
+        variance += slope * reduce(Node.__add__, map(Node.__mul__, slopes, row))
+    sd = apply("sqrt", apply("at_least", variance, 0))
+    if error.additive:
+        scattered = exact + sd * drawn
+    else:
+        scattered = exact * unit_lognormal(
+            drawn, where(apply("within", size, 1e-300, 1e300), sd / size, error.cov)
+        )
+    nodes = {**medians, str(RESULT.value): typical, "<score>": score, "<exact>": result}
+    return substitute([equation.lowered(scattered)], nodes)[0]
