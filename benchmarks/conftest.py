@@ -16,23 +16,26 @@ def race(benchmark):
     """Time `ours` and `peers` in turn, round by round, so that a drift in the machine's speed hits all alike.
 
     `target` is the least ratio wanted of this case, and `mean_target` that of its suite's geometric mean.
+    A number in a peer's place is a limit, in seconds.
     """
 
     def run(suite, case, ours, peers, target=None, mean_target=None, rounds=ROUNDS):
-        us, them = Contender(ours), {name: Contender(peer) for name, peer in peers.items()}
+        us, them = Contender(ours), {name: Contender(peer) for name, peer in peers.items() if callable(peer)}
         seconds = defaultdict(list)
 
         def time_peers():
             for name, peer in them.items():
                 # A peer that is far behind another needs no second round.
-                if not seconds[name] or seconds[name][0] < 3 * min(each[0] for each in seconds.values()):
-                    seconds[name].append(peer.time())
+                if name not in seconds or seconds[name][0] < 3 * min(each[0] for each in seconds.values()):
+                    taken = peer.time()
+                    seconds[name].append(taken)
             us.warm_up()
 
         benchmark.group = suite
         benchmark.pedantic(us.batch, setup=time_peers, rounds=rounds)
         our_time = benchmark.stats.stats.median / us.calls
         times = {name: median(each) for name, each in seconds.items()}
+        times |= {name: limit for name, limit in peers.items() if not callable(limit)}
         benchmark.extra_info.update(calls=us.calls, ours=our_time, **times)
         _results[suite, mean_target].append((case, our_time, times, target))
 

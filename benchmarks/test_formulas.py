@@ -1,0 +1,112 @@
+"""Formulas outside the catalogue, which the interpreter runs."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import pytest
+
+import pozzolan as pz
+from pozzolan import _core
+from pozzolan.bench.array_peers import TRACER, array_peers, formula_of, valid_rows
+from pozzolan.bench.equations import CATALOGUE, PURE_ARITHMETIC
+from pozzolan.formula.tape import assemble
+
+ARITHMETIC = {
+    "beam": lambda xp: lambda load, width: 1.5 * load / (width * width),
+    "linear": lambda xp: lambda a, b, c, d: 3.1 + 0.4 * a - 1.7 * b + 2.2 * c + 0.9 * d,
+    "quadratic surface": lambda xp: (
+        lambda a, b, c: (
+            12
+            + 3 * a
+            - 2 * b
+            + 0.5 * c
+            + 1.1 * a * b
+            - 0.7 * a * c
+            + 0.2 * b * c
+            - 4 * a * a
+            + b * b
+            - 0.3 * c * c
+        )
+    ),
+    "polynomial": lambda xp: (
+        lambda x: ((((((0.1 * x - 0.4) * x + 0.3) * x + 1.2) * x - 2) * x + 0.7) * x + 5) * x + 1
+    ),
+    "rational": lambda xp: lambda a, b, c: (a * b + 2 * c) / (1 + a * a + b * c) - c / (a + b),
+    "Féret": lambda xp: lambda c, w, air: 290 * (c / (c + w + air)) ** 2,
+}
+
+
+def using(*names):
+    """Look the functions up once: numba cannot follow attributes of a namespace."""
+    return lambda equation: lambda xp: equation(*(getattr(xp, name) for name in names))
+
+
+ARITHMETIC["piecewise"] = using("where", "min")(
+    lambda where, least: lambda a, b: where(a < 1, 2 * a + b, least(a * b, 3.0) - 0.5 * a)
+)
+FUNCTIONS = {
+    "Abrams": lambda xp: lambda w: 96.5 / 7.0**w,
+    "power law": lambda xp: lambda a, b: 2.5 * a**0.37 * b**-1.21,
+    "free power": lambda xp: lambda a, b: a**b,
+    "Eurocode maturity": using("exp", "sqrt")(
+        lambda exp, sqrt: lambda f, t: f * exp(0.25 * (1 - sqrt(28 / t)))
+    ),
+    "log age": using("log")(lambda log: lambda w, t: (12 + 7.5 * log(t)) * (1 / w - 0.5)),
+    "Ishigami": using("sin")(lambda sin: lambda a, b, c: sin(a) * (1 + 0.1 * c**4) + 7 * sin(b) ** 2),
+    "network": using("tanh")(
+        lambda tanh: (
+            lambda a, b, c: 2 * tanh(a - 2 * b + c) - tanh(0.3 * a + b - c) + 0.5 * tanh(1 - a + 0.4 * c)
+        )
+    ),
+    "evolved": using("cbrt", "atan", "log10")(
+        lambda cbrt, atan, log10: lambda a, b, c, d: cbrt(a * b - c) + atan(d / a) * log10(b + c)
+    ),
+}
+EQUATIONS = ARITHMETIC | FUNCTIONS
+
+
+def formula(equation):
+    count = equation(TRACER).__code__.co_argcount
+    return formula_of(equation, count), [f"x{k}" for k in range(count)]
+
+
+@pytest.mark.parametrize("name", EQUATIONS)
+@pytest.mark.parametrize("rows", [10**4, 10**7])
+def test_formula(race, name, rows):
+    text, inputs = formula(EQUATIONS[name])
+    columns = [
+        np.resize(column, rows) for column in np.random.default_rng(0).uniform(0.5, 2, (len(inputs), 10**4))
+    ]
+    ours, peers = partial(pz.Model(text, inputs=inputs), *columns), array_peers(EQUATIONS[name], columns)
+    for peer in peers.values():
+        np.testing.assert_allclose(peer()[:1000], ours()[:1000], rtol=1e-9, atol=1e-12)
+    race(f"formulas, {rows:,} rows", name, ours, peers, target=1, mean_target=2)
+
+
+@pytest.mark.parametrize("name", [*PURE_ARITHMETIC[:3], "soil_gep", "mortar_nlr"])
+def test_interpreter_against_fused_kernel(race, name):
+    model = pz.models[name]
+    tape, columns, out = (
+        assemble([model._chain.result(True)], model._chain.symbols),
+        valid_rows(model, 10**4),
+        np.empty(10**4),
+    )
+    interpreted, fused = (
+        partial(_core.evaluate, _core.Program(_core.Tape(*tape, fuse=fuse)), columns, [out], threads=1)
+        for fuse in (False, True)
+    )
+    race("interpreted, 10,000 rows on one thread", name, interpreted, {"fused": fused}, target=1 / 1.3)
+
+
+@pytest.mark.parametrize("name", ["soil_gep", "mortar_mep"])
+def test_compilation(race, name):
+    """From text to the first result. New names each time keep anything from being reused."""
+    text, inputs = formula(CATALOGUE[name])
+    row, counter = [quantity.mean for quantity in pz.models[name].quantities.values()], itertools.count(2)
+
+    def compile_and_call():
+        tag = f"y{next(counter)}_"
+        return pz.Model(text.replace("x", tag), inputs=[each.replace("x", tag) for each in inputs])(*row)
+
+    race("compilation", name, compile_and_call, {"the limit": 5e-3}, target=1)

@@ -1,0 +1,120 @@
+"""An equation over arrays by numpy, numexpr, numba and JAX, whichever are installed, each free to use all cores."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..formula import symbol, to_text
+from ..formula.graph import apply, where
+from ..formula.parser import FUNCTIONS
+from ..model import Model
+from ..model.arrays import Array
+from .equations import Equation
+
+#: An array library whose results are formulas.
+TRACER = SimpleNamespace(**{name: partial(apply, name) for name in FUNCTIONS})
+
+
+def valid_rows(model: Model, rows: int, seed: int = 0) -> list[Array]:
+    """Make a column for each input, spread widely about the data's means, with every row valid."""
+    generator, size = np.random.default_rng(seed), 1 << 16
+    columns = [
+        np.asarray(quantity.mean) * generator.uniform(0.3, 1.7, size)
+        for quantity in model.quantities.values()
+    ]
+    valid = model.check(*columns).valid
+    return [np.resize(column[valid], rows) for column in columns]
+
+
+def formula_of(equation: Equation, inputs: int, tracer: Any = TRACER) -> str:
+    return to_text(equation(tracer)(*(symbol(f"x{k}") for k in range(inputs))))
+
+
+@cache
+def numba_scalar(equation: Equation) -> Any:
+    jit = import_module("numba").njit(fastmath=True, error_model="numpy", nogil=True)
+    xp = SimpleNamespace(**{name: getattr(np, name) for name in FUNCTIONS})
+    xp.where, xp.min, xp.max = jit(lambda test, a, b: a if test else b), min, max
+    return jit(equation(xp))
+
+
+@cache
+def numba_loop(equation: Equation, inputs: int, parallel: bool) -> Any:
+    numba, f = import_module("numba"), numba_scalar(equation)
+    prange = numba.prange
+    # numba vectorises a loop only if its arrays are spelt out.
+    row = numba.njit(inline="always")(
+        {
+            1: lambda x, i: f(x[0][i]),
+            2: lambda x, i: f(x[0][i], x[1][i]),
+            3: lambda x, i: f(x[0][i], x[1][i], x[2][i]),
+            4: lambda x, i: f(x[0][i], x[1][i], x[2][i], x[3][i]),
+            13: lambda x, i: f(
+                x[0][i], x[1][i], x[2][i], x[3][i], x[4][i], x[5][i], x[6][i],
+                x[7][i], x[8][i], x[9][i], x[10][i], x[11][i], x[12][i],
+            ),
+        }[inputs]
+    )  # fmt: skip
+
+    def loop(*columns: Array) -> Array:
+        out = np.empty(len(columns[0]))
+        for i in prange(len(out)):
+            out[i] = row(columns, i)
+        return out
+
+    return numba.njit(fastmath=True, error_model="numpy", nogil=True, parallel=parallel)(loop)
+
+
+def library(module: Any) -> Any:
+    """numpy or jax.numpy, under the names that formulas use."""
+    xp = SimpleNamespace(**{name: getattr(module, name) for name in FUNCTIONS})
+    xp.min, xp.max = module.minimum, module.maximum
+    return xp
+
+
+def load_jax() -> Any:
+    jax = import_module("jax")
+    jax.config.update("jax_enable_x64", True)
+    return jax
+
+
+def array_peers(equation: Equation, columns: Sequence[Array]) -> dict[str, Callable[[], Any]]:
+    peers: dict[str, Callable[[], Any]] = {"numpy": partial(equation(library(np)), *columns)}
+    if find_spec("numexpr"):
+        peers["numexpr"] = _numexpr(equation, columns)
+    if find_spec("numba"):
+        peers["numba"] = partial(numba_loop(equation, len(columns), False), *columns)
+        peers["numba parallel"] = partial(numba_loop(equation, len(columns), True), *columns)
+    if find_spec("jax"):
+        jax = load_jax()
+        compiled, resident = (
+            jax.jit(equation(library(jax.numpy))),
+            [jax.device_put(column) for column in columns],
+        )
+        peers["JAX"] = lambda: compiled(*resident).block_until_ready()
+    return peers
+
+
+def _numexpr(equation: Equation, columns: Sequence[Array]) -> Callable[[], Any]:
+    numexpr = import_module("numexpr")
+    spelt = {
+        "cbrt": lambda x: where(x < 0, -1, 1) * abs(x) ** (1 / 3),
+        "atan": partial(apply, "arctan"),
+        "min": lambda a, b: where(a < b, a, b),
+        "max": lambda a, b: where(a > b, a, b),
+    }
+    text = formula_of(equation, len(columns), SimpleNamespace(**vars(TRACER) | spelt))
+    lines = [line.rpartition(" = ") for line in text.splitlines()]
+
+    def run() -> Any:
+        known = {f"x{k}": column for k, column in enumerate(columns)}
+        for name, _, expression in lines:
+            known[name] = numexpr.evaluate(expression, known)
+        return known[""]
+
+    return run

@@ -1,0 +1,209 @@
+"""Monte Carlo as an expert would write it with numpy, numba, JAX and OpenTURNS.
+
+Each gives the mean, the sd, three quantiles and a probability, with lognormal model error. None of them judges
+validity or gives standard errors, as we do.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .. import _core
+from ..model import Model
+from ..model.arrays import Array
+from .array_peers import formula_of, library, load_jax, numba_loop, numba_scalar
+from .equations import CATALOGUE
+
+LEVELS = (0.05, 0.5, 0.95)
+#: The two inputs that scatter in the per-row cases, by the number of inputs: w/c and ash, or water and cement.
+SCATTERED = {3: (0, 2), 13: (6, 8)}
+_BLOCK = 1 << 14
+
+#: Draws a block of every input.
+Sampler: TypeAlias = Callable[[np.random.Generator, int], Sequence[Array]]
+
+
+class Case(NamedTuple):
+    """A catalogue model with normal scatter on every input, and a CoV of model error."""
+
+    model: Model
+    means: list[float]
+    sds: list[float]
+    below: float
+    cov: float
+
+    @staticmethod
+    def of(model: Model) -> "Case":
+        means = [quantity.mean or 0.0 for quantity in model.quantities.values()]
+        error = model.stages[0].error
+        assert error is not None
+        typical = model(*means)
+        return Case(
+            model, means, [0.03 * mean for mean in means], 0.8 * typical, max(error.cov, error.rmse / typical)
+        )
+
+    def normals(self, generator: np.random.Generator, count: int) -> list[Array]:
+        return [
+            mean + sd * generator.standard_normal(count)
+            for mean, sd in zip(self.means, self.sds, strict=True)
+        ]
+
+    def factor(self, scores: Any, xp: Any = np) -> Any:
+        variance = np.log1p(self.cov**2)
+        return xp.exp(np.sqrt(variance) * scores - variance / 2)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_core.default_threads())
+
+
+def _in_parts(count: int, work: Callable[[int, int], Any]) -> list[Any]:
+    edges = np.linspace(0, count, _core.default_threads() + 1).astype(int).tolist()
+    return list(_pool().map(lambda part: work(*part), pairwise(edges)))
+
+
+def _quantiles(results: Array) -> list[float]:
+    """One vectorised selection at a time is faster than a sort, or than np.quantile."""
+    low, middle, high = (int(level * len(results)) for level in LEVELS)
+    results.partition(middle)
+    results[:middle].partition(low)
+    results[middle + 1 :].partition(high - middle - 1)
+    return [results[low], results[middle], results[high]]
+
+
+def _threaded(case: Case, evaluate: Callable[..., Array], sampler: Sampler, draws: int) -> list[float]:
+    results = np.empty(draws)
+
+    def work(begin: int, end: int) -> Array:
+        generator, sums = np.random.Generator(np.random.SFC64(begin)), np.zeros(3)
+        for first in range(begin, end, _BLOCK):
+            block = results[first : min(first + _BLOCK, end)]
+            factor = case.factor(generator.standard_normal(len(block)))
+            np.multiply(evaluate(*sampler(generator, len(block))), factor, out=block)
+            sums += block.sum(), np.einsum("i,i", block, block), np.count_nonzero(block < case.below)
+        return sums
+
+    mean, square, probability = sum(_in_parts(draws, work) if draws > _BLOCK else [work(0, draws)]) / draws
+    return [mean, np.sqrt(square - mean**2), *_quantiles(results), probability]
+
+
+def one_case_peers(case: Case, draws: int, sampler: Sampler | None = None) -> dict[str, Callable[[], Any]]:
+    """JAX and OpenTURNS run only the plain case, with no `sampler`."""
+    equation = CATALOGUE[case.model.name]
+    peers: dict[str, Callable[[], Any]] = {
+        "numpy": partial(_threaded, case, equation(library(np)), sampler or case.normals, draws)
+    }
+    if find_spec("numba"):
+        loop = numba_loop(equation, len(case.means), False)
+        peers["numba"] = partial(_threaded, case, loop, sampler or case.normals, draws)
+    if sampler is None and find_spec("jax"):
+        peers["JAX"] = _jax(case, draws)
+    if sampler is None and find_spec("openturns"):
+        peers["OpenTURNS"] = _openturns(case, draws)
+    return peers
+
+
+def _jax(case: Case, draws: int) -> Callable[[], Any]:
+    jax = load_jax()
+    evaluate = CATALOGUE[case.model.name](library(jax.numpy))
+
+    def simulate(key: Any) -> Any:
+        scores = jax.random.normal(key, (len(case.means) + 1, draws))
+        inputs = [mean + sd * z for mean, sd, z in zip(case.means, case.sds, scores, strict=False)]
+        results = evaluate(*inputs) * case.factor(scores[-1], jax.numpy)
+        return results, results.mean(), results.std(), (results < case.below).mean()
+
+    compiled = jax.jit(simulate)
+
+    def run() -> list[float]:
+        results, mean, std, probability = compiled(jax.random.key(0))
+        return [float(mean), float(std), *_quantiles(np.array(results)), float(probability)]
+
+    return run
+
+
+def _openturns(case: Case, draws: int) -> Callable[[], Any]:
+    ot, count = import_module("openturns"), len(case.means)
+    *lines, last = formula_of(CATALOGUE[case.model.name], count).replace("**", "^").splitlines()
+    program = "".join(f"var {line.replace(' = ', ' := ')}; " for line in lines) + f"y := error * ({last})"
+    function = ot.SymbolicFunction([*(f"x{k}" for k in range(count)), "error"], ["y"], program)
+    error = ot.LogNormalMuSigma(1, case.cov).getDistribution()
+    inputs = ot.JointDistribution([*map(ot.Normal, case.means, case.sds), error])
+
+    def run() -> list[float]:
+        results = np.array(function(inputs.getSample(draws))).reshape(-1)
+        return [results.mean(), results.std(), *_quantiles(results), (results < case.below).mean()]
+
+    return run
+
+
+def per_row_peers(case: Case, columns: Sequence[Array], draws: int) -> dict[str, Callable[[], Any]]:
+    """Rows share their draws. The inputs numbered in SCATTERED get the case's sd; the rest are constants."""
+    equation, generator = CATALOGUE[case.model.name], np.random.default_rng(0)
+    offsets = {k: case.sds[k] * generator.standard_normal(draws) for k in SCATTERED[len(columns)]}
+    factor, ranks = case.factor(generator.standard_normal(draws)), [int(level * draws) for level in LEVELS]
+    by_numpy = equation(library(np))
+
+    def with_numpy(rows: slice) -> Any:
+        return (
+            by_numpy(
+                *(
+                    x[rows, None] + offsets[k] if k in offsets else x[rows, None]
+                    for k, x in enumerate(columns)
+                )
+            )
+            * factor
+        )
+
+    def score(evaluate: Callable[[slice], Array]) -> Array:
+        scores = np.empty((6, len(columns[0])))
+
+        def work(begin: int, end: int) -> None:
+            for first in range(begin, end, 32):
+                rows = slice(first, min(first + 32, end))
+                results = evaluate(rows)
+                results.sort(axis=1)
+                mean, square = results.sum(axis=1) / draws, np.einsum("ij,ij->i", results, results) / draws
+                scores[:2, rows], scores[2:5, rows] = (mean, np.sqrt(square - mean**2)), results[:, ranks].T
+                scores[5, rows] = np.count_nonzero(results < case.below, axis=1) / draws
+
+        _in_parts(len(columns[0]), work)
+        return scores
+
+    peers: dict[str, Callable[[], Any]] = {"numpy": partial(score, with_numpy)}
+    if find_spec("numba"):
+        loop, table = _numba_rows(case.model.name), np.column_stack(columns)
+        first, second = offsets.values()
+        peers["numba"] = partial(score, lambda rows: loop(table[rows], first, second, factor))
+    return peers
+
+
+def _numba_rows(name: str) -> Any:
+    jit, f = (
+        import_module("numba").njit(fastmath=True, error_model="numpy", nogil=True),
+        numba_scalar(CATALOGUE[name]),
+    )
+    mortar = jit(lambda x, a, b: f(x[0] + a, x[1], x[2] + b))
+    soil = jit(
+        lambda x, a, b: f(
+            x[0], x[1], x[2], x[3], x[4], x[5], x[6] + a, x[7], x[8] + b, x[9], x[10], x[11], x[12]
+        )
+    )
+    one = soil if name == "soil_gep" else mortar
+
+    def loop(table: Array, first: Array, second: Array, factor: Array) -> Array:
+        results = np.empty((len(table), len(factor)))
+        for row in range(len(table)):
+            x, out = table[row].copy(), results[row]
+            for i in range(len(factor)):
+                out[i] = one(x, first[i], second[i]) * factor[i]
+        return results
+
+    return jit(loop)
