@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.learning.data import Dataset, Floats, mix_codes
+from pozzolan.learning.data import Dataset, Floats, Indices, mix_codes, representatives
 from pozzolan.learning.scatter import residual_error, t_quantile
 from pozzolan.model import Model
 from pozzolan.model.stage import ModelError, Quantity, Stage
@@ -85,20 +85,27 @@ def measured(name: str, values: Floats, limits: tuple[float, float]) -> Quantity
 
 def tested_mixes(x: Floats) -> tuple[tuple[float, ...], ...]:
     """The distinct rows of `x` or, of too many, corners of their hull: the hull may shrink, never grow."""
-    mixes = x[np.unique(mix_codes(x), return_index=True)[1]]
-    if len(mixes) > MOST_TESTED:
-        centred = mixes - mixes.mean(axis=0)
-        scaled = centred / np.maximum(np.abs(centred).max(axis=0), 1e-300)
-        spread, axes = np.linalg.eigh(scaled.T @ scaled)
-        real = spread > 1e-12 * spread[-1]
-        rounded = scaled @ (axes[:, real] / np.sqrt(spread[real]))
-        outer = np.argsort(np.einsum("ij,ij->i", rounded, rounded))[-10 * MOST_TESTED :]
-        ends = np.concatenate([mixes.argmin(axis=0), mixes.argmax(axis=0)])
-        directions = np.random.default_rng(0).normal(size=(max(MOST_TESTED - len(ends), 0), real.sum()))
-        candidates = rounded[outer].T
-        corners = [(some @ candidates).argmax(axis=1) for some in np.array_split(directions, 50)]
-        mixes = mixes[np.union1d(ends, outer[np.concatenate(corners)])]
-    return tuple(map(tuple, mixes.tolist()))
+    # The first rows often show that there are too many, which saves sorting them all.
+    if any(mix_codes(rows).max() >= MOST_TESTED for rows in (x[: 2 * MOST_TESTED], x)):
+        x = x[_corners(x)]
+    return tuple(map(tuple, x[representatives(mix_codes(x))].tolist()))
+
+
+def _corners(points: Floats) -> Indices:
+    """Find the farthest points along each axis, and along many directions once the cloud is made round."""
+    ends = np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
+    centred = (points - points.mean(axis=0)) / np.maximum(np.ptp(points[ends], axis=0), 1e-300)
+    spread, axes = np.linalg.eigh(centred.T @ centred)
+    real = spread > 1e-12 * spread[-1]
+    rounded = ((axes[:, real] / np.sqrt(spread[real])).T @ centred.T).T
+    count = min(len(points), 10 * MOST_TESTED)
+    outer = np.argpartition(np.einsum("ij,ij->i", rounded, rounded), -count)[-count:]
+    directions = np.random.default_rng(0).normal(size=(max(MOST_TESTED // 2 - len(ends), 0), real.sum()))
+    candidates = np.ascontiguousarray(rounded[outer].T, dtype=np.float32)
+    farthest = [
+        (some @ candidates).argmax(axis=1) for some in np.array_split(directions.astype(np.float32), 100)
+    ]
+    return np.union1d(ends, outer[np.concatenate(farthest)])
 
 
 def account(data: Dataset) -> dict[str, Any]:

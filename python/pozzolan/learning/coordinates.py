@@ -46,7 +46,9 @@ class Coordinates:
         values, stretch = self.values(point)
         predicted, slopes = self.template(x, values)
         # An infinite slope, as of a root at 0, holds at that point alone.
-        return predicted, np.where(np.isfinite(slopes), slopes, 0) * stretch
+        slopes[~np.isfinite(slopes)] = 0
+        slopes *= stretch
+        return predicted, slopes
 
 
 def coordinates(stage: Stage, scale: str, offset: str, data: Dataset, ratio: float) -> Coordinates:

@@ -1,7 +1,5 @@
 """A table of tests, read into clean arrays."""
 
-import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pozzolan.errors import FitError, InputError, PozzolanWarning, suggestion
+from pozzolan.errors import FitError, InputError, PozzolanWarning, suggestion, warn
 from pozzolan.model import arrays
 
 Floats = NDArray[np.float64]
@@ -57,7 +55,7 @@ class Dataset:
         note = f"Left out {tests.sum()} of {len(self)} rows, first at index {self.rows[tests][0]}: {cause}."
         if tests.all():
             raise FitError(f"{note} Check the columns and their units.")
-        warn(note)
+        warn(note, PozzolanWarning)
         return replace(
             self.take(~tests), notes=(*self.notes, note), left_out=self.left_out + int(tests.sum())
         )
@@ -117,7 +115,7 @@ def read_tests(
     if chosen and data.constant:
         notes.append(f"Nothing can be learnt about {listed(data.constant)}: constant in every test.")
     for note in notes:
-        warn(note)
+        warn(note, PozzolanWarning)
     return replace(data, notes=tuple(notes), left_out=left_out)
 
 
@@ -189,11 +187,26 @@ def mix_codes(x: Floats) -> Indices:
     """Number the distinct rows of `x` from 0."""
     codes = np.zeros(len(x), dtype=np.intp)
     for values in x.T:
-        levels, level = np.unique(values, return_inverse=True)
-        distinct, codes = np.unique(codes * len(levels) + level, return_inverse=True)
-        if len(distinct) == len(x):
+        levels = np.unique(values)
+        if len(levels) == len(x):
+            return np.arange(len(x))
+        level = (
+            np.searchsorted(levels, values)
+            if len(levels) < 1000
+            else np.unique(values, return_inverse=True)[1]
+        )
+        codes = codes * len(levels) + level
+        codes = renumbered(codes) if codes.max() < 4 * len(x) else np.unique(codes, return_inverse=True)[1]
+        if codes.max() + 1 == len(x):
             break
     return codes
+
+
+def representatives(codes: Indices) -> Indices:
+    """Pick a row for each code."""
+    rows = np.empty(codes.max() + 1, dtype=np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
 
 
 def renumbered(codes: Indices) -> Indices:
@@ -214,14 +227,6 @@ def require_same_length(columns: dict[str, NDArray[Any]]) -> None:
 
 def listed(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names))
-
-
-def warn(message: str) -> None:
-    """Warn at the line that called into this package."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pozzolan."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, PozzolanWarning, stacklevel=level)
 
 
 def _evident_groups(x: Floats, inputs: Sequence[str]) -> Indices:

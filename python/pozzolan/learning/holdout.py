@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pozzolan.learning.data import Dataset, Floats, Indices
+from pozzolan.learning.least_squares import compressed
 from pozzolan.learning.scores import metrics
 from pozzolan.learning.splits import deal_folds
 
@@ -14,21 +15,27 @@ def held_out_shifts(
 ) -> Floats | None:
     """How each prediction would move if its fold were left out of the fit, to first order.
 
+    A fold is one test if all are independent, and else one of up to 20 sets of groups.
     The fit minimised the squares of `residuals` (predicted - observed) and `penalty` times the squares of
     its coordinates. The answer is None if some fold is needed to determine the parameters.
     """
     if groups.max() == 0:
         return None
+    square = compressed(slopes)
+    root = np.linalg.qr(np.vstack([square, np.sqrt(penalty) * np.eye(slopes.shape[1])]), mode="r")
+    basis = np.linalg.inv(root).T @ slopes.T  # a row a coordinate, in which the sum's curvature is 1
+    least = 0 if penalty else 1e-9
+    if groups.max() + 1 == len(groups):
+        leverage = np.einsum("ij,ij->j", basis, basis)
+        return residuals * leverage / (1 - leverage) if leverage.max() < 1 - least else None
     folds = deal_folds(groups).astype(np.uint8)
-    units = np.sqrt(np.einsum("ij,ij->j", slopes, slopes) + penalty)
-    curvature = (slopes.T @ slopes + penalty * np.eye(len(units))) / np.outer(units, units)
     shifts = np.empty(len(residuals))
     for tests in np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1]):
-        own = slopes[tests] / units
-        step, _, rank, _ = np.linalg.lstsq(curvature - own.T @ own, residuals[tests] @ own, rcond=1e-14)
-        if rank < len(units) and not penalty:
+        own = basis.take(tests, axis=1)
+        leverage, axes = np.linalg.eigh(own @ own.T)
+        if leverage[-1] >= 1 - least:
             return None
-        shifts[tests] = own @ step
+        shifts[tests] = axes @ ((own @ residuals[tests]) @ axes / (1 - leverage)) @ own
     return shifts
 
 

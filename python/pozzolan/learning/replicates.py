@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pozzolan.learning.data import Dataset, Floats, Indices, mix_codes
+from pozzolan.learning.data import Dataset, Floats, Indices, mix_codes, representatives
 from pozzolan.learning.scatter import likely_knee, profile, rms
 from pozzolan.learning.shrinkage import Shrunk
 
@@ -14,7 +14,7 @@ class Replicates:
         self.codes: Indices = mix_codes(np.column_stack([data.x, data.groups]))
         if self.codes.max() < 2:  # too few means to show any scatter
             self.codes = np.arange(len(data))
-        first, counts = np.unique(self.codes, return_index=True, return_counts=True)[1:]
+        first, counts = representatives(self.codes), np.bincount(self.codes)
         self.x, self.groups = np.asfortranarray(data.x[first]), data.groups[first]
         self.y: Floats = np.bincount(self.codes, data.y) / counts
         self._within = data.y - self.y[self.codes]

@@ -8,6 +8,8 @@ from pozzolan.learning.data import Floats, Indices, group_sums
 from pozzolan.model.stage import ModelError
 
 LEAST_DOF = 3.0
+#: So many residuals place a knee well enough.
+ENOUGH = 50_000
 
 
 def profile(predicted: Floats, knee: float) -> Floats:
@@ -74,6 +76,9 @@ def rms(values: Floats) -> float:
 
 def _knees(residuals: Floats, predicted: Floats) -> tuple[Floats, Floats]:
     """Knees from the least prediction to the largest, and the log likelihood of each."""
+    if len(residuals) > ENOUGH:
+        some = np.random.default_rng(0).integers(len(residuals), size=ENOUGH)
+        residuals, predicted = residuals[some], predicted[some]
     size = np.abs(predicted)
     top = size.max() or 1.0
     knees = np.geomspace(max(size.min(), top / 100), top, 9)

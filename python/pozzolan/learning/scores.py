@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pozzolan.errors import InputError
-from pozzolan.learning.data import Floats, label_codes, numbers, require_same_length, warn
+from pozzolan.errors import InputError, PozzolanWarning, warn
+from pozzolan.learning.data import Floats, label_codes, numbers, require_same_length
 from pozzolan.model.arrays import shared_index
 
 SI_BANDS = {"excellent": 0.1, "good": 0.2, "fair": 0.3, "poor": np.inf}
@@ -88,7 +88,10 @@ def metrics(observed: ArrayLike, predicted: ArrayLike, *, sets: ArrayLike | None
     if not kept.any():
         raise InputError(f"None of the {len(o)} rows has both an observed and a predicted value to score.")
     if left_out := int((~kept).sum()):
-        warn(f"Left out {left_out} of {len(o)} rows, where the observed or the predicted value is missing.")
+        warn(
+            f"Left out {left_out} of {len(o)} rows, where the observed or the predicted value is missing.",
+            PozzolanWarning,
+        )
     o, p = o[kept], p[kept]
     scores = _scores(o, p)
     if labels:

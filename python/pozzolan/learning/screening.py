@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pozzolan.errors import FitError
-from pozzolan.learning.data import Dataset, Floats, mix_codes, warn
+from pozzolan.errors import FitError, PozzolanWarning, warn
+from pozzolan.learning.data import Dataset, Floats, mix_codes
 from pozzolan.learning.scatter import rms
 from pozzolan.model import Model
 from pozzolan.model.stage import Stage
@@ -39,7 +39,7 @@ def screened(stage: Stage, data: Dataset) -> tuple[Dataset, Floats]:
         raise FitError(f"There is no scale to find: the model, or {data.target!r}, is 0 in every test.")
     doubts = list(_doubts(stage, data, predicted))
     for doubt in doubts:
-        warn(doubt)
+        warn(doubt, PozzolanWarning)
     return replace(data, notes=(*data.notes, *doubts)), predicted
 
 

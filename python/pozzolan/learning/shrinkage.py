@@ -58,8 +58,9 @@ def shrunk_fit(
             break
 
     # To first order the point is `y @ influence`. It misses the truth by the noise, and by the shrinkage.
-    left, singular, right = np.linalg.svd(slopes * moving * weights[:, None], full_matrices=False)
-    influence = (left * singular / (singular**2 + 1)) @ right * weights[:, None]
+    weighted = slopes * moving * weights[:, None]
+    _, singular, right = np.linalg.svd(compressed(weighted), full_matrices=False)
+    influence = weighted @ (right.T / (singular**2 + 1)) @ right * weights[:, None]
     missed = np.eye(len(point)) - influence.T @ slopes
     noisy = carried(influence * (noise.sd * spread)[:, None], groups, 1 - noise.share, noise.share)
     return Shrunk(point, noisy + missed @ missed.T, noise, spread, weights)
@@ -75,19 +76,9 @@ def _penalised(
 
 def _posterior(linear: Floats, groups: Indices, size: float, least_sd: float) -> Noise:
     """Sum the posterior over ratios and sds. `linear` holds the slopes and then the response."""
-    rows, sizes, sums = len(linear), np.bincount(groups), group_sums(linear, groups)
-    ratios = RATIOS if 1 < len(sizes) < rows else np.zeros(1)
+    rows = len(linear)
+    ratios, roots, of_ratio = _made_independent(linear, groups)
     shares = ratios / (1 + ratios)
-    # For each ratio, the rows made independent: the parts within groups, then the groups' sums.
-    within = compressed(linear - (sums / sizes[:, None])[groups])
-    between = (sums / np.sqrt(sizes * (1 + ratio * sizes))[:, None] for ratio in ratios)
-    roots = np.array([compressed(np.vstack([within, part])) for part in between])
-    roots *= np.sqrt(1 + ratios)[:, None, None]
-    kinds, counts = np.unique(sizes, return_counts=True)
-    of_ratio = (rows * np.log1p(ratios) - np.log1p(np.outer(ratios, kinds)) @ counts) / 2
-    if len(ratios) > 1:
-        of_ratio += np.log(shares * (1 - shares)) / 2  # Jeffreys' prior for a share
-
     axes, singular, _ = np.linalg.svd(roots[..., :-1])
     response = np.einsum("rij,ri->rj", axes, roots[..., -1])[:, None]
     from_prior = np.zeros(response.shape)
@@ -113,3 +104,21 @@ def _posterior(linear: Floats, groups: Indices, size: float, least_sd: float) ->
     dof = (1 + np.sqrt(1 + 8 * wobble)) / (4 * wobble)
     sd = np.exp(centre - 1 / (2 * dof) - 1 / (6 * dof**2))
     return Noise(float(sd), float(weight.sum(axis=1) @ shares), float(dof))
+
+
+def _made_independent(linear: Floats, groups: Indices) -> tuple[Floats, Floats, Floats]:
+    """Return each ratio, the rows made independent under it and compressed, and its own log density."""
+    sizes = np.bincount(groups)
+    if not 1 < len(sizes) < len(linear):
+        return np.zeros(1), compressed(linear)[None], np.zeros(1)
+    sums = group_sums(linear, groups)
+    within = compressed(linear - (sums / sizes[:, None])[groups])
+    kinds, counts = np.unique(sizes, return_counts=True)
+    between = {size: compressed(sums[sizes == size]) for size in kinds}
+    parts = (
+        [root / np.sqrt(size * (1 + ratio * size)) for size, root in between.items()] for ratio in RATIOS
+    )
+    roots = np.linalg.qr(np.array([np.vstack([within, *part]) for part in parts]), mode="r")
+    log_determinant = np.log1p(np.outer(RATIOS, kinds)) @ counts - len(linear) * np.log1p(RATIOS)
+    jeffreys = np.log(RATIOS) / 2 - np.log1p(RATIOS)
+    return RATIOS, roots * np.sqrt(1 + RATIOS)[:, None, None], jeffreys - log_determinant / 2

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,9 +25,8 @@ class Template:
     def __init__(self, stage: Stage, names: Sequence[str]) -> None:
         self.names = tuple(names)
         self.start = np.array([stage.parameters[name] for name in names], dtype=np.float64)
-        inputs = tuple(map(Quantity, [*(quantity.name for quantity in stage.inputs), *names]))
-        others = {name: value for name, value in stage.parameters.items() if name not in names}
-        self._model = Model.from_stages([Stage(stage.formula, inputs, parameters=others)])
+        others = tuple((name, value) for name, value in stage.parameters.items() if name not in names)
+        self._model = _bare(stage.formula, (*(quantity.name for quantity in stage.inputs), *names), others)
 
     def __call__(self, x: Floats, values: Floats) -> tuple[Floats, Floats]:
         """The results for the rows of `x`, and their slopes, a column a parameter."""
@@ -125,6 +125,11 @@ def graphs(stage: Stage, texts: Sequence[str]) -> list[Node]:
     """Parse conditions or divisors of `stage`, which may use the names that its formula defines."""
     definitions = parsed(stage).definitions if texts else {}
     return [Formula(text, declared(stage), definitions).root for text in texts]
+
+
+@lru_cache(maxsize=8)  # cross-validation fits one formula again and again
+def _bare(formula: str, inputs: tuple[str, ...], parameters: tuple[tuple[str, float], ...]) -> Model:
+    return Model.from_stages([Stage(formula, tuple(map(Quantity, inputs)), parameters=dict(parameters))])
 
 
 def _rewritten(stage: Stage, texts: Sequence[str], given: Mapping[str, Node]) -> list[str]:

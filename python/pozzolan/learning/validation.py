@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pozzolan.errors import FitError, InputError, OutsideError
+from pozzolan.errors import FitError, InputError, OutsideError, PozzolanWarning, warn
 from pozzolan.learning.calibration import calibrate
-from pozzolan.learning.data import Dataset, Floats, Indices, read_tests, warn
+from pozzolan.learning.data import Dataset, Floats, Indices, read_tests
 from pozzolan.learning.fitting import fit, starting_model
 from pozzolan.learning.scores import Metrics, metrics
 from pozzolan.learning.splits import kfold
@@ -95,7 +95,7 @@ def compare(
         cure = "" if outside == "extrapolate" else " Pass outside='extrapolate' to score the bare equations."
         if outside == "raise" or not kept.any():
             raise OutsideError(account + cure)
-        warn(f"{account} They are left out for every model.{cure}")
+        warn(f"{account} They are left out for every model.{cure}", PozzolanWarning)
     return _comparison(data, predicted, kept)
 
 
@@ -163,7 +163,10 @@ def drop_one(
     predicted = {name: _held_out(method, study, group, k, seed, options) for name, study in studies.items()}
     kept = ~np.isnan(list(predicted.values())).any(axis=0)
     if not kept.all():
-        warn(f"Left out {(~kept).sum()} of {len(data)} rows, for which some retrained model is undefined.")
+        warn(
+            f"Left out {(~kept).sum()} of {len(data)} rows, for which some retrained model is undefined.",
+            PozzolanWarning,
+        )
     return _comparison(data, predicted, kept)
 
 
