@@ -84,6 +84,11 @@ def test_a_formula_that_forgets_the_hundred_is_doubted_too(read):
         read("cement,ash\n360,40", "fly_ash", columns={"fly_ash": "ash/(ash+cement)"})
 
 
+def test_a_formula_of_strengths_in_another_unit_is_doubted_too(read):
+    with pytest.raises(TableError, match="Make the formula give MPa"):
+        read("a (psi),b (psi)\n5000,5200", "strength", columns={"strength": "(a+b)/2"})
+
+
 def test_a_formula_says_why_a_row_has_no_value(read):
     table = read("Water (kg),Cement (kg)\n180,400\n180,\n180,0", "w_c", columns={"w_c": "water/cement"})
     assert table.w_c == [0.45, None, None]

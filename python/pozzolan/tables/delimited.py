@@ -66,7 +66,7 @@ def _encoding(path: Path) -> str:
 class _Text:
     path: Path
     name: str
-    encoding: str | None
+    encoding: str
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
@@ -126,8 +126,8 @@ class _Reader:
         with self.text.open() as file:
             lines = self.text.lines(file)
             done = len(list(islice(self.dialect.records(lines), self.layout.start)))
-            yield pl.DataFrame(schema=dict.fromkeys(names, pl.String)).with_row_index(ROW)
-            while block := file.read(BLOCK):
+            # A table with no rows still gives a batch, of one blank row.
+            for block in chain([file.read(BLOCK)], iter(lambda: file.read(BLOCK), "")):
                 block += next(lines, "")
                 block += "" if block.endswith("\n") else "\n"
                 frame = self.dialect.read_regular(block, names)
@@ -191,7 +191,11 @@ def _try(
 def open_delimited(
     path: Path, name: str, wanted: Set[str], header_row: int | None, encoding: str | None
 ) -> Table:
-    text = _Text(path, name, encoding or _encoding(path))
+    try:
+        text = _Text(path, name, encoding or _encoding(path))
+        "".encode(text.encoding)
+    except LookupError:
+        raise TableError(f"There is no encoding {encoding!r}. Give one like utf-8 or cp1252.") from None
     with text.open() as file:
         lines = list(islice(text.lines(file), HEAD_ROWS + (header_row or 0)))
     declared = re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0]) if lines else None
@@ -214,6 +218,6 @@ def open_delimited(
         layout.preamble,
         dialect.separator if width > 1 else "",
     )
-    if not encoding and not str(text.encoding).startswith("utf"):
+    if not encoding and not text.encoding.startswith("utf"):
         table.remark(f"The text was read as {text.encoding}. If letters look wrong, give --encoding.")
     return table

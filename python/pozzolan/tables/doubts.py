@@ -116,7 +116,9 @@ def doubt_dose(table: Table, source: Source, notation: Notation, taken: set[Colu
             )
         if above_hundred and 2 * above_sixty >= dosed:
             sign = "goes above 100"
-    if not sign and (mass := _mass_beside(table, taken)):
+    # A header that only names the material says nothing of its measure, as "replacement" does.
+    is_material = column.keys & keys_of_all([quantity]) and "replacement" not in words(column.title)
+    if not sign and is_material and (mass := _mass_beside(table, taken)):
         sign = f"stands beside masses ({mass})"
     if sign and not stated:
         maybe = ", or fine aggregate" if "fa" in column.keys else ""
@@ -126,20 +128,18 @@ def doubt_dose(table: Table, source: Source, notation: Notation, taken: set[Colu
         )
 
 
-def doubt_strength(source: FromColumns, values: pl.Series) -> None:
+def doubt_strength(table: Table, source: Source) -> None:
     """Refuse measured strengths with no unit that are of another order than the model's."""
-    quantity, typical = source.quantity, values.filter(values > 0).median()
-    if (
-        source.unit
-        or not quantity.range
-        or not isinstance(typical, float)
-        or dimension(quantity.unit) != "pressure"
-    ):
+    quantity, is_column = source.quantity, isinstance(source, FromColumns)
+    if getattr(source, "unit", "") or not quantity.range or dimension(quantity.unit) != "pressure":
         return
     low, high = quantity.range
-    if typical > 2.5 * high or typical < low / (1 if quantity.unit == "kPa" else 4):
+    # A soil's kPa start where its MPa end, but young mortar may well be a little under the least tested.
+    limits = (0, low if quantity.unit == "kPa" else low / 4, 2.5 * high)
+    tested, above_low, above_high = _count_above(table, source, limits)
+    if 2 * (above_low - above_high) < tested:
+        cure = f"Give its unit, as --unit {quantity.name}=psi (or MPa, kPa)"
         raise TableError(
-            f"Column {source.columns[0]} has no unit, and its values (about {typical:.4g}) are far from the "
-            f"model's {low:g} to {high:g} {quantity.unit}. Give its unit, as --unit {quantity.name}=psi (or "
-            "MPa, kPa)."
+            f"The {quantity.name} in {source} has no unit, and is far from the model's {low:g} to {high:g} "
+            f"{quantity.unit}. {cure if is_column else f'Make the formula give {quantity.unit}'}."
         )

@@ -14,7 +14,8 @@ _FILLERS = {"ratio", "content", "replacement", "dosage", "level", "of", "in", "b
 _MEANS = {"mean", "average", "avg", "ave"}
 # In brackets, these make the column another quantity: "Strength (std)" is not a strength.
 _DISTINGUISHING = re.compile(
-    r"std|sd|st\.? ?dev|cov|cv|min|max|error|predicted|target|design|\d|mean|avg|average"
+    r"std|sd|st\.? ?dev|cov|cv|min|max|error|predicted|target|design"
+    r"|flexural|tensile|splitting|\d|mean|avg|average"
 )
 
 

@@ -22,6 +22,7 @@ _CAST = re.compile(
 _TESTED = re.compile(
     r"(date(of)?)?(test|tested|testing|crush(ed|ing)?|break|broken|pruf(ung)?s?)(date|on|datum)?"
 )
+_A_DATE = r"^\d{5}|\d\W+\w+\W+\d|[A-Za-z]{3}\W+\d+\W+\d"
 _AN_AGE = re.compile(r"\d+ ?-?(d|days?)\b", re.IGNORECASE)
 
 
@@ -157,17 +158,13 @@ def match_dates(table: Table, quantity: Quantity, found: Sequence[Column]) -> li
         return []
     if found and has_numbers(table, found[0]) and not _is_only_initials(found[0], quantity):
         return []
-    dates = [
-        [column for column in table.columns if any(map(pattern.fullmatch, column.keys))]
-        for pattern in (_CAST, _TESTED)
+    dated = [
+        column
+        for column in table.columns
+        if table.head.is_empty() or text_of(table.head, column).str.contains(_A_DATE).any()
     ]
     dates = [
-        [
-            column
-            for column in columns
-            if text_of(table.head, column).str.contains(r"\d{5}|\d\W+\w+\W+\d|[A-Za-z]{3}\W+\d+\W+\d").any()
-        ]
-        for columns in dates
+        [column for column in dated if any(map(name.fullmatch, column.keys))] for name in (_CAST, _TESTED)
     ]
     if all(dates) and any(len(columns) > 1 for columns in dates):
         raise TableError(
@@ -197,8 +194,8 @@ def match_above(table: Table, quantity: Quantity) -> tuple[str, float] | None:
     return found[0] if len({value for _, value in found}) == 1 else None
 
 
-def no_column(table: Table, missing: Sequence[Quantity], options: Sequence[str]) -> TableError:
-    """Return the refusal for quantities that no column holds."""
+def no_column(table: Table, missing: Sequence[Quantity], option: str) -> TableError:
+    """Return the refusal for quantities that no column holds. `option` would name the first one's."""
     names = ", ".join(quantity.name for quantity in missing)
     text = f"{table.name} has no column for {names}. Its columns are {_listed(table.columns)}."
     down = {
@@ -212,8 +209,7 @@ def no_column(table: Table, missing: Sequence[Quantity], options: Sequence[str])
     if len(ages) > 1:
         text += f" It is not one row a test, as {ages[0]} and {ages[1]} are at different ages."
         text += " Give each test its own row, or take one age at a time."
-    for quantity, option in zip(missing[:3], options, strict=False):
-        text += f"\nGive {option}HEADER"
-        if option.startswith("--column"):
-            text += f" (or a formula of columns), or --set {quantity.name}=VALUE for all rows"
-    return TableError(text + ".")
+    text += f" Give {option}HEADER"
+    if option.startswith("--column"):
+        text += f" (or a formula of columns), or --set {missing[0].name}=VALUE for all rows"
+    return TableError(text + ", and likewise for the rest" * (len(missing) > 1) + ".")

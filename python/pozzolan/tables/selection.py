@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,8 @@ class Choices:
     units: Mapping[str, str] = field(default_factory=dict)
     #: "day-first" or "month-first".
     dates: str | None = None
+    #: Sources that are ready made.
+    sources: Mapping[str, Source] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -66,23 +69,27 @@ class Selection:
                 blank = pl.Series(name, dtype=pl.String).extend_constant(None, batch.height)
                 reasons.append(blank.scatter(unread.arg_true(), source.why(batch.filter(unread))))
             values[name] = (column if fault is None else column.set(fault.is_not_null(), None)).to_numpy()
-        notes = join_notes(*reasons)
-        return values, notes if fault is None else fault if notes is None else fault.fill_null(notes)
+        if not reasons:
+            return values, fault
+        joined = pl.concat_str(pl.all(), separator="; ", ignore_nulls=True).replace("", None)
+        notes = pl.DataFrame(reasons).select(joined).to_series()
+        return values, notes if fault is None else fault.fill_null(notes)
+
+    def cautions(self, values: Values) -> dict[str, NDArray[np.bool_]]:
+        """Mark each dose below 1 %, which may be a fraction that strayed among percentages."""
+        return {
+            f"{name} is under 1%: is it a fraction?": (values[name] < 1) & (values[name] > 0)
+            for name in self._doses
+        }
+
+    @cached_property
+    def _doses(self) -> list[str]:
+        return [name for name, source in self.sources.items() if doubts.is_dose(source.quantity)]
 
     def load(self) -> tuple[pl.DataFrame, Values, pl.Series | None]:
         """Return the whole table, its values and their reasons."""
         rows = pl.concat(self.table.batches(), how="diagonal")
         return rows, *self.read(rows)
-
-
-def join_notes(*notes: pl.Series | None) -> pl.Series | None:
-    """Join each row's notes, or return None if there are none to join."""
-    present = [note for note in notes if note is not None]
-    if len(present) < 2:
-        return present[0] if present else None
-    return pl.select(
-        pl.concat_str([pl.lit(note) for note in present], separator="; ", ignore_nulls=True).replace("", None)
-    ).to_series()
 
 
 def _chosen(table: Table, quantity: Quantity, text: str) -> Source:
@@ -118,6 +125,8 @@ def _find(table: Table, quantity: Quantity, choices: Choices, option: str) -> So
     source: Source
     if quantity.name in choices.columns:
         source = _chosen(table, quantity, choices.columns[quantity.name])
+    elif quantity.name in choices.sources:
+        source = choices.sources[quantity.name]
     else:
         found = matching.match(table, quantity, option)
         dates = matching.match_dates(table, quantity, found)
@@ -168,7 +177,7 @@ def select(
         if quantity.name != target and (above := matching.match_above(table, quantity))
     }
     if missing := [quantity for quantity in absent if quantity.name not in stated]:
-        raise matching.no_column(table, missing, [options[quantity.name] for quantity in missing])
+        raise matching.no_column(table, missing, options[missing[0].name])
 
     owners: dict[Column, str] = {}
     for name, source in sources.items():
@@ -194,11 +203,8 @@ def select(
         source.prepare(table, notations)
         if doubts.is_dose(source.quantity) and name not in choices.units:
             doubts.doubt_dose(table, source, notations.get(source.columns[0], Notation()), taken)
-        if name == target and isinstance(source, FromColumns):
-            doubts.doubt_strength(
-                source,
-                pl.concat(source.read(batch, bare_only=True) for batch in table.batches(source.columns)),
-            )
+        if name == target and name not in choices.units:
+            doubts.doubt_strength(table, source)
     return Selection(table, sources, stated)
 
 

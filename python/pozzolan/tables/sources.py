@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -79,6 +80,10 @@ class FromColumns(Source):
         ):
             self.unit = units[0]
 
+    @cached_property
+    def _is_strength(self) -> bool:
+        return is_strength(self.quantity)
+
     def read(self, batch: pl.DataFrame, bare_only: bool = False) -> pl.Series:
         specimens = []
         for column in self.columns:
@@ -95,12 +100,14 @@ class FromColumns(Source):
                 scale or self._scale,
                 bare_only,
             )
-            if is_strength(self.quantity):
+            if self._is_strength:
                 # Sheets mark an untested specimen with -1, or with the 0 that a formula gives for no load.
                 untested = values <= 0 if len(self.columns) > 1 else values < 0
                 if column.kinds in batch:
                     untested |= (values == 0) & (batch[column.kinds] == "formula")
                 values = values.set(untested, None)
+            elif dimension(self.unit) == "density":
+                values = values.set(values < 0, None)
             specimens.append(values.alias(column.cells))
         return specimens[0] if len(specimens) == 1 else pl.DataFrame(specimens).mean_horizontal()
 
@@ -108,8 +115,8 @@ class FromColumns(Source):
         unit = self.quantity.unit or self.unit
         expected = (
             "a measured strength"
-            if is_strength(self.quantity)
-            else f"a number in {unit}"
+            if self._is_strength
+            else f"an amount in {unit}"
             if dimension(unit) not in ("", "share")
             else "a number"
         )
@@ -204,3 +211,23 @@ class FromFormula(Source):
         for term in reversed(self._terms):
             reasons = term.why(batch).zip_with(term.read(batch).is_null(), reasons)
         return reasons
+
+
+@dataclass
+class FromLabels(Source):
+    """A number for each label in a column of text, as a model of nominal attributes takes."""
+
+    numbers: Mapping[str, float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"the labels in column {self.columns[0]}"
+
+    def prepare(self, table: Table, notations: Mapping[Column, Notation]) -> None:
+        pass
+
+    def read(self, batch: pl.DataFrame, bare_only: bool = False) -> pl.Series:
+        labels = text_of(batch, self.columns[0])
+        return labels.replace_strict(self.numbers, default=None, return_dtype=pl.Float64).fill_nan(None)
+
+    def why(self, batch: pl.DataFrame) -> pl.Series:
+        return why_unread(batch, self.columns[0], "a label")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -50,6 +51,7 @@ _UNITS = {_plain(name): unit for unit, names in _SPELLINGS.items() for name in (
 PERCENT = _UNITS["%"]
 
 
+@lru_cache(maxsize=1024)
 def unit_named(text: str) -> Unit | None:
     """Return the unit that `text` is, such as "N/mm²", "wt. %" or "% of soil", if it is a known one."""
     plain = _plain(text)

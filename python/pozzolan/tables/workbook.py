@@ -177,6 +177,12 @@ def open_workbook(
         )
     merits = [(layout.merit[0], layout.merit[1] > 0) for _, layout in found]
     best = [pair for pair, merit in zip(found, merits, strict=True) if merit == max(merits)]
+    if len(best) > 1 and wanted and not max(merits)[0]:
+        raise TableError(
+            f"No sheet of {name} has the model's inputs in its header, with one row a test below it. Its "
+            f"sheets are {', '.join(map(repr, names))}. Choose one with --sheet, and its columns with "
+            "--column."
+        )
     if len(best) > 1:
         raise TableError(
             f"{name} has several sheets that could be meant: "

@@ -6,10 +6,11 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
-from itertools import chain
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Semaphore
 from typing import IO, Any
 
 import polars as pl
@@ -18,6 +19,7 @@ from pozzolan.errors import TableError
 from pozzolan.files import replacing
 from pozzolan.tables.cells import read_date
 
+_BATCHES_AHEAD = 2
 XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767
 #: In a workbook's batch, the column of this name after a column's holds the numbers that its text stands for.
 NUMBERS = ":numbers"
@@ -34,34 +36,46 @@ def unique(titles: Sequence[str]) -> list[str]:
     return list(names)
 
 
-@contextmanager
-def _streamed(batches: Iterable[pl.DataFrame]) -> Iterator[pl.LazyFrame]:
-    """Let polars draw on `batches`, so that it writes one while the next is being made."""
+def _stream(batches: Iterable[pl.DataFrame], sink: Callable[[pl.LazyFrame], object]) -> None:
+    """Run `sink` on another thread while this one, which Ctrl-C reaches, makes the next batches."""
     from polars.io.plugins import register_io_source
 
     rest = iter(batches)
-    first, failures = next(rest), []
+    first = next(rest)
+    queue: SimpleQueue[pl.DataFrame | None] = SimpleQueue()
+    room = Semaphore(_BATCHES_AHEAD)
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
-        try:
-            yield from chain([first], rest)
-        except Exception as error:  # polars would wrap it in one of its own
-            failures.append(error)
+        yield first
+        while (batch := queue.get()) is not None:
+            room.release()
+            yield batch
 
-    yield register_io_source(source, schema=first.schema)
-    if failures:
-        raise failures[0]
+    with ThreadPoolExecutor(1) as pool:
+        sinking = pool.submit(sink, register_io_source(source, schema=first.schema))
+        sinking.add_done_callback(lambda _: room.release())
+        try:
+            for batch in rest:
+                room.acquire()
+                if sinking.done():
+                    break
+                queue.put(batch)
+        finally:
+            queue.put(None)
+    sinking.result()
 
 
 def write_csv(
     titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str = ","
 ) -> None:
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(titles)
-    with _streamed(batches) as rows:
+    def sink(rows: pl.LazyFrame) -> None:
+        header = io.StringIO()
+        csv.writer(header, delimiter=separator, lineterminator="\n").writerow(titles)
         file.write(header.getvalue().encode())
         file.flush()
         rows.sink_csv(file, include_header=False, separator=separator)
+
+    _stream(batches, sink)
 
 
 def write_json(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
@@ -74,9 +88,8 @@ def write_json(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[
 
 
 def write_parquet(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    with _streamed(batches) as rows:
-        named = rows.select(pl.nth(place).alias(name) for place, name in enumerate(unique(titles)))
-        named.sink_parquet(file, compression="snappy")
+    named = [pl.nth(place).alias(name) for place, name in enumerate(unique(titles))]
+    _stream(batches, lambda rows: rows.select(named).sink_parquet(file, compression="snappy"))
 
 
 class _Sheet:

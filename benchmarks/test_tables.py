@@ -1,0 +1,96 @@
+"""`pozzolan predict` on large files. Each side is a whole process, start-up included, as a user runs it."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+
+ROWS = 10**7
+PANDAS = """
+import sys, pandas
+mixes = pandas.read_csv(sys.argv[1])
+w, t, ash = (mixes[name].to_numpy() for name in ("w_c", "age", "fly_ash"))
+mixes["prediction"] = 7.681 * w**-0.759 * t**0.235 + 0.62 * w**-0.872 * t**0.273 * ash**0.208
+mixes.to_csv(sys.argv[2], index=False)
+"""
+POLARS = "import sys, polars; polars.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])"
+POLARS_STREAMING = "import sys, polars; polars.scan_parquet(sys.argv[1]).sink_parquet(sys.argv[2])"
+
+
+def write_mixes(path, rows):
+    random = np.random.default_rng(0)
+    mixes = pl.DataFrame(
+        {
+            "w_c": random.uniform(0.3, 0.7, rows).round(3),
+            "age": random.choice([3, 7, 14, 28, 56, 90], rows),
+            "fly_ash": random.uniform(0, 40, rows).round(1),
+        }
+    )
+    (mixes.write_csv if path.suffix == ".csv" else mixes.write_parquet)(path)
+    return path
+
+
+def python(*arguments, result=None):
+    """Return a function that runs Python, onto a `result` that is not there yet."""
+
+    def run():
+        if result:
+            result.unlink(missing_ok=True)
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("suffix", "peers", "target", "rounds"),
+    [
+        (".csv", {"pandas with numpy": PANDAS}, 5, 1),
+        (".parquet", {"polars copying": POLARS, "polars streaming": POLARS_STREAMING}, 1 / 1.5, 7),
+    ],
+    ids=["csv", "parquet"],
+)
+def test_predict_a_large_file(race, tmp_path, suffix, peers, target, rounds):
+    mixes, result = write_mixes(tmp_path / f"mixes{suffix}", ROWS), tmp_path / f"result{suffix}"
+    ours = python("-m", "pozzolan", "predict", "mortar_nlr", mixes, "-o", result, result=result)
+    theirs = {name: python("-c", code, mixes, result, result=result) for name, code in peers.items()}
+    race("Command line", f"predict, 10⁷ rows of {suffix}", ours, theirs, target=target, rounds=rounds)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--help",
+        "predict mortar_nlr w_c=0.5 age=28 fly_ash=20",
+        "score mortar_nlr w_c=0.5 age=28 fly_ash=20 --scatter w_c=0.02",
+    ],
+)
+def test_start_up(race, arguments):
+    limit = {"the limit": lambda: time.sleep(0.4)}
+    race("Start-up", arguments.split()[0], python("-m", "pozzolan", *arguments.split()), limit, target=1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_memory_does_not_grow_with_the_file(tmp_path, suffix):
+    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))\n"
+    report += "import pozzolan.__main__"
+    peaks = []
+    for rows in (ROWS, 3 * ROWS):
+        mixes = write_mixes(tmp_path / f"mixes{suffix}", rows)
+        command = [
+            sys.executable,
+            "-c",
+            report,
+            "predict",
+            "mortar_nlr",
+            mixes,
+            "-o",
+            tmp_path / f"result{suffix}",
+        ]
+        status = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        peaks.append(int(status.split("VmHWM:")[1].split()[0]) // 1024)
+    print(f"Peak memory on {suffix}: {peaks[0]} MB for 10⁷ rows, {peaks[1]} MB for 3 × 10⁷")
+    assert peaks[1] < 1.25 * peaks[0]

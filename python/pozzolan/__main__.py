@@ -1,0 +1,3 @@
+from pozzolan.cli import main
+
+main()

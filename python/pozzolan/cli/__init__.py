@@ -1,0 +1,55 @@
+"""The `pozzolan` command. Each command is a thin layer over the library, which it imports only when run."""
+
+import atexit
+import gc
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+
+from pozzolan.errors import PozzolanError, PozzolanWarning
+
+_OPTIONS = {name: f"--{name}" for name in ("group", "inputs", "target", "complexity", "seconds", "at")} | {
+    "format": "--from",
+    "ranges": "--range",
+    "parameters": "--parameter",
+    "n": "--draws",
+    "model_error": "--model-error",
+}
+
+
+def _in_our_words(message: object) -> str:
+    """Turn the keyword arguments that a library's message recommends into their options."""
+    text = re.sub(r"""outside=["']extrapolate["']""", "--extrapolate", str(message))
+    return re.sub(
+        rf"(?<![\w-])({'|'.join(_OPTIONS)})=(?=[\s.,;:)]|$)", lambda found: _OPTIONS[found[1]], text
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit. Bad input gets one message and no traceback."""
+    if arguments is None:
+        # Collecting among a few thousand modules' objects, as they load and at exit, is a tenth of a run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        sys.setswitchinterval(1e-4)  # polars' writers wait for the GIL to free each batch
+    from pozzolan.cli.app import build
+    from pozzolan.cli.output import say
+
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", PozzolanWarning)
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_in_our_words(message)}")
+            build(arguments[:1])(arguments, prog_name="pozzolan")
+    except (PozzolanError, OSError, MemoryError, ImportError) as error:
+        if "Broken pipe" in str(error):  # as after `| head`; polars gives no errno
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            say(f"Error: {_in_our_words(error) or 'There is not enough memory.'}")
+        sys.exit(1)

@@ -1,0 +1,82 @@
+"""The list of commands, and how a function becomes one."""
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from pozzolan.cli import catalogue, learning, scoring
+from pozzolan.machine import __version__
+
+COMMANDS: tuple[Callable[..., None], ...] = (
+    catalogue.models,
+    scoring.predict,
+    scoring.score,
+    learning.describe,
+    learning.evaluate,
+    learning.calibrate,
+    learning.train,
+    learning.report,
+    catalogue.convert,
+    catalogue.bench,
+)
+
+
+def _flattened(function: Callable[..., None]) -> Callable[..., None]:
+    """Give `function` an option for each field of a dataclass that it takes, so that commands share them."""
+    own = inspect.signature(function).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
+    }
+
+    def command(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(
+                **{field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            )
+        function(**values)
+
+    shared = [each for group in groups.values() for each in inspect.signature(group).parameters.values()]
+    flat = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared) if each.name not in groups]
+    command.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in flat}
+    return command
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"pozzolan {__version__}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Strength of fly-ash mortar and stabilised soil: what a mix will reach, how surely, and which to use.
+
+    MODEL is a catalogue name, a model file or a formula. TABLE is a CSV, TSV, xlsx, xls or Parquet file, or -
+    for standard input. Each command's --help has examples.
+
+    \b
+    Example:
+      pozzolan score mortar_nlr mixes.csv --scatter w_c=0.02 --below 30
+    """
+
+
+def build(only: Sequence[str] = ()) -> typer.Typer:
+    """Return the application. It starts sooner with `only` the command that is about to run."""
+    app = typer.Typer(
+        callback=_top,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for function in [function for function in COMMANDS if function.__name__ in only] or COMMANDS:
+        text = re.sub(r"^Examples?:", "\b\n\\g<0>", inspect.getdoc(function) or "", flags=re.MULTILINE)
+        app.command(function.__name__, help=text, short_help=text.splitlines()[0])(_flattened(function))
+    return app

@@ -1,0 +1,217 @@
+"""What people type: models, NAME=VALUE pairs and distributions. All of it is parsed, never executed."""
+
+import ast
+import math
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import pozzolan as pz
+from pozzolan.errors import InputError, PozzolanError, suggestion
+
+DISTRIBUTIONS = (
+    "Normal",
+    "LogNormal",
+    "Uniform",
+    "Triangular",
+    "Weibull",
+    "Gamma",
+    "Gumbel",
+    "Beta",
+    "Empirical",
+)
+
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A catalogue name, a model file or a formula.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", "--input", metavar="NAME=VALUE", help="An input's value. Repeat it for each input."),
+]
+UncertainSettings = Annotated[
+    list[str] | None,
+    Option(
+        "--input",
+        "--set",
+        metavar="NAME=VALUE",
+        help='A number, a distribution like "normal(0.45, 0.02)", or a formula of other inputs.',
+    ),
+]
+Parameters = Annotated[
+    list[str] | None,
+    Option("--parameter", metavar="NAME=NUMBER", help="A parameter of the model or formula."),
+]
+Scatter = Annotated[
+    list[str] | None,
+    Option("--scatter", metavar="NAME=SD", help="The sd of an input about its value, or a share of it (3%)."),
+]
+Correlations = Annotated[
+    list[str] | None,
+    Option("--correlation", metavar="A,B=R", help="Pearson's correlation between two inputs."),
+]
+Draws = Annotated[int | None, Option("--draws", "-n", min=1, metavar="N", help="The number of draws.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
+Extrapolate = Annotated[bool, Option("--extrapolate", help="Answer outside the model's validity too.")]
+Plot = Annotated[
+    Path | None, Option("--plot", metavar="FILE", help="Draw the result in a .png, .svg or .pdf file.")
+]
+
+
+def pairs(texts: Iterable[str] | None, known: Collection[str] | None = None) -> dict[str, str]:
+    """Split each NAME=VALUE. If `known` is given, the name must be one of those."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, _, value = map(str.strip, text.partition("="))
+        if not name or not value:
+            raise InputError(
+                f"Expected NAME=VALUE with no spaces or in quotes, like age=28, but got {text!r}."
+            )
+        if known is not None and name not in known:
+            raise InputError(f"{name!r} is none of {', '.join(known)}.{suggestion(name, known)}")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{name} is given as both {found[name]} and {value}. Keep one.")
+    return found
+
+
+def number(text: str, name: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{name} must be a number, with a decimal point and no unit, but is {text!r}.")
+    return value
+
+
+def numbers(texts: Iterable[str] | None, known: Collection[str] | None = None) -> dict[str, float]:
+    return {name: number(text, name) for name, text in pairs(texts, known).items()}
+
+
+def number_list(text: str, name: str) -> list[float]:
+    return [number(part, name) for part in text.split(",")]
+
+
+def span(text: str, name: str) -> tuple[float, float]:
+    """Read "0.35..0.6" or "0.35:0.6"."""
+    ends = re.split(r"\.\.|:", text)
+    if len(ends) != 2:
+        raise InputError(f"{name} must be a range like 0.35..0.6, but is {text!r}.")
+    return number(ends[0], name), number(ends[1], name)
+
+
+def _distribution(node: ast.expr) -> Any:
+    if not isinstance(node, ast.Call):
+        raise TypeError
+    if isinstance(node.func, ast.Attribute) and node.func.attr == "truncate":
+        make = _distribution(node.func.value).truncate
+    else:
+        make = getattr(pz, {name.lower(): name for name in DISTRIBUTIONS}[ast.unparse(node.func).lower()])
+    return make(
+        *map(ast.literal_eval, node.args),
+        **{str(each.arg): ast.literal_eval(each.value) for each in node.keywords},
+    )
+
+
+def uncertain(text: str, name: str) -> Any:
+    """Read a number, a distribution like "normal(0.45, 0.02).truncate(0.4, 0.5)", or else a formula."""
+    if re.fullmatch(r"[-+\d.,]+(e[-+]?\d+|\s*[a-z%]*)|nan|inf", text, re.IGNORECASE):
+        return number(text, name)
+    called = re.match(r"(\w+)\s*\(", text)
+    kinds = [kind.lower() for kind in DISTRIBUTIONS]
+    if not called or called[1].lower() not in kinds:
+        if called and called[1] != "log" and (hint := suggestion(called[1], kinds)):
+            raise InputError(f"{called[1]!r}, for {name}, is not a distribution.{hint}")
+        return text
+    try:
+        return _distribution(ast.parse(text, mode="eval").body)
+    except PozzolanError as error:
+        raise InputError(f"{name}={text}: {error}") from None
+    except (SyntaxError, TypeError, ValueError, KeyError, RecursionError):
+        raise InputError(
+            f"Cannot read {name}={text}. Give plain numbers to normal(mean, sd), lognormal(mean, sd), "
+            "uniform(low, high), triangular(low, mode, high), weibull(shape, scale), gamma(shape, scale), "
+            "gumbel(location, scale), beta(a, b, low, high) or empirical([values]), and .truncate(low, "
+            "high) after it if you wish."
+        ) from None
+
+
+def uncertain_inputs(texts: Iterable[str] | None) -> dict[str, Any]:
+    return {name: uncertain(text, name) for name, text in pairs(texts).items()}
+
+
+def scatters(texts: Iterable[str] | None, known: Collection[str] | None = None) -> dict[str, float | str]:
+    return {
+        name: text if text.endswith("%") else number(text, f"The scatter of {name}")
+        for name, text in pairs(texts, known).items()
+    }
+
+
+def correlations(texts: Iterable[str] | None) -> dict[tuple[str, str], float] | None:
+    found = {}
+    for names, value in numbers(texts).items():
+        first, comma, second = map(str.strip, names.partition(","))
+        if not comma:
+            raise InputError(f"A correlation is between two inputs, like clay,silt=-0.6, but got {names!r}.")
+        found[first, second] = value
+    return found or None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    model_error: Annotated[
+        str | None,
+        Option(
+            metavar="COV",
+            help="In place of the model's own error: a CoV, a distribution of the factor, or 'off'.",
+        ),
+    ] = None
+    seed: Seed = 0
+
+    @property
+    def options(self) -> dict[str, Any]:
+        if self.model_error is None:
+            return {"seed": self.seed}
+        is_off = self.model_error.lower() in ("off", "none", "no", "false", "0")
+        error = False if is_off else uncertain(self.model_error, "--model-error")
+        if isinstance(error, str):
+            raise InputError(
+                f"--model-error must be a CoV like 0.15, a distribution or 'off', but is {error!r}."
+            )
+        return {"seed": self.seed, "model_error": error}
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Keep the options that the user gave, so that the library's defaults hold for the rest."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def is_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except (OSError, ValueError):  # a formula may be too long for a file's name
+        return False
+
+
+def load_model(text: str, parameters: Iterable[str] | None = None, **options: Any) -> "pz.Model":
+    """Return the catalogue's model, the file's or the formula's. `options` go to `pz.load`."""
+    values = numbers(parameters)
+    if text in pz.models:
+        if options:
+            raise InputError(f"{text} is in the catalogue, so its {', '.join(options)} cannot be given.")
+        model = pz.models[text]
+    elif is_file(text):
+        model = pz.load(text, **options)
+    elif re.fullmatch(r"[^*+()=]*\.[A-Za-z]\w{0,6}", text) and not re.search(r"\d\.e\d+$", text):
+        raise InputError(f"There is no model file {text}. Check its name and folder.")
+    elif re.fullmatch(r"[A-Za-z_]\w*", text) or text.replace("-", "_") in pz.models:
+        raise InputError(
+            f"There is no model {text!r}.{suggestion(text, pz.models)} `pozzolan models` lists them."
+        )
+    else:
+        shape = given(
+            inputs=options.get("inputs"), ranges=options.get("ranges"), output=options.get("target")
+        )
+        return pz.Model(text, values, **shape)
+    return model.with_parameters(**values) if values else model

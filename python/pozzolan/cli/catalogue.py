@@ -1,0 +1,134 @@
+"""`models`, `convert` and `bench`: the commands that need no data."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import pozzolan as pz
+from pozzolan.cli import arguments
+from pozzolan.cli.arguments import ModelName, Parameters
+from pozzolan.cli.output import Output, printable, say, spare_inputs
+from pozzolan.errors import InputError
+from pozzolan.files import replacing
+
+_LANGUAGES = {".json": "json", ".c": "c", ".h": "c", ".py": "python", ".tex": "latex", ".txt": "excel"}
+
+
+def models(
+    name: Annotated[
+        str | None, Argument(metavar="[MODEL]", help="A catalogue name, a model file or a formula.")
+    ] = None,
+    *,
+    output: Output,
+) -> None:
+    """List the published models, or show one: its equation, inputs, limits, error and source.
+
+    Examples:
+      pozzolan models
+      pozzolan models mortar_nlr
+    """
+    output.check(name)
+    if name is None:
+        output.records(
+            [
+                {
+                    "name": name,
+                    "inputs": ", ".join(model.inputs),
+                    "unit": model.output.unit,
+                    "rmse": model.stages[0].error and model.stages[0].error.rmse,
+                    "description": model.stages[0].description,
+                }
+                for name, model in pz.models.items()
+            ]
+        )
+    elif output.path or output.as_json:
+        convert(name, output.path, "json")
+    else:
+        print(printable(repr(arguments.load_model(name))))
+
+
+def convert(
+    model_name: ModelName,
+    path: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="A .json, .c, .py, .tex or (for Excel) .txt file."),
+    ] = None,
+    to: Annotated[
+        Literal["json", "c", "python", "latex", "excel"] | None,
+        Option(help="What to write. [default: by the extension, or json]"),
+    ] = None,
+    source_format: Annotated[
+        str | None,
+        Option(
+            "--from", metavar="FORMAT", help="The tool that wrote MODEL, if its content does not show it."
+        ),
+    ] = None,
+    inputs: Annotated[str | None, Option(metavar="A,B,…", help="The inputs' names, in order.")] = None,
+    ranges: Annotated[
+        list[str] | None,
+        Option("--range", metavar="NAME=LOW..HIGH", help="An input's range in the training data."),
+    ] = None,
+    target: Annotated[str | None, Option(metavar="NAME", help="The result's name.")] = None,
+    complexity: Annotated[int | None, Option(metavar="N", help="Which of PySR's equations to take.")] = None,
+    parameters: Parameters = None,
+    checked: Annotated[
+        bool, Option("--checked", help="Make the code give NaN outside the model's validity.")
+    ] = False,
+    at: Annotated[
+        str | None, Option(metavar="CELL", help="The cell that an Excel formula is for, like D2.")
+    ] = None,
+) -> None:
+    """Turn a model into a model file, C, Python, LaTeX or an Excel formula.
+
+    MODEL may also be the output of Weka, GeneXproTools, MEPX, PySR, gplearn or Operon.
+
+    Examples:
+      pozzolan convert mortar_nlr --to excel
+      pozzolan convert weka_output.txt -o tree.json
+      pozzolan convert "a / b**w_c" --parameter a=96.5 --parameter b=7 --range w_c=0.3..0.8 -o abrams.json
+    """
+    from pozzolan.formats import export
+    from pozzolan.model.file import to_json
+
+    spare_inputs(path, model_name)
+    language = to or _LANGUAGES.get(path.suffix.lower() if path else ".json")
+    if not language:
+        raise InputError(
+            f"Cannot tell what to write to {path}. Give --to, or end its name with one of "
+            f"{', '.join(_LANGUAGES)}."
+        )
+    options = arguments.given(
+        format=source_format,
+        target=target,
+        complexity=complexity,
+        inputs=inputs and [name.strip() for name in inputs.split(",")],
+        ranges={name: arguments.span(text, name) for name, text in arguments.pairs(ranges).items()} or None,
+    )
+    model = arguments.load_model(model_name, parameters, **options)
+    outside = "nan" if checked else "extrapolate"
+    text = (to_json(model) if language == "json" else export(model, language, outside=outside, at=at)).rstrip(
+        "\n"
+    )
+    if language in ("c", "python", "excel") and not checked:
+        say("This is the bare equation. For one that keeps to the model's validity, add --checked.")
+    if not path:
+        print(text)
+        return
+    with replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+    say(f"Wrote {path}.")
+
+
+def bench(
+    quick: Annotated[bool, Option("--quick", help="Take fewer and smaller cases.")] = False, *, output: Output
+) -> None:
+    """Time Pozzolan on this machine, beside whichever of its peers are installed.
+
+    Example:
+      pozzolan bench --quick
+    """
+    from pozzolan.bench import run
+
+    output.check()
+    output.records(run(quick))

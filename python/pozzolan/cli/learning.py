@@ -1,0 +1,217 @@
+"""`describe`, `evaluate`, `calibrate`, `train` and `report`: the commands that take measured strengths."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import pozzolan as pz
+from pozzolan.cli import arguments
+from pozzolan.cli.arguments import Extrapolate, ModelName, Parameters, Plot, Scatter, Seed
+from pozzolan.cli.output import Json, Output, check_plot, draw, print_json, printable, say, spare_inputs
+from pozzolan.cli.reading import Layout, TableName, Tests
+from pozzolan.errors import InputError
+
+_HEADLINES = ("rows", "rmse", "mae", "mbe", "r2", "si", "si_band")
+Group = Annotated[str | None, Option(metavar="HEADER", help="The column that ties the specimens of one mix.")]
+
+
+@dataclass(frozen=True)
+class ModelOutput:
+    path: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Save the model in this .json file.")
+    ] = None
+    as_json: Json = False
+
+    def check(self, *sources: str) -> None:
+        spare_inputs(self.path, *sources)
+        if self.path and self.path.suffix.lower() != ".json":
+            raise InputError(f"A model is saved as JSON, so end {self.path} with .json.")
+
+    def deliver(self, model: "pz.Model") -> None:
+        """Save a learnt model, and say how good it is."""
+        if self.path:
+            model.save(self.path)
+        output = Output(as_json=self.as_json)
+        if self.as_json:
+            print_json({"formula": model.stages[-1].formula, **model.report})
+        else:
+            if output.is_terminal:
+                print(printable(repr(model)), end="\n\n")
+            metrics = model.report["metrics"].items()
+            output.records(
+                [{"tests": name, **{key: scores[key] for key in _HEADLINES}} for name, scores in metrics]
+            )
+        say(f"Wrote {self.path}." if self.path else "The model was not saved. To keep it, add -o model.json.")
+
+
+def describe(
+    source: TableName,
+    correlations: Annotated[
+        bool, Option("--correlations", help="Give the correlation matrix instead.")
+    ] = False,
+    plot: Plot = None,
+    *,
+    output: Output,
+    layout: Layout,
+) -> None:
+    """Summarise each column of numbers: count, range, mean, median, sd, skewness and kurtosis.
+
+    Examples:
+      pozzolan describe lab.csv
+      pozzolan describe lab.csv --correlations
+    """
+    from pozzolan.cli.measured import read_every_number
+
+    output.check(source)
+    check_plot(plot, source)
+    description = pz.describe(read_every_number(source, layout))
+    if correlations:
+        rows = zip(description.names, description.correlation, strict=True)
+        output.records([{"": name, **dict(zip(description.names, row, strict=True))} for name, row in rows])
+    else:
+        output.columns(description.to_table())
+    draw(description, plot)
+
+
+def evaluate(
+    model_names: Annotated[
+        list[str], Argument(metavar="MODEL...", help="Catalogue names, model files or formulas.")
+    ],
+    source: TableName,
+    parameters: Parameters = None,
+    extrapolate: Extrapolate = False,
+    plot: Plot = None,
+    *,
+    output: Output,
+    tests: Tests,
+) -> None:
+    """Judge one model or several against measured strengths, the best first.
+
+    A terminal shows the main metrics. CSV and JSON have them all.
+
+    Example:
+      pozzolan evaluate mortar_nlr mortar_mep mortar_m5p lab.csv --target strength
+    """
+    from pozzolan.cli.measured import read_tests
+
+    output.check(source, *model_names)
+    check_plot(plot, source, *model_names)
+    models = {name: arguments.load_model(name, parameters) for name in model_names}
+    data = read_tests(source, tests, list(models.values()))
+    comparison = pz.compare(
+        models, data.columns, data.target.name, outside="extrapolate" if extrapolate else "nan"
+    )
+    table = comparison.to_table()
+    output.columns({key: table[key] for key in (("model", *_HEADLINES) if output.is_terminal else table)})
+    draw(comparison, plot)
+
+
+def calibrate(
+    model_name: ModelName,
+    source: TableName,
+    group: Group = None,
+    parameters: Annotated[
+        list[str] | None, Option("--parameter", metavar="NAME=NUMBER", help="A parameter's starting value.")
+    ] = None,
+    *,
+    output: ModelOutput,
+    tests: Tests,
+) -> None:
+    """Move a model to your laboratory's tests, or fit the parameters of a formula to them.
+
+    It gives the error before, on the tests, and on mixes that were held out, which is the one to trust.
+
+    Examples:
+      pozzolan calibrate mortar_nlr lab.csv --group mix -o lab.json
+      pozzolan calibrate "a * age**b / w_c" lab.csv --parameter a=10 --parameter b=0.2 -o own.json
+    """
+    from pozzolan.cli.measured import read_tests
+
+    output.check(model_name, source)
+    model = arguments.load_model(model_name, parameters)
+    data = read_tests(source, tests, [model], group)
+    is_formula = model_name not in pz.models and not arguments.is_file(model_name)
+    learn = pz.fit if is_formula and model.parameters else pz.calibrate
+    output.deliver(data.label(learn(model, data.columns, data.target.name, group=data.group)))
+
+
+def train(
+    method: Annotated[
+        Literal["gep", "mep", "m5p", "ann"], Argument(metavar="METHOD", help="gep, mep, m5p or ann.")
+    ],
+    source: TableName,
+    inputs: Annotated[
+        str | None,
+        Option(metavar="A,B,...", help="The inputs. By default, every column of numbers but strengths."),
+    ] = None,
+    group: Group = None,
+    seconds: Annotated[float | None, Option(metavar="N", help="Stop searching after this long.")] = None,
+    preset: Annotated[Literal["paper"] | None, Option(help="Use the papers' settings.")] = None,
+    seed: Seed = 0,
+    *,
+    output: ModelOutput,
+    tests: Tests,
+) -> None:
+    """Learn a new equation from your tests, by one of the papers' methods.
+
+    Examples:
+      pozzolan train m5p lab.csv --target strength --group mix -o tree.json
+      pozzolan train gep lab.csv --inputs w_c,age,fly_ash --seconds 1 -o equation.json
+    """
+    from pozzolan.cli.measured import read_training_tests
+
+    output.check(source)
+    data = read_training_tests(source, tests, inputs, group)
+    options = arguments.given(seconds=seconds, preset=preset)
+    model = pz.train(
+        method, data.columns, target=data.target.name, group=data.group, seed=seed, progress=True, **options
+    )
+    output.deliver(data.label(model))
+
+
+def report(
+    model_name: ModelName,
+    source: TableName,
+    path: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .html file to write.")],
+    scatter: Scatter = None,
+    below: Annotated[
+        float | None, Option(metavar="STRENGTH", help="Give each row's chance of falling below this.")
+    ] = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
+    parameters: Parameters = None,
+    seed: Seed = 0,
+    *,
+    tests: Tests,
+) -> None:
+    """Write a page for a client: the equation, its source and validity, metrics and plots.
+
+    The page shows the model's inputs, the measured strength if there is one, and the first column if it names
+    the rows. No other column of the table is in it.
+
+    Example:
+      pozzolan report mortar_nlr lab.csv -o report.html
+    """
+    from pozzolan.cli.measured import read_mixes
+    from pozzolan.report import write_report
+
+    spare_inputs(path, model_name, source)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so end {path} with .html.")
+    model = arguments.load_model(model_name, parameters)
+    spreads = arguments.scatters(scatter, model.inputs)
+    columns, target, notes = read_mixes(source, tests, model)
+    write_report(
+        model,
+        columns,
+        path,
+        target=target,
+        title=title,
+        source="" if source == "-" else source,
+        notes=notes,
+        scatter=spreads,
+        below=below,
+        seed=seed,
+    )
+    say(*notes, f"Wrote {path}.")

@@ -1,0 +1,74 @@
+import json
+import re
+
+import pytest
+
+import pozzolan as pz
+from pozzolan.cli.app import COMMANDS
+
+
+@pytest.mark.parametrize("name", [command.__name__ for command in COMMANDS])
+def test_every_command_is_listed_and_its_help_has_an_example(pozzolan, name):
+    assert re.search(rf"^  {name} ", pozzolan("--help").out, re.MULTILINE)
+    assert re.search(rf"Examples?:\n +pozzolan {name}\b", pozzolan(f"{name} --help").out)
+
+
+def test_models_lists_the_catalogue_and_shows_one(pozzolan):
+    assert [row["name"] for row in pozzolan("models").rows] == list(pz.models)
+    assert "reconstruction" in pozzolan("models mortar_m5p").out
+    assert pz.formats.loads(pozzolan("models soil_gep --json").out) == pz.models.soil_gep
+
+
+@pytest.mark.parametrize(("file", "language"), [("m.c", "c"), ("m.py", "python"), ("m.tex", "latex")])
+def test_convert_writes_the_language_of_the_extension(pozzolan, folder, file, language):
+    pozzolan(f"convert mortar_nlr -o {file}")
+    assert (folder / file).read_text(encoding="utf-8").strip() == pz.models.mortar_nlr.export(
+        language
+    ).strip()
+
+
+def test_convert_makes_a_model_file_of_a_formula(pozzolan):
+    pozzolan("convert 'a / 7**w_c' --parameter a=98 --range w_c=0.3..1 -o m.json")
+    assert json.loads(pozzolan("predict m.json w_c=1 --json").out)[0]["prediction"] == pytest.approx(14)
+    assert "outside its range" in pozzolan("predict m.json w_c=2").err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict mortar_nrl mixes.csv", "Did you mean 'mortar_nlr'"),
+        ("predict gone.json mixes.csv", "no model file gone.json"),
+        ("predict mixes.csv mortar_nlr", "mixes.csv"),
+        ("predict mortar_nlr gone.csv", "no file gone.csv"),
+        ("predict mortar_nlr", "w_c=… age=… fly_ash=…"),
+        ("predict mortar_nlr wc=0.5", "Did you mean 'w_c'"),
+        ("predict mortar_nlr w_c=0,5", "decimal point"),
+        ("predict mortar_nlr w_c=45 age=28 fly_ash=20", "w_c = 45 is outside .* --extrapolate"),
+        ("predict 'log(x)' x=-1", "no result"),
+        ("predict mortar_nlr mixes.csv --set age", "NAME=VALUE"),
+        ("predict mortar_nlr mixes.csv --set age=7 --set age=28", "both 7 and 28"),
+        ("predict mortar_nlr mixes.csv --column age=Days_cured", "no column 'Days_cured'"),
+        ("predict mortar_nlr mixes.csv --column 'age=2*(mix'", r"\("),
+        ("predict mortar_nlr mixes.csv --unit age=furlongs", "furlongs"),
+        ("predict mortar_nlr mixes.csv --encoding klingon", "klingon"),
+        ("predict mortar_nlr mixes.csv --sheet 2", "not a workbook"),
+        ("predict mortar_nlr mixes.csv -o out.docx", r"\.xlsx"),
+        ("predict mortar_nlr mixes.csv -o gone/out.csv", "no folder"),
+        ("predict soil_gep mixes.csv", "no column for plastic_limit"),
+        ("score 1*x 'x=nromal(0, 1)'", "Did you mean 'normal'"),
+        ("score 1*x 'x=normal(0)'", r"normal\(mean, sd\)"),
+        ("score 1*x 'x=normal(0, -1)'", r"x=normal\(0, -1\)"),
+        ("score 1*x 'x=normal(__import__(\"os\").getpid(), 1)'", "plain numbers"),
+        ("score mortar_nlr mixes.csv --scatter w_c=-1", "-1"),
+        ("score mortar_nlr mixes.csv --quantiles 5", "between 0 and 1"),
+        ("evaluate mortar_nlr mixes.csv", "no column for strength.* --target"),
+        ("evaluate mortar_nlr soil_gep lab.csv", "one by one"),
+        ("calibrate mortar_nlr lab.csv -o lab.xlsx", r"\.json"),
+        ("calibrate mortar_nlr lab.csv --group batch", "no column 'batch'"),
+        ("convert mortar_nlr -o m.docx", "--to"),
+    ],
+)
+def test_bad_input_gets_one_message_and_no_results(pozzolan, line, message):
+    run = pozzolan(line)
+    assert (run.status, run.out, run.err.count("Error:")) == (1, "", 1)
+    assert re.search(message, run.err.split("Error:")[1])

@@ -1,0 +1,114 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+import pozzolan as pz
+
+NLR = pz.models.mortar_nlr
+
+
+@pytest.fixture
+def lab(folder):
+    """The example tests, which also lie in sheet.csv as a lab might keep them."""
+    lab = pl.read_csv("lab.csv")
+    psi = pl.col("strength") / 0.006894757293168
+    sheet = lab.select(
+        pl.col("mix").alias("Mix"),
+        pl.col("w_c").alias("W/C"),
+        (pl.col("age") * 24).alias("Age (h)"),
+        pl.col("fly_ash").alias("Fly ash (%)"),
+        *((psi * share).alias(f"Cube {n} (psi)") for n, share in enumerate((0.97, 1.01, 1.02), 1)),
+    )
+    text = sheet.write_csv(separator=";", decimal_comma=True)
+    (folder / "sheet.csv").write_text(
+        f"Mortar tests\n\n{text}M99;0,5;72;0;;;\nMean;0,5;768;18;5800;5800;5800\n"
+    )
+    return lab
+
+
+def test_describe_gives_the_statistics_of_the_tests_alone(pozzolan, lab):
+    rows = {row["column"]: row for row in pozzolan("describe sheet.csv").rows}
+    assert (rows["W/C"]["count"], rows["Cube 1 (psi)"]["missing"]) == ("41", "1")
+    assert float(rows["Age (h)"]["mean"]) == approx((lab["age"].sum() * 24 + 72) / 41)
+    assert pozzolan("describe lab.csv --correlations").column("strength")[1] == approx(
+        np.corrcoef(lab["age"], lab["strength"])[0, 1]
+    )
+
+
+def test_evaluate_ranks_models_by_the_library_s_metrics(pozzolan, lab):
+    run = pozzolan("evaluate mortar_nlr mortar_mep sheet.csv")
+    assert [row["model"] for row in run.rows] == ["mortar_mep", "mortar_nlr"]
+    assert run.column("rmse")[1] == approx(pz.metrics(lab["strength"], NLR(lab))["rmse"])
+    assert "Left out 2 of 42 rows" in run.err and "row 44: 'Cube 1 (psi)' has no value" in run.err
+
+
+def test_calibrating_to_a_sheet_equals_calibrating_to_the_clean_tests(pozzolan, lab):
+    run = pozzolan("calibrate mortar_nlr sheet.csv --group mix -o lab.json")
+    expected = pz.calibrate(NLR, lab, target="strength", group="mix")
+    assert pz.load("lab.json").parameters == approx(expected.parameters, rel=1e-6)
+    assert run.column("rmse") == approx([scores["rmse"] for scores in expected.report["metrics"].values()])
+    assert pozzolan("predict lab.json w_c=0.5 age=28 fly_ash=20").column("prediction") == [
+        approx(expected(0.5, 28, 20))
+    ]
+
+
+def test_a_fitted_formula_keeps_the_units_of_its_table(pozzolan):
+    run = pozzolan(
+        "calibrate 'a * cs**b' t.csv --target split --parameter a=1 --parameter b=1 -o m.json --json",
+        t="CS (MPa),Split (MPa)\n"
+        + "".join(f"{cs},{0.3 * cs**0.7 + (-1) ** cs * 1e-9}\n" for cs in range(20, 28)),
+    )
+    assert json.loads(run.out)["parameters"]["b"]["value"] == approx(0.7)
+    assert pozzolan("predict m.json u.csv", u="cs (kPa)\n25000\n").column("prediction") == [
+        approx(0.3 * 25**0.7)
+    ]
+
+
+def test_training_takes_neither_replicates_nor_row_numbers_for_inputs(pozzolan, lab):
+    lab.with_row_index("No").with_columns((pl.col("strength") / 7).alias("Flexural (MPa)")).write_csv(
+        "more.csv"
+    )
+    for table in ("more.csv", "sheet.csv"):
+        assert pozzolan(f"train m5p {table} -o tree.json").status == 0
+        assert pz.load("tree.json").inputs == ("w_c", "age", "fly_ash")
+    # The tree learnt hours and psi, and is now given days.
+    assert (
+        np.corrcoef(pozzolan("predict tree.json lab.csv").column("prediction"), lab["strength"])[0, 1] > 0.9
+    )
+
+
+def test_a_model_of_nominal_attributes_reads_their_labels(pozzolan, shared):
+    run = pozzolan(f"predict {shared}/formats/weka_m5p_nominal.txt {shared}/formats/concrete_nominal.csv")
+    expected = pl.read_csv(shared / "formats/weka_m5p_nominal.pred.csv")
+    assert [run.column("prediction")[row] for row in expected["row"][:20]] == approx(
+        expected["from_text"][:20].to_list()
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "column", "count", "mean"),
+    [
+        ("bam_test_report_m01.xlsx", "Druckfestig-keit (σf) (N/mm²)", 3, 52.5532),
+        ("boxcrete_2023.csv", "Strength (Mean)", 246, 5046.7893),
+        ("geomind_geopolymers.csv", "compressive strength (MPa)", 9, 47.2222),
+        ("yeh_long_headers.csv", "Concrete compressive strength(MPa, megapascals)", 1030, 35.8180),
+    ],
+)
+def test_other_laboratories_files_are_described_as_their_sources_say(
+    pozzolan, shared, file, column, count, mean
+):
+    row = next(
+        row for row in pozzolan(f"describe {shared}/data/messy/{file}").rows if row["column"] == column
+    )
+    assert (int(row["count"]), float(row["mean"])) == (count, approx(mean, abs=5e-5))
+
+
+def test_a_report_shows_labels_as_text_and_no_other_column(pozzolan, folder):
+    rows = "".join(f"<script>{age}</script>,0.5,{age},20,{30 + age / 5},secret\n" for age in (7, 14, 28, 56))
+    run = pozzolan("report mortar_nlr t.csv -o page.html", t="Mix,W/C,Age,FA,Strength,Client\n" + rows)
+    page = (folder / "page.html").read_text(encoding="utf-8")
+    assert run.status == 0 and "&lt;script&gt;28" in page and "<script>" not in page and "secret" not in page
+    assert pozzolan("report mortar_nlr mixes.csv --scatter w_c=0.02 --below 30 -o page.html").status == 0

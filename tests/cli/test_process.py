@@ -1,0 +1,63 @@
+"""What shows only in a process of its own: pipes, a terminal, and what is imported."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+COMMAND = [sys.executable, "-m", "pozzolan"]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal and signals")
+
+
+def test_a_table_can_be_piped_in_and_out_under_any_locale():
+    table = "mix;x\nMüller;1,5\n".encode("utf-16")
+    locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run = subprocess.run([*COMMAND, "predict", "2*x", "-"], input=table, capture_output=True, env=locale)
+    assert run.stdout.decode() == 'mix,x,prediction,note\nMüller,"1,5",3.0,\n'
+
+
+def test_standard_input_is_not_overwritten_either(folder):
+    with (folder / "mixes.csv").open() as mixes:
+        run = subprocess.run(
+            [*COMMAND, "predict", "mortar_nlr", "-", "-o", "mixes.csv"], stdin=mixes, capture_output=True
+        )
+    assert run.returncode == 1 and b"never overwritten" in run.stderr
+
+
+@posix
+def test_a_reader_that_stops_early_causes_no_complaint(folder):
+    (folder / "long.csv").write_text("x\n" + "1\n" * 200_000)
+    with subprocess.Popen(
+        [*COMMAND, "predict", "2*x", "long.csv"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as run:
+        assert run.stdout.readline() == b"x,prediction,note\n"
+        run.stdout.close()
+        assert run.stderr.read() == b"x: column 'x'\n"
+
+
+@posix
+def test_a_terminal_gets_a_table_in_which_cells_are_only_text(folder):
+    (folder / "t.csv").write_text("name,x\n[red]A\x1b[2J,1.23456789\n")
+    screen, terminal = os.openpty()
+    subprocess.run(
+        [*COMMAND, "predict", "2*x", "t.csv"], stdout=terminal, env=os.environ | {"TERM": "dumb"}, check=True
+    )
+    shown = os.read(screen, 4096).decode()
+    os.close(screen), os.close(terminal)
+    assert shown.split() == ["name", "x", "prediction", "note", "[red]A", "[2J", "1.23456789", "2.469"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["--help", "predict mortar_nlr w_c=0.5 age=28 fly_ash=20", "score mortar_nlr w_c=0.5 age=28 fly_ash=20"],
+)
+def test_help_and_one_mix_load_nothing_heavy(line):
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *line.split()],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    loaded = {entry.split("|")[-1].strip() for entry in run.stderr.splitlines()}
+    assert "typer" in loaded and not loaded & {"polars", "scipy", "matplotlib", "pandas"}

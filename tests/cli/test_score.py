@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+import pozzolan as pz
+
+NLR = pz.models.mortar_nlr
+
+
+def test_the_main_job_gives_the_library_s_figures(pozzolan):
+    run = pozzolan("score mortar_nlr mixes.csv --scatter w_c=0.02 --below 30")
+    _, w_c, age, fly_ash = (column.to_numpy()[:-1] for column in pl.read_csv("mixes.csv"))
+    figures = pz.propagate(
+        NLR, {"w_c": pz.Normal(w_c, 0.02), "age": age, "fly_ash": fly_ash}, below=30
+    ).to_dict()
+    titles = ["mean", "std", "q05", "q50", "q95", "probability", "outside_share"]
+    assert list(run.rows[0])[4:] == [*titles, "note"]
+    for title in titles:
+        assert run.column(title)[:-1] == figures[title].tolist()
+    assert run.column("mean")[-1] is None and "outside its range" in run.rows[-1]["note"]
+
+
+def test_a_distribution_can_be_typed(pozzolan):
+    line = "score mortar_nlr --input 'w_c=normal(0.45, 0.02)' age=28 fly_ash=20 --json"
+    assert json.loads(pozzolan(line).out)[0]["q05"] == approx(27.6, abs=0.05)
+    assert json.loads(pozzolan(f"{line} --model-error off").out)[0]["q05"] == approx(34.6, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "mean", "std"),
+    [
+        ("'x=Uniform(low=0, high=6)' y=0", 3, 3**0.5),
+        ("'x=normal(0, 1).truncate(12, 13)' y=0", 12.082211, 0.081654),
+        ("'x=empirical([1, 3])' y=x", 4, 2),
+        ("'x=normal(0, 1)' 'y=normal(0, 1)' --correlation x,y=0.5", 0, 3**0.5),
+        ("x=50 y=0 --scatter x=2%", 50, 1),
+    ],
+)
+def test_inputs_mean_what_they_do_in_python(pozzolan, options, mean, std):
+    run = pozzolan(f"score x+y {options}")
+    assert run.column("mean") + run.column("std") == approx([mean, std], abs=2e-3)
+
+
+def test_each_row_can_have_its_own_scatter_and_threshold(pozzolan):
+    table = "x,x (SD),Spec\n10,1,10\n10,2,12\n10,-1,10\n10,,10\n"
+    run = pozzolan("score 1*x t.csv --below spec --quantiles 0.025", t=table)
+    assert run.column("q2.5")[:2] == approx([8.04, 6.08], abs=0.05)
+    assert run.column("probability") == [approx(0.5, abs=0.01), approx(0.841, abs=0.01), None, None]
+    assert [row["note"] for row in run.rows[2:]] == ["a scatter is negative", "'x (SD)' has no value"]
+
+
+def test_a_scatter_column_is_in_the_unit_of_its_input(pozzolan):
+    hours = pozzolan(
+        "score mortar_nlr t.csv w_c=0.5 fly_ash=20 --model-error off", t="Age (h),age_std\n672,24\n"
+    )
+    days = pozzolan("score mortar_nlr t.csv w_c=0.5 fly_ash=20 --model-error off", t="age,age_std\n28,1\n")
+    assert hours.column("std") == approx(days.column("std"))
+
+
+def test_a_table_that_gives_no_input_still_gets_a_result_a_row(pozzolan):
+    run = pozzolan("score 1*x t.csv 'x=normal(5, 1)'", t="mix,n\nA,1\nB,2\n")
+    assert np.allclose(run.column("mean"), [5, 5], atol=0.01) and len(run.rows) == 2
