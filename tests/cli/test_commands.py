@@ -13,6 +13,20 @@ def test_every_command_is_listed_and_its_help_has_an_example(pozzolan, name):
     assert re.search(rf"Examples?:\n +pozzolan {name}\b", pozzolan(f"{name} --help").out)
 
 
+EXAMPLES = [
+    example
+    for command in COMMANDS
+    for example in re.findall(r"^ +pozzolan (.*)", command.__doc__.replace("\\\n", ""), re.MULTILINE)
+    if not example.startswith(("bench", "train gep"))  # these take their time on purpose
+]
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_the_examples_in_the_help_work(pozzolan, example):
+    run = pozzolan(example)
+    assert run.status == 0 and (run.out or "Wrote" in run.err)
+
+
 def test_models_lists_the_catalogue_and_shows_one(pozzolan):
     assert [row["name"] for row in pozzolan("models").rows] == list(pz.models)
     assert "reconstruction" in pozzolan("models mortar_m5p").out

@@ -8,7 +8,8 @@ from typer import Argument, Option
 import pozzolan as pz
 from pozzolan.cli import arguments
 from pozzolan.cli.arguments import ModelName, Parameters
-from pozzolan.cli.output import Output, printable, say, spare_inputs
+from pozzolan.cli.output import Output, say, spare_inputs
+from pozzolan.cli.terminal import printable
 from pozzolan.errors import InputError
 from pozzolan.files import replacing
 
@@ -37,7 +38,7 @@ def models(
                     "inputs": ", ".join(model.inputs),
                     "unit": model.output.unit,
                     "rmse": model.stages[0].error and model.stages[0].error.rmse,
-                    "description": model.stages[0].description,
+                    "description": model.description,
                 }
                 for name, model in pz.models.items()
             ]
@@ -85,7 +86,7 @@ def convert(
 
     Examples:
       pozzolan convert mortar_nlr --to excel
-      pozzolan convert weka_output.txt -o tree.json
+      pozzolan convert soil_gep --checked -o soil.c
       pozzolan convert "a / b**w_c" --parameter a=96.5 --parameter b=7 --range w_c=0.3..0.8 -o abrams.json
     """
     from pozzolan.formats import export

@@ -9,8 +9,9 @@ from typer import Argument, Option
 import pozzolan as pz
 from pozzolan.cli import arguments
 from pozzolan.cli.arguments import Extrapolate, ModelName, Parameters, Plot, Scatter, Seed
-from pozzolan.cli.output import Json, Output, check_plot, draw, print_json, printable, say, spare_inputs
+from pozzolan.cli.output import Json, Output, check_plot, draw, print_json, say, spare_inputs
 from pozzolan.cli.reading import Layout, TableName, Tests
+from pozzolan.cli.terminal import printable
 from pozzolan.errors import InputError
 
 _HEADLINES = ("rows", "rmse", "mae", "mbe", "r2", "si", "si_band")

@@ -4,9 +4,10 @@ import csv
 import json
 import math
 import os
-import re
+import shutil
 import stat
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from pozzolan.cli.terminal import printable, table_text
 from pozzolan.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,15 +28,17 @@ TERMINAL_ROWS = 500
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def printable(text: str) -> str:
-    """Disarm control characters, by which a cell could take over the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
-
-
 def say(*lines: str) -> None:
     """Tell the user something, apart from the results."""
+    sys.stdout.flush()
     for line in lines:
-        print(printable(line), file=sys.stderr)
+        text = printable(line)
+        if sys.stderr.isatty() and "\n" not in text:
+            window = shutil.get_terminal_size().columns
+            text = textwrap.fill(
+                text, window, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+            )
+        print(text, file=sys.stderr)
 
 
 def introduce(model: "Model") -> None:
@@ -90,47 +94,6 @@ def print_json(data: Any) -> None:
     print(json.dumps(plain(data), indent=1))
 
 
-def _shown(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
-    return "" if value is None else printable(str(value))
-
-
-def show(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Print a table for a person. No cell is cut short: what is too wide for the window is listed instead."""
-    from rich.cells import cell_len
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    console, texts = Console(), [[_shown(cell) for cell in row] for row in rows]
-    table = Table(box=None, pad_edge=False)
-    needed = 0
-    for place, title in enumerate(map(_shown, titles)):
-        cells = [row[place] for row in texts]
-        is_prose = any(len(cell) > 24 and " " in cell for cell in cells)
-        is_numeric = not is_prose and any(re.fullmatch(r"-?[\d.,]+(e.\d+)?%?", cell) for cell in cells)
-        least = max(map(cell_len, [*title.split(), *(["x" * 24] if is_prose else cells), ""]))
-        needed += least + 2
-        table.add_column(
-            Text(title),
-            justify="right" if is_numeric else "left",
-            overflow="fold",
-            width=None if is_prose else least,
-        )
-    if needed - 2 > console.width or (len(rows) == 1 and len(titles) > 6):
-        width = max(map(len, titles))
-        lines = (
-            [f"{_shown(title):{width}}  {cell}" for title, cell in zip(titles, row, strict=True) if cell]
-            for row in texts
-        )
-        print("\n\n".join("\n".join(record) for record in lines))
-        return
-    for row in texts:
-        table.add_row(*map(Text, row))
-    console.print(table)
-
-
 @dataclass(frozen=True)
 class Output:
     path: Annotated[
@@ -168,7 +131,7 @@ class Output:
         elif self.as_json:
             print_json([dict(zip(titles, row, strict=True)) for row in rows])
         elif self.is_terminal:
-            show(titles, rows)
+            print(table_text(titles, rows))
         else:
             csv.writer(sys.stdout, lineterminator="\n").writerows([titles, *rows])
 
@@ -190,7 +153,7 @@ class Output:
             for batch in batches:
                 rows += batch.head(TERMINAL_ROWS - len(rows)).rows()
                 height += batch.height
-            show(titles, rows)
+            print(table_text(titles, rows))
             if height > len(rows):
                 say(
                     f"These are the first {len(rows)} of {height:,} rows. For all of them, add -o "

@@ -78,8 +78,7 @@ def predict(
     Examples:
       pozzolan predict mortar_nlr w_c=0.5 age=28 fly_ash=20
       pozzolan predict mortar_nlr mixes.csv -o predicted.xlsx
-      pozzolan predict mortar_mep batches.csv --set age=28 --column "w_c=water/(cement+ash)"
-          --column "fly_ash=100*ash/(cement+ash)"
+      pozzolan predict mortar_mep mixes.csv --set age=90 --column "w_c=W/C"
     """
     model = arguments.load_model(model_name, parameters)
     table, settings = _table_and_settings(mixes, settings)
