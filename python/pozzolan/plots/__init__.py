@@ -1,0 +1,82 @@
+"""Plots, each a function that returns a matplotlib Figure. Those with one panel can draw on your own `ax`."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+if find_spec("matplotlib") is None:
+    raise ModuleNotFoundError("Plots need matplotlib: pip install 'pozzolan[plot]'.", name="matplotlib")
+
+from matplotlib.figure import Figure
+
+from pozzolan.errors import InputError
+from pozzolan.files import replacing
+from pozzolan.learning.description import Description
+from pozzolan.learning.validation import Comparison, Validation
+from pozzolan.model import Model
+from pozzolan.model.stage import Quantity
+from pozzolan.uncertainty import Propagation
+
+from .agreement import boxes, parity, residuals
+from .data import correlation, histograms
+from .trees import expression_tree, is_tree, model_tree
+from .uncertainty import convergence, distribution, intervals
+
+__all__ = [
+    "boxes",
+    "convergence",
+    "correlation",
+    "distribution",
+    "expression_tree",
+    "histograms",
+    "intervals",
+    "model_tree",
+    "parity",
+    "plot",
+    "residuals",
+    "save",
+]
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def plot(result: Any, kind: str | None = None, **options: Any) -> Figure:
+    """Draw a result, or a model, in its usual way or as the `kind` named. Options go to that function."""
+    kinds = _kinds(result, options)
+    if kind is not None and kind not in kinds:
+        raise InputError(f"A {type(result).__name__} can be drawn as {', '.join(kinds)}; got kind={kind!r}.")
+    return kinds[kind or next(iter(kinds))](**options)
+
+
+def _kinds(result: Any, options: dict[str, Any]) -> dict[str, Callable[..., Figure]]:
+    """The ways to draw `result`, the usual one first."""
+    args: tuple[Any, ...] = (result,)
+    drawers: list[Callable[..., Figure]]
+    match result:
+        case Propagation() if result.shape and "row" not in options:
+            drawers = [intervals, distribution, convergence]
+        case Propagation():
+            drawers = [distribution, convergence]
+        case Description():
+            drawers = [histograms, correlation]
+        case Comparison() | Validation():
+            quantity = Quantity(getattr(result, "target", ""), getattr(result, "unit", ""))
+            options.setdefault("quantity", quantity)
+            args, drawers = (result.observed, result.predicted), [parity, residuals, boxes]
+        case Model():
+            drawers = [model_tree, expression_tree] if is_tree(result) else [expression_tree, model_tree]
+        case _:
+            raise InputError(f"There is no plot for a {type(result).__name__}. See pozzolan.plots.")
+    return {drawer.__name__: partial(drawer, *args) for drawer in drawers}
+
+
+def save(picture: Any, path: str | os.PathLike[str], **options: Any) -> None:
+    """Write a figure, or the `plot` of a result, as PNG, SVG or PDF by the extension of `path`."""
+    if Path(path).suffix.lower() not in _PICTURES:
+        raise InputError(f"Cannot save a plot as {path}. End its name in {', '.join(_PICTURES)}.")
+    figure = picture if isinstance(picture, Figure) else plot(picture, **options)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=150)

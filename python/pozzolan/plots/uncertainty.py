@@ -1,0 +1,164 @@
+"""What `propagate` found: the result's distribution, and how the estimates settled."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pozzolan.errors import InputError
+from pozzolan.model.arrays import Array
+from pozzolan.uncertainty import Propagation
+from pozzolan.uncertainty.plan import MEAN, PROBABILITY, QUANTILES, plan_for, value_only
+
+from .canvas import BLUE, GREY, INK, RUST, amount, axes, figure_of, finish, panels, percent, titled
+
+_DRAWS_SHOWN = 2**18
+_FEWEST_DRAWS = 64
+_MOST_ROWS = 2000
+
+
+def _row(result: Propagation, row: int | None) -> int:
+    count = int(np.prod(result.shape))
+    if (row is None and count != 1) or not 0 <= (row or 0) < count:
+        raise InputError(f"The result has {count:,} rows. Choose one with row=, counting from 0.")
+    estimates = [result.mean, *map(result.quantile, result.levels)]
+    if np.isnan([_at(estimate, row or 0) for estimate in estimates]).all():
+        raise InputError(f"There is nothing to plot: {np.reshape(result.notes, -1)[row or 0]}.")
+    return row or 0
+
+
+def _at(values: float | Array, row: int) -> float:
+    return float(np.reshape(values, -1)[row if np.size(values) > 1 else 0])
+
+
+def _again(
+    result: Propagation, row: int, draws: int, level: float, keep: bool = False
+) -> tuple[Array, Array]:
+    """Run one row again from the same seed, for its figures and perhaps its samples."""
+    problem = result._problem
+    sampling = result._sampling._replace(draws=draws, levels=(level,), tolerance=0.0)
+    (slab,) = problem.slabs(1, np.array([row]))
+    figures, samples = plan_for(problem, draws, value_only).run(sampling, slab, 0, keep)
+    return figures[:, 0], samples.reshape(-1)
+
+
+def distribution(
+    result: Propagation, fractile: float | None = None, row: int | None = None, ax: Axes | None = None
+) -> Figure:
+    """Draw the result's distribution with its mean, a `fractile` (the lowest asked for) and its threshold.
+
+    The histogram is drawn afresh from the same seed, so the result need not have kept its samples.
+    """
+    row, output = _row(result, row), result.model.output
+    level = _level(result, fractile)
+    figures, samples = _again(result, row, _DRAWS_SHOWN, level, keep=True)
+    marked = _at(result.quantile(level), row) if level in result.levels else figures[QUANTILES]
+    below = None if result.below is None else _at(result.below, row)
+    edges = _edges(samples, below)
+    width = edges[1] - edges[0]
+    density = np.histogram(samples, edges)[0] / (len(samples) * width)
+
+    ax = axes(ax)
+    ax.stairs(density, edges, fill=True, color=BLUE, alpha=0.3, linewidth=0)
+    ax.stairs(density, edges, color=BLUE)
+    if np.isfinite(mean := _at(result.mean, row)):
+        ax.axvline(mean, ymax=0.8, color=INK, linewidth=1, label=f"mean {amount(mean, output)}")
+    ax.axvline(
+        marked,
+        ymax=0.8,
+        color=INK,
+        linestyle="--",
+        linewidth=1,
+        label=f"{percent(level)} fractile {amount(marked, output)}",
+    )
+    if below is not None:
+        chance = _at(result.probability, row)
+        share = percent(chance) if chance else f"under {percent(_at(result.probability_bound, row))}"
+        ax.stairs(density * (edges[1:] <= below + width / 2), edges, fill=True, color=RUST, alpha=0.75)
+        ax.axvline(below, ymax=0.8, color=RUST, label=f"{share} below {amount(below, output, 6)}")
+    ax.set(yticks=[], ylim=(0, 1.3 * density.max()))
+    return finish(ax, titled(output), "probability density", grid="x", legend="upper right")
+
+
+def _edges(samples: Array, below: float | None) -> Array:
+    """Span all but the far tails with about 80 bars, one of which ends at the threshold."""
+    low, lower, upper, high = np.nanquantile(samples, [0.0002, 0.05, 0.95, 0.9998])
+    if upper > lower:
+        low, high = max(low, lower - 2 * (upper - lower)), min(high, upper + 2 * (upper - lower))
+    if high - low <= 1e-12 * abs(high):
+        low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
+    width = (high - low) / 80
+    origin = below if below is not None and low < below < high else low
+    edges: Array = origin + width * np.arange(np.floor((low - origin) / width), (high - origin) / width + 1)
+    return edges
+
+
+def _level(result: Propagation, fractile: float | None) -> float:
+    level = min(result.levels, default=0.05) if fractile is None else fractile
+    if not 0 < level < 1:
+        raise InputError(f"A fractile lies between 0 and 1; got {level!r}. For 5 %, pass 0.05.")
+    return level
+
+
+def convergence(result: Propagation, fractile: float | None = None, row: int | None = None) -> Figure:
+    """Draw the mean, a fractile and the probability against the number of draws, with two standard errors."""
+    row, output, level = _row(result, row), result.model.output, _level(result, fractile)
+    total = int(_at(result.n, row))
+    counts = [total >> halvings for halvings in range(40, 0, -1) if total >> halvings >= _FEWEST_DRAWS] + [
+        total
+    ]
+    figures = np.array([_again(result, row, count, level)[0] for count in counts]).T
+    shown = {MEAN: titled(output, "mean")} if np.isfinite(_at(result.mean, row)) else {}
+    shown[QUANTILES] = titled(output, f"{percent(level)} fractile of")
+    if result.below is not None:
+        shown[PROBABILITY] = f"probability below {amount(_at(result.below, row), output, 6)}"
+    grid = panels(len(shown), 3.6, 3.2)
+    for ax, (field, label) in zip(grid, shown.items(), strict=True):
+        estimate, reach = figures[field], 2 * figures[field + 1]
+        ax.fill_between(
+            counts,
+            estimate - reach,
+            estimate + reach,
+            color=BLUE,
+            alpha=0.2,
+            linewidth=0,
+            label="±2 standard errors",
+        )
+        ax.plot(counts, estimate, "o-", color=BLUE, markersize=3)
+        ax.axhline(estimate[-1], color=GREY, linewidth=0.8, linestyle="--")
+        ax.set_xscale("log")
+        ax.ticklabel_format(axis="y", useOffset=False)
+        finish(ax, "draws", label, legend=ax is grid[0] and "best")
+    return figure_of(grid[0])
+
+
+def intervals(result: Propagation, ax: Axes | None = None) -> Figure:
+    """Draw each row of a batch as its mean and the span of its quantiles, in order of the mean."""
+    mean, output = np.reshape(result.mean, -1), result.model.output
+    order = np.argsort(mean)[: np.count_nonzero(np.isfinite(mean))]
+    if not len(order):
+        raise InputError("There is nothing to plot: no row has a mean. The result's notes say why.")
+    ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_ROWS).round().astype(int))
+    rows, ax = order[ranks], axes(ax)
+    if len(result.levels) > 1:
+        first, *_, last = result.levels
+        low, high = (np.reshape(result.quantile(level), -1)[rows] for level in (first, last))
+        label = f"{percent(first)} to {percent(last)}"
+        ax.vlines(
+            ranks + 1,
+            low,
+            high,
+            color=BLUE,
+            alpha=0.35,
+            linewidth=np.clip(200 / len(rows), 0.3, 5),
+            label=label,
+        )
+    ax.plot(ranks + 1, mean[rows], "o", color=BLUE, markersize=np.clip(200 / len(rows), 1, 4), label="mean")
+    if result.below is not None:
+        below = np.broadcast_to(result.below, len(mean))[rows]
+        ax.step(ranks + 1, below, where="mid", color=RUST, linewidth=1.2, label="threshold")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    unanswered = f" ({len(mean) - len(order):,} have none)" * (len(order) < len(mean))
+    return finish(
+        ax, f"rows, in order of their mean{unanswered}", titled(output), grid="y", legend="upper left"
+    )

@@ -1,0 +1,118 @@
+"""The parts of a report that describe the model."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from pozzolan.formats.exporters.typeset import mathml
+from pozzolan.machine import __version__
+from pozzolan.model import Model
+from pozzolan.model.arrays import Array
+from pozzolan.model.file import to_json
+from pozzolan.model.stage import Quantity, Stage
+from pozzolan.plots.canvas import rounded
+
+from .markup import Html, bullets, figure_text, table, tag
+
+#: More equations than this, as in a network, are there for a program to read and are folded away.
+_MOST_EQUATIONS = 16
+
+
+def with_unit(value: float, quantity: Quantity, digits: int = 3) -> str:
+    return f"{figure_text(value, digits)} {quantity.unit}".removesuffix(" ratio").strip()
+
+
+def _span(ends: tuple[float, float] | None) -> str:
+    return "any" if ends is None else " to ".join(dict.fromkeys(figure_text(end, 5) for end in ends))
+
+
+def equation(model: Model) -> Iterator[Html]:
+    yield tag("h2", "The equation")
+    yield from (tag("p", stage.description) for stage in model.stages if stage.description)
+    lines = [tag("div", Html(line), class_="equation") for line in mathml(model)]
+    if len(lines) > _MOST_EQUATIONS:
+        lines[1:] = [tag("details", tag("summary", f"and {len(lines) - 1:,} more equations"), *lines[1:])]
+    yield from lines
+    fitted = model.report.get("parameters")
+    if isinstance(fitted, Mapping) and fitted and all(isinstance(each, Mapping) for each in fitted.values()):
+        rows = [
+            [name, *(figure_text(each.get(key)) for key in ("value", "low", "high"))]
+            for name, each in fitted.items()
+        ]
+        yield table(["Fitted parameter", "Value", "95 % interval, from", "to"], rows, numeric=[1, 2, 3])
+    for source in dict.fromkeys(stage.source for stage in model.stages if stage.source):
+        yield tag("p", f"Source: {source}", class_="aside")
+
+
+def validity(model: Model, inputs: Mapping[str, Array]) -> Iterator[Html]:
+    yield tag("h2", "Where it is valid")
+    rows = []
+    for name, quantity in model.quantities.items():
+        known = inputs[name][np.isfinite(inputs[name])]
+        found = _span((known.min(), known.max())) if len(known) else "–"
+        rows.append([tag("code", name), quantity.description, quantity.unit, _span(quantity.range), found])
+    if rows:
+        yield table(["Input", "Meaning", "Unit", "Valid", "In this table"], rows, numeric=[3, 4])
+    limits = [limit for index, stage in enumerate(model.stages) for limit in _limits(stage, index > 0)]
+    if not (limits or any(quantity.range for quantity in model.quantities.values())):
+        yield tag(
+            "p",
+            "The model states no limits, so nothing here shows that it holds for these rows.",
+            class_="warning",
+        )
+    yield bullets(limits)
+    if cautions := [caution for stage in model.stages for caution in stage.cautions]:
+        yield tag("h3", "Cautions")
+        yield bullets(
+            ("Where ", tag("code", rounded(each.condition)), f": {each.message}.") for each in cautions
+        )
+
+
+def _limits(stage: Stage, is_fed: bool) -> Iterator[tuple[object, ...]]:
+    if is_fed and (fed := stage.inputs[0]).range:
+        span = f"{_span(fed.range)} {fed.unit}".strip()
+        yield (f"The {fed.name} that goes into {stage.name or 'the next stage'} must be {span}.",)
+    for condition in stage.conditions:
+        yield tag("code", condition), " must hold."
+    for pole in stage.poles:
+        yield (
+            "The equation divides by ",
+            tag("code", pole.divisor),
+            f", which must be at least {pole.margin:g} from 0.",
+        )
+    ends = {"above": stage.output.floor, "at most": stage.cap}
+    if words := [
+        f"{word} {with_unit(end, stage.output, 4)}" for word, end in ends.items() if end is not None
+    ]:
+        yield (f"The predicted {stage.output.name} must be {' and '.join(words)}.",)
+
+
+def stated_error(model: Model) -> str:
+    """Say what the model claims of its own accuracy."""
+    claims = []
+    for stage in model.stages:
+        if stage.error:
+            parts = [f"an RMSE of {with_unit(stage.error.rmse, stage.output)}"] * (stage.error.rmse > 0)
+            parts += [f"a coefficient of variation of {100 * stage.error.cov:.3g} %"] * (stage.error.cov > 0)
+            claims += [
+                " and ".join(parts) + f" for the {stage.output.name}" * (len(model.stages) > 1)
+            ] * bool(parts)
+    return f"The model states {'; '.join(claims)}." if claims else "The model states no error of its own."
+
+
+def reproduction(model: Model, settings: Mapping[str, str]) -> Iterator[Html]:
+    """The model's file is named by its hash and not embedded, for it may hold the laboratory's mixes."""
+    yield tag("h2", "To reproduce this report")
+    fingerprint = hashlib.sha256(to_json(model).encode()).hexdigest()
+    facts = {"Pozzolan": __version__, **settings, "SHA-256 of the saved model": tag("code", fingerprint)}
+    yield bullets((f"{name}: ", fact) for name, fact in facts.items())
+    for stage in model.stages:
+        text = "\n".join(
+            [*(f"{name} = {value!r}" for name, value in stage.parameters.items()), stage.formula]
+        )
+        yield tag(
+            "details",
+            tag("summary", f"The formula of {stage.name or stage.output.name}, in full precision"),
+            tag("pre", text),
+        )

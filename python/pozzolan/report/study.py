@@ -1,0 +1,85 @@
+"""A model run on a table: the numbers that a report shows."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pozzolan.errors import InputError, PozzolanWarning, suggestion
+from pozzolan.learning import metrics
+from pozzolan.learning.data import numbers, require_same_length
+from pozzolan.model import Model
+from pozzolan.model.arrays import Array, column_names
+from pozzolan.uncertainty import propagate, scattered
+
+LEVELS = (0.05, 0.95)
+
+
+class Study:
+    def __init__(
+        self,
+        model: Model,
+        table: Any,
+        target: str | None,
+        scatter: Mapping[str, Any],
+        below: float | None,
+        seed: int,
+    ) -> None:
+        names = list(column_names(table) or ())
+        for name in (*model.inputs, *filter(None, [target])):
+            if name not in names:
+                raise InputError(f"The table has no column '{name}'.{suggestion(name, map(str, names))}")
+        for name in scatter.keys() - set(model.inputs):
+            raise InputError(f"scatter names '{name}', which is no input.{suggestion(name, model.inputs)}")
+        self.model, self.target, self.scatter = model, target, scatter
+        self.columns = _columns(table, names, {*model.inputs, target})
+        self.inputs = {name: self.columns[name] for name in model.inputs}
+        rows = len(next(iter(self.columns.values()), ()))
+        if not (rows and self.inputs):
+            raise InputError("A report needs a table with rows, and a model with inputs.")
+
+        self.check = model.check(self.inputs)
+        self.valid: Array = self.check.valid
+        self.predicted: Array = self.check.value
+        self.observed = self.columns[target] if target else np.full(rows, np.nan)
+        tested = self.valid & np.isfinite(self.observed)
+        self.scores = metrics(self.observed[tested], self.predicted[tested]) if tested.any() else None
+        #: The share of the tests whose mix the model was fitted to.
+        self.fitted_share = 0.0
+        if tested.any() and (known := {mix for stage in model.stages for mix in stage.tested}):
+            mixes = zip(*(values[tested].tolist() for values in self.inputs.values()), strict=True)
+            self.fitted_share = float(np.mean([mix in known for mix in mixes]))
+
+        self.has_error = any(stage.error for stage in model.stages)
+        self.spread = None
+        if below is not None and not (self.has_error or scatter):
+            raise InputError("The model states no error, so a chance of falling below needs a scatter=.")
+        if self.has_error or scatter:
+            draws = int(np.clip(2 ** (25 - rows.bit_length()), 2**10, 2**16))
+            centres = {name: np.where(self.valid, values, np.nan) for name, values in self.inputs.items()}
+            drawn = centres | {name: scattered(centres[name], size) for name, size in scatter.items()}
+            with warnings.catch_warnings(action="ignore", category=PozzolanWarning):  # the notes say the same
+                self.spread = propagate(model, drawn, draws, quantiles=LEVELS, below=below, seed=seed)
+
+    def notes(self, rows: int) -> Array:
+        """Say what there is to say of each of the first `rows`."""
+        notes: Array = self.model.check({name: values[:rows] for name, values in self.inputs.items()}).notes
+        if self.spread:
+            drawn = [re.sub(r"(; )?no draw fell below.*", "", note) for note in self.spread.notes[:rows]]
+            notes = np.where(self.valid[:rows], np.array(drawn, object), notes)
+        return notes
+
+
+def _columns(table: Any, names: list[Any], numeric: set[str | None]) -> dict[str, Array]:
+    """Read each column, repeating any that is a single value."""
+    given = {name: table[name] for name in names}
+    rows = max((len(values) for values in given.values() if np.ndim(values)), default=1)
+    given = {name: values if np.ndim(values) else [values] * rows for name, values in given.items()}
+    columns = {
+        name: numbers(values, name) if name in numeric else np.asarray(values)
+        for name, values in given.items()
+    }
+    require_same_length(columns)
+    return columns
