@@ -12,12 +12,13 @@ from pozzolan.learning.assembly import account, intervals, result_cap, tested_mi
 from pozzolan.learning.coordinates import coordinates
 from pozzolan.learning.data import Dataset, Floats, read_tests
 from pozzolan.learning.holdout import fit_metrics, held_out_shifts
+from pozzolan.learning.merging import one_stage
 from pozzolan.learning.replicates import Replicates
 from pozzolan.learning.scatter import model_error, rms
 from pozzolan.learning.scores import metrics
 from pozzolan.learning.screening import in_another_unit, screened
 from pozzolan.learning.shrinkage import shrunk_fit
-from pozzolan.learning.template import one_stage, scaled
+from pozzolan.learning.template import scaled
 from pozzolan.model import Model
 from pozzolan.model.equation import SLACK
 from pozzolan.model.stage import Caution, ModelError, Quantity, Stage

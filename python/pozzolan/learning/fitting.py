@@ -12,8 +12,9 @@ from pozzolan.learning.assembly import intervals, learnt_stage
 from pozzolan.learning.data import Dataset, Floats, listed, read_tests
 from pozzolan.learning.holdout import fit_metrics, held_out_shifts
 from pozzolan.learning.least_squares import Minimum, compressed, minimise
+from pozzolan.learning.merging import one_stage
 from pozzolan.learning.scatter import carried, model_error, profile, proven_knee
-from pozzolan.learning.template import Template, one_stage
+from pozzolan.learning.template import Template
 from pozzolan.learning.variance import variance_parts
 from pozzolan.model import Model
 from pozzolan.model.stage import Quantity

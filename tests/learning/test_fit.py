@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import curve_fit
+
+import pozzolan as pz
+
+FITTED = [name for name in pz.models if name.startswith(("flexural", "splitting")) or name == "mortar_nlr"]
+
+
+def made_with(model, noise=0.0):
+    rng = np.random.default_rng(1)
+    tests = {
+        "w_c": rng.uniform(0.3, 0.7, 200),
+        "age": rng.uniform(3, 90, 200),
+        "fly_ash": rng.choice([0, 10, 20, 40], 200),
+        "strength": rng.uniform(5, 80, 200),
+    }
+    return tests | {"y": model(tests, outside="extrapolate") + noise * rng.normal(size=200)}
+
+
+@pytest.mark.parametrize("name", FITTED)
+@pytest.mark.parametrize("start", [lambda value: 1.5 * value, lambda value: 1.0], ids=["near", "ones"])
+def test_published_parameters_come_back(name, start):
+    model = pz.models[name]
+    starts = {key: start(value) for key, value in model.parameters.items()}
+    fitted = pz.fit(model.stages[0].formula, made_with(model), "y", starts)
+    assert fitted.parameters == pytest.approx(model.parameters, rel=1e-7)
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_values_and_covariance_agree_with_curve_fit(name):
+    model = pz.models[name]
+    tests = made_with(model, noise=0.01)
+    fitted = pz.fit(model, tests, "y")
+
+    def equation(_, *values):
+        names = {"exp": np.exp, **tests, **dict(zip(model.parameters, values, strict=True))}
+        return eval(model.stages[0].formula, names)
+
+    values, covariance = curve_fit(equation, tests["age"], tests["y"], list(model.parameters.values()))
+    assert_allclose(list(fitted.parameters.values()), values, rtol=1e-5)
+    assert_allclose(fitted.stages[0].error.covariance, covariance, rtol=1e-3)
+
+
+def test_intervals_allow_for_what_the_specimens_of_a_mix_share():
+    rng, hits = np.random.default_rng(0), []
+    mix = np.arange(8).repeat(5)
+    for _ in range(150):
+        x = rng.uniform(1, 2, 8)[mix]
+        y = 10 + 3 * x + rng.normal(0, 0.5, 8)[mix] + rng.normal(0, 0.3, 40)
+        slope = pz.fit("a + b*x", {"x": x, "y": y}, "y", ["a", "b"]).report["parameters"]["b"]
+        hits.append(slope["low"] < 3 < slope["high"])
+    assert 0.9 <= np.mean(hits) <= 0.99  # 0.6 if the specimens counted as independent
+
+
+def test_scatter_that_grows_with_the_result_becomes_a_cov():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 10, 2000)
+    error = pz.fit("a*x", {"x": x, "y": 5 * x * rng.normal(1, 0.1, 2000)}, "y", ["a"]).stages[0].error
+    assert error.cov == pytest.approx(0.1, rel=0.1) and error.rmse < 1 and not error.additive
+    error = pz.fit("a*x", {"x": x - 5, "y": x - 5 + rng.normal(0, 2, 2000)}, "y", ["a"]).stages[0].error
+    assert error.rmse == pytest.approx(2, rel=0.1) and error.cov == 0 and error.additive
+
+
+def test_a_fitted_model_answers_near_its_data_and_no_further(lab, tmp_path):
+    model = pz.fit("a / b**w_c * age**c", lab, "strength", {"a": 50, "b": 4, "c": 0.2})
+    assert model.check(w_c=[0.33, 0.62, 0.9], age=28).valid.tolist() == [True, True, False]
+    assert len(model.stages[0].tested) == len(lab[["w_c", "age"]].drop_duplicates())
+    model.save(tmp_path / "m.json")
+    assert pz.load(tmp_path / "m.json") == model
+
+
+def test_a_refitted_model_keeps_its_units_and_the_parameters_not_named(lab):
+    model = pz.fit(pz.models.mortar_nlr, lab, "strength", ["b1", "b2"])
+    assert model.parameters["b3"] == 0.235 and model.parameters["b1"] != 7.681
+    assert (model.output.unit, model.quantities["age"].unit) == ("MPa", "days")
+
+
+@pytest.mark.parametrize(
+    ("formula", "starts", "rows", "message"),
+    [
+        ("a*age**b", ["a", "b"], slice(2), "2 tests cannot give 2 parameters"),
+        ("a*b*age + c", ["a", "b", "c"], slice(None), "cannot determine 'a', 'b':"),
+        ("a*age**b/w_c", ["a", "b"], slice(2, None, 4), "'age' did not vary"),
+        ("where(age < c, a, b)", {"a": 1, "b": 1, "c": 10}, slice(None), "cannot determine 'c'"),
+        ("a*log(fly_ash)", ["a"], slice(None), "undefined for 12 of 40 rows, first at index 0"),
+        ("a*(1 - exp(-b*strength_squared))", ["a", "b"], slice(None), "no column 'strength_squared'"),
+        ("a*mix", ["a"], slice(None), "'mix' must hold numbers"),
+        ("a*age", None, slice(None), "Name the parameters"),
+    ],
+)
+def test_a_fit_that_cannot_be_made_says_why(lab, formula, starts, rows, message):
+    with pytest.raises(pz.PozzolanError, match=message):
+        pz.fit(formula, lab[rows], "strength", starts)
+
+
+def test_a_parameter_that_runs_away_or_into_a_wall_is_no_answer():
+    x = np.arange(10.0)
+    with pytest.raises(pz.FitError, match="did not converge"):
+        pz.fit("a*(1 - exp(-b*x))", {"x": x, "y": x**1.2}, "y", ["a", "b"])
+    with pytest.raises(pz.FitError, match="did not converge"):  # 0**b is infinite for the b < 0 that fits
+        pz.fit("a*x**b", {"x": x, "y": [0, *(x[1:] ** -0.5)]}, "y", ["a", "b"])
