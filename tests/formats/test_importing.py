@@ -175,7 +175,8 @@ def test_pysr_takes_the_best_equation_unless_told():
     assert loads(PYSR).report == {"complexity": 9, "loss": 2.8}
     assert loads(PYSR, complexity=15)(0, 0, 3) == 9
     semicolons = re.sub(r"^(\w+),([\w.]+),", r"\1;\2;", PYSR, flags=re.M).replace(";2.8", ";2,8")
-    assert loads(semicolons) == loads(PYSR)
+    reordered = re.sub(r"^(\w+),([\w.]+),(.*)", r",\3,\2,\1", PYSR, flags=re.M)
+    assert loads(semicolons) == loads(reordered) == loads(PYSR)
 
 
 def test_pysr_counts_from_one_only_where_the_columns_show_it():

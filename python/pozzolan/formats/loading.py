@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pozzolan.errors import FormatError, InputError, PozzolanError, suggestion
 from pozzolan.model import Model
 from pozzolan.model.arrays import column_names
-from pozzolan.model.file import MAX_CHARACTERS, from_json
+from pozzolan.model.file import FORMAT, MAX_CHARACTERS, from_json
 from pozzolan.model.stage import Stage
 
 from .importers import expressions, programs, weka
@@ -135,7 +135,7 @@ _UNKNOWN = (
 
 
 def _detect(text: str) -> str:
-    if text.lstrip().startswith("{"):
+    if text.lstrip().startswith("{") or f'"{FORMAT}"' in text:
         return "json"
     marked = [name for name, each in _FOREIGN.items() if each.mark and each.mark.search(text)]
     if len(marked) > 1:

@@ -56,7 +56,11 @@ _PYSR = meanings(
 _GPLEARN_LEAF = re.compile(r"(?<=[(,])(?P<before>\s*+)(?P<label>[^(),]++)(?=[,)])")
 _OPERON_LEAF = re.compile(rf"(?P<before>\(\s*+(?:{_NUMBER}|\({_NUMBER}\))\s*+\*\s*+)(?P<label>[^()]++)(?=\))")
 _OPERON_DECIMALS = 9
-PYSR_HEADER = re.compile(r'^[ \t]*+"?complexity"?[ ]*+([,;|\t])[ ]*+"?(?:loss|mse)\b', re.I | re.M)
+#: A row of plain headings that has Complexity and Loss. Its group is the separator.
+PYSR_HEADER = re.compile(
+    r"""^(?=.*\b(?:loss|mse)\b)(?=.*\bcomplexity\b)[ \t]*+(?:"?\w++"? *+)?([,;|\t])[\w,;|\t "]*+$""",
+    re.I | re.M,
+)
 
 
 def _graph(text: str, functions: Functions, leaf: re.Pattern[str] | None = None) -> tuple[Node, list[str]]:
@@ -163,22 +167,24 @@ def _front(text: str, delimiter: str) -> list[_Equation]:
         raise FormatError(
             f"Line {reader.line_num} of the hall of fame is cut off or damaged: {error}."
         ) from None
-    header = [cell.lower() for cell in header]
-    if "equation" not in header or not rows:
+    header = [cell.lower().replace("mse", "loss") for cell in header]
+    if not (rows and {"complexity", "loss", "equation"} <= set(header)):
         raise FormatError(
             "The hall of fame holds no equation. It needs rows of Complexity, Loss and Equation."
         )
     front = []
     for row in rows:
         try:
-            complexity, loss = int(row[0]), float(row[1].replace(",", "."))
-            front.append(_Equation(complexity, loss, row[header.index("equation")]))
-        except (IndexError, ValueError):
+            complexity, loss = (
+                float(row[header.index(name)].replace(",", ".")) for name in _Equation._fields[:2]
+            )
+            front.append(_Equation(int(complexity), loss, row[header.index("equation")]))
+        except (IndexError, ValueError, OverflowError):
             loss = math.nan
         if not 0 <= loss < math.inf or any(row[len(header) :]):
             raise FormatError(
                 f"Cannot read the row '{delimiter.join(row)[:60]}' of the hall of fame. "
-                "Each needs a whole complexity, a loss of 0 or more, and one equation."
+                "Each needs a complexity, a loss of 0 or more, and one equation."
             )
     if len({equation.complexity for equation in front}) < len(front):
         raise FormatError("The hall of fame has two equations of one complexity. Keep one run's rows.")
