@@ -1,6 +1,6 @@
 """Why rows or draws went wrong. Each answer takes a second, smaller run, so it is sought only when needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..formula.text import to_text
 from ..model.arrays import Array
 from ..model.check import Check, faults
 from ..model.equation import DEFINED, RESULT
-from .outcome import Graphs
+from .outcome import Graphs, Outcome
 from .plan import QUANTILES, SLAB_ROWS, Sampling, evaluator, plan_for, simulate
 from .problem import Problem
 
@@ -62,11 +62,13 @@ def _risky_parts(problem: Problem) -> list[Node]:
     return [node for node in walk(roots) if node.op in _RISKY][:_MOST_SUSPECTS]
 
 
-def _undefined_outputs(graphs: Graphs) -> list[Node]:
+def undefined_outputs(graphs: Graphs, outcome: Outcome | None = None) -> list[Node]:
+    """Whether a draw has no value, as a number and as a condition; then whether each risky part is why."""
+
     def defined(node: Node) -> Node:
         return substitute([DEFINED], {str(RESULT.value): node})[0]
 
-    outcome = graphs.of_uniforms()
+    outcome = outcome or graphs.of_uniforms()
     failed = ~defined(outcome.value)
     outputs = [apply("where", failed, 1, 0), failed]
     for part in _risky_parts(graphs.problem):
@@ -82,8 +84,13 @@ def undefined_cause(problem: Problem, sampling: Sampling, row: int, drawn: int) 
     # A Latin hypercube's draws depend on their number. The other designs can stop early.
     enough = sampling.draws if _core.METHODS[sampling.method] == "lhs" else max(2**20, drawn)
     counted = Sampling(sampling.method, sampling.seed, min(sampling.draws, enough))
-    plan = plan_for(problem, counted.draws, _undefined_outputs)
+    plan = plan_for(problem, counted.draws, undefined_outputs)
     share, *shares = simulate(problem, plan, counted, rows=np.array([row]))[QUANTILES:, 0].tolist()
+    return undefined_text(problem, share, shares)
+
+
+def undefined_text(problem: Problem, share: float, shares: Sequence[float]) -> str:
+    """`shares` is above 0 for each risky part that is to blame."""
     culprits = [part for part, own in zip(_risky_parts(problem), shares, strict=True) if own > 0]
     names = list(dict.fromkeys(_sources(problem, symbols(*culprits) or list(problem.model.inputs))))
     blamed = [name for name in names if name in problem.laws] or names

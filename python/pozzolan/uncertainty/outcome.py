@@ -24,6 +24,8 @@ class Outcome(NamedTuple):
     #: The stages without model error, by which validity is judged.
     links: Sequence[Link]
     value: Node
+    #: The value without model error.
+    exact: Node
 
     def inside(self) -> Node:
         return all_of([limit for link in self.links for limit in link.limits()])
@@ -57,7 +59,7 @@ class Graphs:
     def outcome(self, draws: Sequence[Draw]) -> Outcome:
         """The outcome of a draw for each of the problem's laws, already correlated."""
         entries = self.entries(draws)
-        links = [link for link, _ in self._stages(entries)]
+        links, results = zip(*self._stages(entries), strict=True)
         value = None
         for index, equation in enumerate(self.chain.equations):
             _, value = self._stage(equation, self.chain.feed(equation, value, entries))
@@ -68,7 +70,7 @@ class Graphs:
         assert value is not None
         if NAME in entries and not isinstance(self.problem.laws[NAME], Score):
             value *= entries[NAME]
-        return Outcome(entries, links, value)
+        return Outcome(entries, links, value, results[-1])
 
     def entries(self, draws: Sequence[Draw]) -> dict[str, Node]:
         problem = self.problem

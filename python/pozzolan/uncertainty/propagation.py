@@ -88,8 +88,10 @@ def propagate(
     problem = Problem(model, inputs, correlation, model_error, policy.guarded, below)
     if n is None:
         n = (2**10 if problem.shape else 2**16) if rtol is None else (2**16 if problem.shape else 2**24)
-    sampling = Sampling(*Sampling.checked(method, seed, n)[:3], _levels(quantiles), _tolerance(rtol, method))
-    plan = plan_for(problem, sampling.draws, _outputs)
+    sampling = Sampling(
+        *Sampling.checked(method, seed, n)[:3], _levels(quantiles), checked_tolerance(rtol, method)
+    )
+    plan = plan_for(problem, sampling.draws, judged_outputs)
     samples = np.empty((problem.rows, sampling.draws)) if keep else None
     if not progress and client is None:
         results = simulate(problem, plan, sampling, thread_count(threads), samples=samples)
@@ -107,7 +109,8 @@ def propagate(
     return Propagation(problem, sampling, results, samples)
 
 
-def _outputs(graphs: Graphs) -> list[Node]:
+def judged_outputs(graphs: Graphs) -> list[Node]:
+    """The result, and the conditions that a Judge expects to have been counted."""
     outcome = graphs.of_uniforms()
     return [outcome.value, outcome.inside(), *moments.near_a_pole(graphs, outcome)]
 
@@ -126,7 +129,7 @@ def _levels(quantiles: Any) -> tuple[float, ...]:
     return tuple(sorted(set(map(float, levels))))
 
 
-def _tolerance(rtol: Any, method: str) -> float:
+def checked_tolerance(rtol: Any, method: str) -> float:
     if rtol is None:
         return 0.0
     if not (isinstance(rtol, numbers.Real) and 0 < float(rtol) < 1):
