@@ -45,6 +45,7 @@ set(PORTABLE_SOURCES
     cpp/engine/pool.cpp
     cpp/engine/tape.cpp
     cpp/sampling/simulation.cpp
+    cpp/sampling/stream.cpp
     cpp/summary/ranking.cpp
     cpp/summary/summary.cpp
     cpp/summary/tally.cpp)
@@ -80,6 +81,7 @@ if(POZZOLAN_PYTHON)
                       cpp/bindings/arrays.cpp
                       cpp/bindings/callable.cpp
                       cpp/bindings/engine.cpp
+                      cpp/bindings/stream.cpp
                       cpp/bindings/uncertainty.cpp)
   target_link_libraries(_core PRIVATE core Python::NumPy)
   install(TARGETS _core DESTINATION pozzolan)

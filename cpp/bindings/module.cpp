@@ -5,5 +5,6 @@ PYBIND11_MODULE(_core, core) {
   if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
   pozzolan::register_engine(core);
   pozzolan::register_callable(core);
+  pozzolan::register_stream(core);
   pozzolan::register_uncertainty(core);
 }

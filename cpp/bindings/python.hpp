@@ -30,6 +30,7 @@ inline Crew interruptible_crew(int threads) {
 
 void register_engine(py::module_& core);
 void register_callable(py::module_& core);
+void register_stream(py::module_& core);
 void register_uncertainty(py::module_& core);
 void register_training(py::module_& core);
 

@@ -92,3 +92,25 @@ def tally(
     /,
 ) -> list[NDArray[Any]]: ...
 def uniform_draws(design: Design, dimensions: int, /) -> NDArray[Any]: ...
+def sum_draws(
+    prelude: Tape,
+    body: Tape,
+    parameters: Sequence[Any],
+    tables: Sequence[NDArray[Any]],
+    design: Design,
+    first: int,
+    threads: int,
+    /,
+) -> NDArray[Any]: ...
+def advance(
+    prelude: Tape,
+    body: Tape,
+    parameters: Sequence[Any],
+    tables: Sequence[NDArray[Any]],
+    design: Design,
+    first: int,
+    threads: int,
+    points: NDArray[Any],
+    steps: int,
+    /,
+) -> NDArray[Any]: ...
