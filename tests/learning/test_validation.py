@@ -71,6 +71,13 @@ def test_cross_validation_predicts_each_mix_without_it(lab):
     )
 
 
+def test_cross_validation_warns_of_a_bad_row_once(lab):
+    lab.loc[:1, "strength"] = 0, 443
+    with pytest.warns(pz.PozzolanWarning) as caught:
+        held_out = pz.cross_validate(NLR, lab, "strength")
+    assert (len(caught), held_out.rows, held_out.left_out, held_out.positions[0]) == (2, 39, 1, 1)
+
+
 @pytest.mark.parametrize("formula", ["a + b*w_c + c*log(age)", "a + b*w_c + c*log(day)"])
 def test_a_linear_fit_reports_exactly_its_cross_validated_error(lab, formula):
     lab = lab.assign(day=lab.age + np.arange(40) / 100)[:20]  # by day, every test is independent

@@ -29,6 +29,8 @@ class Dataset:
     #: What was left out, in sentences.
     notes: tuple[str, ...] = ()
     left_out: int = 0
+    #: Whether doubtful tests have been warned of.
+    screened: bool = False
 
     def __len__(self) -> int:
         return len(self.y)

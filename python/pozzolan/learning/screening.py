@@ -37,10 +37,11 @@ def screened(stage: Stage, data: Dataset) -> tuple[Dataset, Floats]:
         raise FitError(f"A scale, an offset and an error take 3 different tests, not {distinct}. Add tests.")
     if not (predicted.any() and data.y.any()):
         raise FitError(f"There is no scale to find: the model, or {data.target!r}, is 0 in every test.")
-    doubts = list(_doubts(stage, data, predicted))
+    # The folds of a cross-validation come from tests that have been screened whole.
+    doubts = [] if data.screened else list(_doubts(stage, data, predicted))
     for doubt in doubts:
         warn(doubt, PozzolanWarning)
-    return replace(data, notes=(*data.notes, *doubts)), predicted
+    return replace(data, notes=(*data.notes, *doubts), screened=True), predicted
 
 
 def in_another_unit(data: Dataset, predicted: Floats) -> bool:

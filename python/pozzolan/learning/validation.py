@@ -10,6 +10,8 @@ from pozzolan.errors import FitError, InputError, OutsideError, PozzolanWarning,
 from pozzolan.learning.calibration import calibrate
 from pozzolan.learning.data import Dataset, Floats, Indices, read_tests
 from pozzolan.learning.fitting import fit, starting_model
+from pozzolan.learning.merging import one_stage
+from pozzolan.learning.screening import screened
 from pozzolan.learning.scores import Metrics, metrics
 from pozzolan.learning.splits import kfold
 from pozzolan.learning.tabular import Tabular
@@ -127,6 +129,8 @@ def cross_validate(
     elif isinstance(method, Model):
         inputs = method.inputs
     data = read_tests(table, target, inputs, group)
+    if isinstance(method, Model) and "parameters" not in options:
+        data = screened(one_stage(method, data.columns), data)[0]
     predicted = _held_out(method, data, group, k, seed, options)
     scores = metrics(data.y, predicted)
     left_out = data.left_out + scores.left_out
