@@ -63,3 +63,15 @@ def test_a_scatter_column_is_in_the_unit_of_its_input(pozzolan):
 def test_a_table_that_gives_no_input_still_gets_a_result_a_row(pozzolan):
     run = pozzolan("score 1*x t.csv 'x=normal(5, 1)'", t="mix,n\nA,1\nB,2\n")
     assert np.allclose(run.column("mean"), [5, 5], atol=0.01) and len(run.rows) == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "sheet", "clean"),
+    [
+        ("mortar_nlr", "w/c,FA,Cast,Tested\n0.5,20,2025-03-01,2025-03-29", "w_c,fly_ash,age\n0.5,20,28"),
+        ("flexural_hill", "Cube 1,Cube 2\n29,31", "strength\n30"),
+    ],
+)
+def test_dates_and_replicates_are_not_taken_for_a_scatter(pozzolan, model, sheet, clean):
+    stds = [pozzolan(f"score {model} t.csv", t=table).column("std") for table in (sheet, clean)]
+    assert stds[0] == stds[1]

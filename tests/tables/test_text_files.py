@@ -152,6 +152,11 @@ class TestTheEndOfALongFileCountsAsMuchAsItsStart:
         assert table.x[899:] == [1, None, None, 3]
         assert "Rows from 3906 on" in table.account
 
+    def test_it_may_repeat_the_header_but_another_table_is_not_read_as_this_one(self, read):
+        table = read("age,ash\n" + "7,20\n" * 900 + "age,ash\n28,20\n\nash,age\n20,28\n", "age fly_ash")
+        assert table.age[899:] == [7, None, 28, None, None]
+        assert table.notes[-1] == "row 905 starts another table, with other columns"
+
     def test_it_settles_the_encoding(self, read):
         assert read(("x,a\n" + "1,a\n" * 20_000 + "2,Müller\n").encode("cp1252"), "x").cells[-1] == (
             "2",

@@ -78,7 +78,7 @@ def _mass_beside(table: Table, taken: set[Column]) -> Column | None:
 def _count_above(table: Table, source: Source, limits: Sequence[float]) -> list[int]:
     """Count the values above each limit, among cells that state no unit."""
     counts = [0] * len(limits)
-    for batch in table.batches(source.columns):
+    for batch in table.tests(source.columns):
         values = source.read(batch, bare_only=True)
         counts = [count + int((values > limit).sum()) for count, limit in zip(counts, limits, strict=True)]
     return counts

@@ -29,7 +29,7 @@ def keys_of(*names: str) -> set[str]:
     """Return the spellings by which names are compared: "Fly-ash content" gives "flyash", among others."""
     keys = set()
     for name in names:
-        parts = words(name)
+        parts = words(re.sub(r"(?i) at test(ing)?\b", "", name))
         keys |= {"".join(parts), "".join(part for part in parts if part not in _FILLERS | _MEANS)}
     return keys - {""}
 
@@ -40,11 +40,12 @@ def keys_of_all(quantities: Iterable[Quantity]) -> set[str]:
 
 def _unit_in_bracket(text: str) -> str:
     """Find the unit in "psi", "MPa, megapascals" or "hours after casting", but none in "28 days"."""
-    if re.match(r"\s*\d", text):
-        return ""
-    phrases = [text, *text.split(","), *(word for word in text.split() if len(word) > 2 or word == "%")]
+    if re.search(r"[x×] ?10|\b10(00|\^?3)\b", text):
+        return text  # a multiple of a unit is none that we know
+    text = re.sub(r"\b\d+[ -]?[^\W\d]+", " ", text) if re.search(r"(^|\s)\d", text) else text
+    phrases = [text, *text.split(","), *(word for word in text.split() if len(word) > 1 or word == "%")]
     known = next(filter(None, map(unit_named, phrases)), None)
-    return known.symbol if known and not re.search(r"\s\d+\s", text) else ""
+    return known.symbol if known else ""
 
 
 def _split_bare_unit(text: str) -> tuple[str, str]:

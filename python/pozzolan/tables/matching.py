@@ -68,10 +68,10 @@ def require_column(table: Table, name: str) -> Column:
 def _replicates(table: Table, quantity: Quantity) -> list[Column]:
     """Find columns like "Cube 1", "Cube 2" and "Cube 3". "Strength 1", "… 7" and "… 28" are ages."""
     keys = keys_of_all([quantity])
+    # "Cube 1" says nothing of what was measured, so it stands only for the strength that a test gives.
+    bare = _SPECIMENS if re.fullmatch("((flexural|splitting)_)?strength", quantity.name) else ()
     stems = (
-        keys
-        | {*_SPECIMENS}
-        | {a + b for key in keys for word in _SPECIMENS for a, b in ((key, word), (word, key))}
+        keys | {*bare} | {a + b for key in keys for word in _SPECIMENS for a, b in ((key, word), (word, key))}
     )
     for stem in sorted(stems, key=lambda stem: (stem in _SPECIMENS, stem)):
         numbered = [
@@ -154,7 +154,7 @@ def stated_unit(table: Table, quantity: Quantity, columns: Sequence[Column]) -> 
 
 def match_dates(table: Table, quantity: Quantity, found: Sequence[Column]) -> list[Column]:
     """Return the columns of the casting and testing dates, if they are the best account of an age."""
-    if dimension(quantity.unit) != "time" and quantity.name.casefold() != "age":
+    if not keys_of_all([quantity]) & keys_of("age", "curing time"):
         return []
     if found and has_numbers(table, found[0]) and not _is_only_initials(found[0], quantity):
         return []

@@ -59,16 +59,42 @@ def _settle(table: Table, column: Column, notation: Notation, elsewhere: set[str
     )
 
 
+def _second_header(table: Table, rows: pl.DataFrame, columns: Sequence[Column]) -> int | None:
+    """Find a row with a header's name among its numbers, unless it only repeats the header."""
+    names = {key for column in table.columns for key in column.keys}
+    cells = [column.cells for column in columns]
+    worded = rows.filter(pl.any_horizontal(pl.col(cells).str.contains(r"^\s*\pL")))
+    for row, *texts in (
+        worded.unique(cells, keep="first", maintain_order=True).select(ROW, *cells).fill_null("").rows()
+    ):
+        repeats = all(
+            column.title.strip().startswith(text.strip()) for column, text in zip(columns, texts, strict=True)
+        )
+        if (
+            not repeats
+            and not any(map(read_number, texts))
+            and any(Column(0, text).keys & names for text in texts if not is_missing(text))
+        ):
+            return int(row)
+    return None
+
+
 def survey(table: Table, columns: Sequence[Column]) -> dict[Column, Notation]:
     """Read all of `columns` to learn their notation, so that a late cell counts as much as an early one."""
     notations = {column: Notation(table.decimal or ".") for column in columns}
     texts = [column for column in notations if table.head[column.cells].dtype in TEXT]
     if not texts:
         return notations
-    for batch in table.batches(texts):
+    for batch in table.tests(texts):
         plain = batch.select(
             pl.col(column.cells).cast(pl.String).cast(pl.Float64, strict=False) for column in texts
         )
+        if plain.null_count().sum_horizontal().item() and not table.second_header and table.typed is None:
+            table.second_header = _second_header(
+                table, batch.filter(plain.select(pl.any_horizontal(pl.all().is_null())).to_series()), texts
+            )
+            if table.second_header:
+                return survey(table, columns)
         for column, values in zip(texts, plain, strict=True):
             notation = notations[column]
             notation.largest = max(notation.largest, values.to_frame().max().item() or 0)
@@ -81,7 +107,7 @@ def survey(table: Table, columns: Sequence[Column]) -> dict[Column, Notation]:
     # Plain numbers, which are most, can only mislead in a table that may have decimal commas.
     ambiguous = any(notation.ambiguous for notation in notations.values())
     if not table.decimal and ("," in marks() or ambiguous or table.separator == ";"):
-        for batch in table.batches(texts):
+        for batch in table.tests(texts):
             for column in texts:
                 cells = typed_in(batch, column)
                 notations[column].learn(cells.filter(cells.str.contains(".", literal=True)))

@@ -148,7 +148,7 @@ class FromDates(Source):
             return
         proven: set[str] = set()
         example = None
-        for batch in table.batches(self.columns):
+        for batch in table.tests(self.columns):
             readings = zip(self.columns, *(self._dates(batch, order) for order in DATE_ORDERS), strict=True)
             for column, *dates in readings:
                 proven |= {

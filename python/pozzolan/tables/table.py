@@ -42,6 +42,8 @@ class Table:
     #: What was decided in reading it, for the user to check.
     remarks: list[str] = field(default_factory=list)
     known_height: int | None = None
+    #: The row, once it has been found, in which another table starts below this one.
+    second_header: int | None = None
 
     def batches(self, columns: Sequence[Column] | None = None) -> Iterator[pl.DataFrame]:
         """Yield the rows in order, without blank ones or notes below the data. There is always a batch."""
@@ -51,6 +53,11 @@ class Table:
             height += batch.height
             yield batch
         self.known_height = height
+
+    def tests(self, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
+        """Yield batches without the rows that are no tests, whose totals and slips are no evidence."""
+        for batch in self.batches(columns):
+            yield batch.filter(pl.col(FAULT).is_null()) if FAULT in batch else batch
 
     @property
     def height(self) -> int:
@@ -83,16 +90,20 @@ class Table:
             self.remarks.append(text)
 
     def _sift(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Drop blank rows, and mark totals and means."""
+        """Drop blank rows, and mark totals, means and a second table."""
         cells = [pl.col(column.cells) for column in self.columns]
         suspect = pl.coalesce(cells).str.contains(rf"^\s*$|{_SUMMARY}").fill_null(True)
-        if not batch.select(suspect.any()).item():
+        if not self.second_header and not batch.select(suspect.any()).item():
             return batch
         first = pl.coalesce(cell.str.strip_chars().replace("", None) for cell in cells)
-        summary = pl.when(first.str.contains(_SUMMARY)).then(
-            pl.format("'{}' is a summary row, not a test", first)
+        fault = pl.when(first.str.contains(_SUMMARY)).then(
+            pl.format("'{}' marks a summary row, not a test", first)
         )
-        batch = batch.with_columns(pl.coalesce(pl.col(f"^{FAULT}$"), summary).alias(FAULT))
+        if self.second_header:
+            is_below = first.is_not_null() & (pl.col(ROW) >= self.second_header)
+            other = pl.lit(f"row {self.second_header} starts another table, with other columns")
+            fault = pl.when(is_below).then(other).otherwise(fault)
+        batch = batch.with_columns(pl.coalesce(pl.col(f"^{FAULT}$"), fault).alias(FAULT))
         return batch.filter(first.is_not_null() | pl.col(FAULT).is_not_null())
 
     def _without_footnotes(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

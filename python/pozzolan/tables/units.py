@@ -27,6 +27,7 @@ _SPELLINGS = {
     Unit("days", "time", 1440): "d day tag tage dia dias día días jour jours",
     Unit("weeks", "time", 7 * 1440): "wk wks week wochen semanas",
     Unit("years", "time", 365 * 1440): "yr yrs year",
+    Unit("months", "calendar", 1): "month monate meses",  # of no fixed length, so never converted
     Unit("%", "share", 1): "pct percent percentage",
     Unit("fraction", "share", 100): "ratio frac",
     Unit("kg/m³", "density", 1): "kgm3 kgm-3 kg/cum",
