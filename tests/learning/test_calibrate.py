@@ -170,6 +170,9 @@ def test_calibrating_again_replaces_the_first_labs_scale_error_and_cautions(lab)
     second = pz.calibrate(first, lab.assign(strength=1.2 * lab.strength), "strength")
     assert second.stages[0].formula == first.stages[0].formula and second.name == "mortar_nlr_calibrated"
     assert not any(second.check(lab).notes)
+    assert (
+        second.description == "Nonlinear regression, from 450 mortar tests. Calibrated to a lab's 40 tests."
+    )
     assert pz.metrics(1.2 * lab.strength, second(lab))["rmse"] < 3.2
 
 

@@ -60,7 +60,8 @@ def margins(data: Dataset) -> Floats:
     if data.groups.max() * LEAST_MARGIN >= 3:
         return np.full(len(data.inputs), LEAST_MARGIN)
     gaps = np.array([mix_codes(np.column_stack([data.groups, values])).max() for values in data.x.T])
-    return (3 / np.maximum(gaps, 3)).clip(LEAST_MARGIN)
+    shares: Floats = 3 / np.maximum(gaps, 3)
+    return shares.clip(LEAST_MARGIN)
 
 
 def input_ranges(data: Dataset) -> dict[str, tuple[float, float]]:

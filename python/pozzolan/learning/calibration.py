@@ -1,5 +1,6 @@
 """Moving a published model to a laboratory's own tests."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -59,12 +60,13 @@ def calibrate(model: Model, table: Any, target: str, *, group: str | None = None
     parent = one_stage(model, data.columns)
     data, before = screened(parent, data)
     stage = _moved(parent, data, before)
-    about = f"{model.name or 'A model'}, calibrated to {len(data)} tests."
+    # What the description said of calibrating, as advice or as history, no longer holds.
+    about = [each for each in re.split(r"(?<=\.) ", stage.description) if "calibrat" not in each.lower()]
     labelled = replace(
         stage,
         output=replace(stage.output, unit="") if in_another_unit(data, before) else stage.output,
         name=name or f"{model.name.removesuffix('_calibrated')}_calibrated".lstrip("_"),
-        description=f"{about} Before that: {stage.description}" if stage.description else about,
+        description=" ".join([*about, f"Calibrated to a lab's {len(data)} tests."]).strip(),
         report={"method": "calibrate", "settings": {"model": model.name, "group": group}, **stage.report},
     )
     return Model.from_stages([labelled])

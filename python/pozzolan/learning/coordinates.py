@@ -82,7 +82,7 @@ def coordinates(stage: Stage, scale: str, offset: str, data: Dataset, ratio: flo
     signed = np.array([name in found.signed or name == scale for name in template.names])
     size = rms(data.y)
     slopes = template(_reference(stage, data), origin)[1]
-    active = np.isfinite(slopes) & (slopes != 0)
+    active = (np.abs(slopes) < 1e150) & (slopes != 0)
     typical = np.sqrt((np.where(active, slopes, 0) ** 2).sum(axis=0) / np.maximum(active.sum(axis=0), 1))
     unit = np.divide(size, typical, out=np.abs(origin) / MOST_EFFECT, where=typical > 0)
     widths = FREEDOM * np.where(signed, 1, np.clip(np.abs(origin), LEAST_EFFECT * unit, MOST_EFFECT * unit))

@@ -136,7 +136,7 @@ def _solve(template: Template, data: Dataset, max_steps: int) -> Minimum:
     minimum = minimise(problem, template.start, max_steps)
     if minimum.converged:
         return minimum
-    undefined = ~np.isfinite(minimum.residuals + minimum.slopes.sum(axis=1))
+    undefined = ~(np.isfinite(minimum.residuals) & np.isfinite(minimum.slopes).all(axis=1))
     if undefined.any():
         inputs = _values(dict(zip(data.inputs, data.x[undefined][0], strict=True)))
         raise FitError(

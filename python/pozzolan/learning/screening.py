@@ -37,6 +37,9 @@ def screened(stage: Stage, data: Dataset) -> tuple[Dataset, Floats]:
         raise FitError(f"A scale, an offset and an error take 3 different tests, not {distinct}. Add tests.")
     if not (predicted.any() and data.y.any()):
         raise FitError(f"There is no scale to find: the model, or {data.target!r}, is 0 in every test.")
+    if np.abs(predicted).max() > 1e100:
+        row = data.rows[np.abs(predicted).argmax()]
+        raise FitError(f"The model gives more than 1e100 at index {row}. Check that row and the parameters.")
     # The folds of a cross-validation come from tests that have been screened whole.
     doubts = [] if data.screened else list(_doubts(stage, data, predicted))
     for doubt in doubts:

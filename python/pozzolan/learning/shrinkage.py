@@ -118,7 +118,7 @@ def _made_independent(linear: Floats, groups: Indices) -> tuple[Floats, Floats, 
     parts = (
         [root / np.sqrt(size * (1 + ratio * size)) for size, root in between.items()] for ratio in RATIOS
     )
-    roots = np.linalg.qr(np.array([np.vstack([within, *part]) for part in parts]), mode="r")
+    roots = np.asarray(np.linalg.qr([np.vstack([within, *part]) for part in parts], mode="r"))
     log_determinant = np.log1p(np.outer(RATIOS, kinds)) @ counts - len(linear) * np.log1p(RATIOS)
     jeffreys = np.log(RATIOS) / 2 - np.log1p(RATIOS)
     return RATIOS, roots * np.sqrt(1 + RATIOS)[:, None, None], jeffreys - log_determinant / 2

@@ -1,20 +1,22 @@
-"""Results that read as a table."""
+"""Results that can be drawn, or read as a table."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 
-class Tabular(ABC):
-    @abstractmethod
-    def to_table(self) -> dict[str, list[Any]]:
-        """The result as a dict of columns, which pandas and polars take as it is."""
-
+class Plottable:
     def plot(self, **options: Any) -> Any:
         """Draw the result with matplotlib."""
         from pozzolan.plots import plot
 
         return plot(self, **options)
+
+
+class Tabular(Plottable, ABC):
+    @abstractmethod
+    def to_table(self) -> dict[str, list[Any]]:
+        """The result as a dict of columns, which pandas and polars take as it is."""
 
     def _text(self, headers: Sequence[str] = ()) -> str:
         table = self.to_table()

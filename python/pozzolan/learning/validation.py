@@ -11,10 +11,10 @@ from pozzolan.learning.calibration import calibrate
 from pozzolan.learning.data import Dataset, Floats, Indices, read_tests
 from pozzolan.learning.fitting import fit, starting_model
 from pozzolan.learning.merging import one_stage
-from pozzolan.learning.screening import screened
 from pozzolan.learning.scores import Metrics, metrics
+from pozzolan.learning.screening import screened
 from pozzolan.learning.splits import kfold
-from pozzolan.learning.tabular import Tabular
+from pozzolan.learning.tabular import Plottable, Tabular
 from pozzolan.model import Model
 
 Method = str | Model | Callable[[dict[str, Any]], Model]
@@ -30,6 +30,7 @@ class Comparison(Tabular, Mapping[str, Metrics]):
     #: Each test's position in the table.
     rows: Indices
     scores: dict[str, Metrics]
+    unit: str = ""
 
     def __getitem__(self, name: str) -> Metrics:
         return self.scores[name]
@@ -59,9 +60,11 @@ class Comparison(Tabular, Mapping[str, Metrics]):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Validation(Metrics):
+class Validation(Plottable, Metrics):
     """The metrics of predictions that were each made without the test's own fold."""
 
+    target: str
+    unit: str
     observed: Floats
     predicted: Floats
     #: Each test's position in the table.
@@ -83,6 +86,9 @@ def compare(
     if outside not in ("nan", "raise", "extrapolate"):
         raise InputError(f"outside must be 'nan', 'raise' or 'extrapolate' in a comparison; got {outside!r}.")
     named = _named(models)
+    units = {model.output.unit for model in named.values()} - {""}
+    if len(units) > 1:
+        raise InputError(f"The models answer in {' and '.join(sorted(units))}. Compare those of one unit.")
     data = read_tests(table, target, list(dict.fromkeys(name for m in named.values() for name in m.inputs)))
     predicted, kept, causes = {}, np.ones(len(data), dtype=bool), []
     for name, model in named.items():
@@ -98,7 +104,7 @@ def compare(
         if outside == "raise" or not kept.any():
             raise OutsideError(account + cure)
         warn(f"{account} They are left out for every model.{cure}", PozzolanWarning)
-    return _comparison(data, predicted, kept)
+    return replace(_comparison(data, predicted, kept), unit=next(iter(units), ""))
 
 
 def cross_validate(
@@ -135,7 +141,14 @@ def cross_validate(
     scores = metrics(data.y, predicted)
     left_out = data.left_out + scores.left_out
     return Validation(
-        scores.scores, scores.rows, left_out, observed=data.y, predicted=predicted, positions=data.rows
+        scores.scores,
+        scores.rows,
+        left_out,
+        target=target,
+        unit=method.output.unit if isinstance(method, Model) else "",
+        observed=data.y,
+        predicted=predicted,
+        positions=data.rows,
     )
 
 
