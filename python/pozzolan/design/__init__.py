@@ -12,12 +12,22 @@ _HOMES = {
     "optimum": "Optimum Front",
     "sweeps": "sweep Sweep",
     "replacement": "replacement_ratio Replacement",
-    "codes": "characteristic_strength required_mean_strength",
+    "codes": "characteristic_strength required_mean_strength AciRules",
 }
 _HOME = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    pass
+    from .codes import AciRules as AciRules
+    from .codes import characteristic_strength as characteristic_strength
+    from .codes import required_mean_strength as required_mean_strength
+    from .optimization import front as front
+    from .optimization import optimize as optimize
+    from .optimum import Front as Front
+    from .optimum import Optimum as Optimum
+    from .replacement import Replacement as Replacement
+    from .replacement import replacement_ratio as replacement_ratio
+    from .sweeps import Sweep as Sweep
+    from .sweeps import sweep as sweep
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,0 +1,155 @@
+"""From the few quantities that vary to all that a model needs: as planned, and as really batched."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from ..errors import InputError, PozzolanError, suggestion
+from ..formula import Formula, symbol, to_text
+from ..formula.graph import as_number, where
+from ..model import Model
+from ..model.arrays import Array, as_real
+from ..uncertainty import Distribution, scattered
+from ..uncertainty.causes import medians
+from ..uncertainty.from_scipy import from_scipy
+from ..uncertainty.problem import Problem
+
+
+class Mixes:
+    """A family of mixes: the `varied` quantities take a value a mix, and the `given` ones are common to all.
+
+    What is given is a number, a distribution or a formula of the rest. `scatter` may name any of these but
+    a distribution.
+    """
+
+    def __init__(self, varied: Collection[str], given: Any, scatter: Any) -> None:
+        given, self.scatter = by_name("The inputs", given), by_name("scatter", scatter)
+        self.varied, self.names = tuple(varied), (*varied, *given)
+        for name in set(varied) & set(given):
+            raise InputError(f"'{name}' is both chosen and given. Keep one.")
+        self.given = {name: _entry(name, entry) for name, entry in given.items()}
+        self.formulas = {
+            name: Formula(text, self.names) for name, text in self.given.items() if isinstance(text, str)
+        }
+        laws = {name: law for name, law in self.given.items() if isinstance(law, Distribution)}
+        self.require(self.scatter, "scatter")
+        for name in set(laws) & set(self.scatter):
+            raise InputError(f"'{name}' has both a distribution and a scatter. Keep one.")
+        for name, formula in self.formulas.items():
+            self.require(formula.names, f"The formula for '{name}'")
+        self.random = {*laws, *(name for name, size in self.scatter.items() if _sd(name, size) > 0)}
+        self._planned = self.given | {name: law.quantile(0.5) for name, law in laws.items()}
+        self._every_name = Model("0", inputs=self.names)
+        self._batched = self.given | self._scattered_formulas()
+
+    def require(self, names: Iterable[str], user: str) -> None:
+        if missing := [name for name in names if name not in self.names]:
+            raise InputError(
+                f"{user} needs {', '.join(map(repr, missing))}, which nothing gives."
+                f"{suggestion(missing[0], self.names)} Add a value for it, or correct the name."
+            )
+
+    def refuse_unused(self, used: Collection[str]) -> None:
+        """Catch a misspelt name, which would otherwise change nothing and go unnoticed."""
+        needed = self.sources(used)
+        for name in self.names:
+            if name not in needed:
+                raise InputError(
+                    f"Nothing uses '{name}'.{suggestion(name, needed)} Correct it, or leave it out."
+                )
+
+    def sources(self, names: Iterable[str]) -> set[str]:
+        """Return `names`, and every name that their formulas draw on."""
+        found = list(names)
+        for name in found:
+            if name in self.formulas:
+                found += [each for each in self.formulas[name].names if each not in found]
+        return set(found)
+
+    def depends(self, name: str, on: Collection[str]) -> bool:
+        return not self.sources([name]).isdisjoint(on)
+
+    def planned(self, values: Mapping[str, Any]) -> dict[str, Array]:
+        """Return a flat column for every name: without scatter, and with distributions at their medians."""
+        problem = Problem(self._every_name, {**self._planned, **values}, model_error=False)
+        return dict(zip(self.names, medians(problem), strict=True))
+
+    def batched(self, model: Model, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the inputs that `propagate` takes for `model`, with their scatter."""
+        entries, needed = {**self._batched, **values}, self.sources(model.inputs)
+        for name in needed & self.scatter.keys():
+            if name in self.formulas:
+                needed.add(self._noise(name))
+            else:
+                entries[name] = scattered(entries[name], self.scatter[name])
+        return {name: entry for name, entry in entries.items() if name in needed}
+
+    def _scattered_formulas(self) -> dict[str, Any]:
+        """A formula has no value until the draws are made, so its scatter is a further input, about 1."""
+        entries: dict[str, Any] = {}
+        for name in self.formulas.keys() & self.scatter.keys():
+            value, noise = as_number(self.formulas[name].root), symbol(self._noise(name))
+            is_share = "%" in str(self.scatter[name])
+            entries[name] = to_text(
+                value * noise if is_share else where(abs(value) > 0, value + (noise - 1), value)
+            )
+            entries[self._noise(name)] = scattered(1.0, self.scatter[name])
+        return entries
+
+    def _noise(self, name: str) -> str:
+        noise = f"{name}_scatter"
+        while noise in self.names:
+            noise += "_"
+        return noise
+
+
+def require_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a Model, not {type(model).__name__}. Wrap a formula in pz.Model(...).")
+
+
+def by_name(role: str, given: Any) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{role} must be a dict by name, such as {{'age': 28}}; got {type(given).__name__}.")
+    return dict(given or {})
+
+
+def finite_number(name: str, given: Any) -> float:
+    value = as_real(name, given)
+    if not isinstance(value, float):
+        raise InputError(
+            f"'{name}' must be one number, not an array. For several cases, make a call for each."
+        )
+    if not math.isfinite(value):
+        raise PozzolanError(f"'{name}' must be a finite number; got {value}.")
+    return value
+
+
+def share(name: str, given: Any) -> float:
+    value = finite_number(name, given)
+    if not 0 < value < 1:
+        raise PozzolanError(
+            f"{name} must lie between 0 and 1, exclusive; got {value:g}. For 95 %, pass 0.95."
+        )
+    return value
+
+
+def count(name: str, given: Any, most: int) -> int:
+    value = finite_number(name, given)
+    if not (value.is_integer() and 2 <= value <= most):
+        raise PozzolanError(f"{name} must be a whole number from 2 to {most:,}; got {given!r}.")
+    return int(value)
+
+
+def _entry(name: str, given: Any) -> str | float | Distribution:
+    if isinstance(given, str):
+        return given
+    law = given if isinstance(given, Distribution) else from_scipy(name, given)
+    if law is None:
+        return finite_number(name, given)
+    finite_number(name, law.quantile(0.5))
+    return law
+
+
+def _sd(name: str, scatter: Any) -> float:
+    return finite_number(f"scatter of {name}", scattered(1.0, scatter).std)

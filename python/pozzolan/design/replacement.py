@@ -1,0 +1,146 @@
+"""How much of a binder's cement fly ash can replace before the strength falls away."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, OutsideError, PozzolanError
+from ..learning.tabular import Tabular
+from ..model import Model
+from ..model.arrays import Array
+from ..model.equation import Phase
+from ..model.outside import Outside
+from .mixes import count, finite_number, require_model
+from .sweeps import MOST_POINTS, held_inputs
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Replacement(Tabular):
+    """The knee of strength against r = ash / (cement + ash). Where there is none, `notes` says why."""
+
+    model: Model
+    binder: float
+    #: The r at the knee, the doses and the strength there, and that strength's share of the one without ash.
+    ratio: float
+    cement: float
+    fly_ash: float
+    strength: float
+    kept: float
+    #: Values of r from 0 to 1, and the strength at each.
+    ratios: Array
+    curve: Array
+    #: The bare equation's strength and slope in r, at r = 0 and at r = 1.
+    tangents: tuple[tuple[float, float], ...]
+    notes: tuple[str, ...]
+
+    def to_table(self) -> dict[str, list[Any]]:
+        """A row for each point of the curve."""
+        ash = self.binder * self.ratios
+        columns = {"ratio": self.ratios, "cement": self.binder - ash, "fly_ash": ash, "strength": self.curve}
+        return {name: column.tolist() for name, column in columns.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+    def __repr__(self) -> str:
+        figures = {name: getattr(self, name) for name in ("ratio", "cement", "fly_ash", "strength", "kept")}
+        rows = [(name, f"{value:.4g}") for name, value in figures.items() if not math.isnan(value)]
+        rows += [("note", note) for note in self.notes]
+        title = f"Replacement of cement by ash in a binder of {self.binder:g}"
+        return "\n  ".join([title, *(f"{label:<9} {text}" for label, text in rows)])
+
+
+def replacement_ratio(
+    model: Model,
+    binder: float,
+    at: Mapping[str, float] | None = None,
+    *,
+    cement: str = "cement",
+    ash: str = "fly_ash",
+    points: int = 101,
+    outside: str | float = "nan",
+) -> Replacement:
+    """Find where the tangents of strength against replacement, at no ash and at no cement, cross.
+
+    Parameters
+    ----------
+    model : Model
+    binder : float
+        Cement plus ash, which stays fixed, in the unit of those inputs.
+    at : dict, optional
+        Values of the other inputs. One left out is at the data's mean.
+    cement, ash : str
+        The names of the two doses.
+    points : int
+        How many the curve has.
+    outside : "nan", "raise", "extrapolate" or a number
+        What a point of the curve gives if it is not valid. Unless "extrapolate", the inputs at both ends
+        must be valid.
+    """
+    require_model(model)
+    if cement == ash or not {cement, ash} <= set(model.inputs):
+        raise InputError(
+            f"The model needs inputs for two doses, '{cement}' and '{ash}', but has {', '.join(model.inputs)}. "
+            "Name them with cement= and ash=. Where the ash is a share of the binder already, use pz.sweep."
+        )
+    if not (total := finite_number("binder", binder)) > 0:
+        raise PozzolanError(f"binder must be above 0; got {total:g}.")
+    held = {name: finite_number(name, value) for name, value in held_inputs(model, at, [cement, ash]).items()}
+    policy = Outside.from_option(outside)
+    quiet = policy.fill if outside == "nan" else outside
+
+    def mix(ratio: Any) -> dict[str, Any]:
+        return held | {cement: total - total * ratio, ash: total * ratio}
+
+    ratios = np.linspace(0, 1, count("points", points, MOST_POINTS))
+    check = model.check(**mix(ratios))
+    for end in (0, -1):
+        faults = [each.rank for each in check.findings(check.codes[end]) if each.rank]
+        if policy.guarded and any(phase != Phase.RESULT for _, phase in faults):
+            raise OutsideError(
+                f"The tangent at r = {-end} would rest on a mix outside the model's validity: "
+                f"{check.reasons[end]}. Change binder= or at=, or pass outside='extrapolate'."
+            )
+    ends, slopes = model.value_and_gradient(
+        **mix(np.array([0.0, 1.0])), wrt=[cement, ash], outside="extrapolate"
+    )
+    tangents = tuple(zip(ends.tolist(), (total * (slopes[ash] - slopes[cement])).tolist(), strict=True))
+    ratio, notes = _crossing(tangents)
+    strength = math.nan if notes else model(**mix(ratio), outside=quiet)
+    curve = model(**mix(ratios), outside=quiet)
+    for code in dict.fromkeys(check.codes[check.codes != 0].tolist()):
+        where = ratios[check.codes == code]
+        place = f"at r = {where[0]:.3g}" + f" to {where[-1]:.3g}" * (len(where) > 1)
+        notes.append(f"{place}, {check.explain(code)}")
+    kept = strength / float(curve[0]) if curve[0] else math.nan
+    return Replacement(
+        model,
+        total,
+        ratio,
+        total - total * ratio,
+        total * ratio,
+        strength,
+        kept,
+        ratios,
+        curve,
+        tangents,
+        tuple(notes),
+    )
+
+
+def _crossing(tangents: tuple[tuple[float, float], ...]) -> tuple[float, list[str]]:
+    """Return the r at which the tangents cross, or NaN and the reason."""
+    (start, first), (end, last) = tangents
+    if not np.isfinite(tangents).all():
+        return math.nan, ["the curve has no finite slope at an end, so there is no ratio"]
+    if abs(first - last) <= 1e-9 * max(abs(first), abs(last)):
+        return math.nan, ["the tangents are parallel and do not cross, so there is no ratio"]
+    ratio = (end - last - start) / (first - last)
+    if not 0 < ratio < 1:
+        return math.nan, [
+            f"the tangents do not cross between r = 0 and 1 (but at {ratio:.3g}), so there is no ratio"
+        ]
+    return ratio, []

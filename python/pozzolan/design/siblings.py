@@ -1,0 +1,25 @@
+"""Other published equations for the same quantity, which give a second opinion."""
+
+from collections.abc import Sequence
+
+from ..catalogue import models as catalogue
+from ..model import Model, Stage
+
+
+def siblings(models: Sequence[Model]) -> list[Model]:
+    """Return each model with one published stage swapped for another of the same inputs and result."""
+    found = list(models)
+    for model in models:
+        for index, stage in enumerate(model.stages):
+            if stage.name not in catalogue or catalogue[stage.name].stages != (stage,):
+                continue
+            for published in catalogue.values():
+                if published.name != stage.name and _role(published.stages[0]) == _role(stage):
+                    stages = *model.stages[:index], *published.stages, *model.stages[index + 1 :]
+                    other = published if len(stages) == 1 else Model.from_stages(stages)
+                    found += [other] * (other not in found)
+    return found[len(models) :]
+
+
+def _role(stage: Stage) -> list[str]:
+    return [quantity.name for quantity in (*stage.inputs, stage.output)]

@@ -1,0 +1,36 @@
+"""Propagation for grids and searches, where poor mixes are expected and deserve a note, not a warning."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..formula import Node
+from ..model import Model
+from ..model.arrays import thread_count
+from ..uncertainty import Propagation
+from ..uncertainty.outcome import Graphs
+from ..uncertainty.plan import Sampling, plan_for, simulate
+from ..uncertainty.problem import Problem
+
+
+def spread(
+    model: Model,
+    inputs: Mapping[str, Any],
+    levels: tuple[float, ...],
+    n: int,
+    *,
+    below: float | None = None,
+    guarded: bool = True,
+    seed: int = 0,
+    threads: int | None = None,
+    **options: Any,
+) -> Propagation:
+    """Return quantiles and a probability as `propagate` does. Whether its moments exist is not looked into."""
+    problem = Problem(model, inputs, guarded=guarded, below=below, **options)
+    sampling = Sampling.checked("sobol", seed, n if problem.laws else 32)._replace(levels=levels)
+    results = simulate(problem, plan_for(problem, sampling.draws, _outputs), sampling, thread_count(threads))
+    return Propagation(problem, sampling, results, None)
+
+
+def _outputs(graphs: Graphs) -> list[Node]:
+    outcome = graphs.of_uniforms()
+    return [outcome.value, outcome.inside()]
