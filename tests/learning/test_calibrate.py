@@ -118,6 +118,11 @@ def test_a_pole_stays_though_the_model_does_not_declare_it(lab, formula, stays):
     assert ("c" in calibrated.report["held"]) == stays
 
 
+def test_the_power_of_a_negative_number_stays_whole(lab):
+    parent = pz.Model("a*(0.5 - w_c)**n + 10*log(age + 9)", {"a": 300, "n": 2})
+    assert moved(pz.calibrate(parent, lab, "strength"), parent) == {"a"}
+
+
 def test_no_pole_is_made_however_hard_the_tests_pull(lab):
     parent = pz.Model("a*age**b/(w_c + c)", {"a": 10, "b": 0.2, "c": 0.1})
     calibrated = pz.calibrate(parent, lab.assign(y=10 * lab.age**-0.1 / (lab.w_c - 0.2)), "y")

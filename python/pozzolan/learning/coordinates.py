@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pozzolan.formula import Node
 from pozzolan.formula.graph import symbols
 from pozzolan.learning.data import Dataset, Floats
 from pozzolan.learning.freedom import restraints, unseen
 from pozzolan.learning.scatter import rms
 from pozzolan.learning.template import Template, graphs, parsed
-from pozzolan.model.stage import Stage
+from pozzolan.model.stage import Quantity, Stage
 
 # The priors' sds: of a parameter as a share of its size, and of the offset as a share of the result.
 # On real mortars and concretes, estimating them from the lab's own tests predicted worse than fixing them.
@@ -55,21 +56,8 @@ def coordinates(stage: Stage, scale: str, offset: str, data: Dataset, ratio: flo
     """Decide what may move, and how easily. The tests are about `ratio` times the stage's results."""
     root = parsed(stage).root
     inner = {name: value for name, value in stage.parameters.items() if name not in (scale, offset)}
-    lows = {
-        each.name: max(
-            each.range[0] if each.range else -np.inf, -np.inf if each.floor is None else each.floor
-        )
-        for each in stage.inputs
-    }
-    found = restraints(
-        root,
-        inner,
-        [
-            name
-            for name, low in lows.items()
-            if low >= 0 or (low == -np.inf and data.columns[name].min() >= 0)
-        ],
-    )
+    not_negative = [each.name for each in stage.inputs if _least(each, data) >= 0]
+    found = restraints(root, inner, not_negative)
     limits = graphs(stage, [*stage.conditions, *(pole.divisor for pole in stage.poles)])
     held = dict.fromkeys(stage.fixed, "the model fixes it")
     held |= dict.fromkeys(symbols(*limits), "the model's limits depend on it") | found.held
@@ -80,23 +68,43 @@ def coordinates(stage: Stage, scale: str, offset: str, data: Dataset, ratio: flo
     template = Template(stage, [*(name for name in inner if name not in held), scale, offset])
     origin = np.append(template.start[:-2], template.start[-2:] * ratio)
     signed = np.array([name in found.signed or name == scale for name in template.names])
-    size = rms(data.y)
     slopes = template(_reference(stage, data), origin)[1]
-    active = (np.abs(slopes) < 1e150) & (slopes != 0)
-    typical = np.sqrt((np.where(active, slopes, 0) ** 2).sum(axis=0) / np.maximum(active.sum(axis=0), 1))
-    unit = np.divide(size, typical, out=np.abs(origin) / MOST_EFFECT, where=typical > 0)
-    widths = FREEDOM * np.where(signed, 1, np.clip(np.abs(origin), LEAST_EFFECT * unit, MOST_EFFECT * unit))
-    widths[-2:] = 1, OFFSET_FREEDOM * size
-
-    unknown = unseen(root, template.names[:-2], data.inputs, data.constant)
-    if len(data.constant) == len(data.inputs):
-        unknown = dict.fromkeys([*template.names[:-2], offset], "only one mix was tested")
-    silent = np.count_nonzero(template(data.x, origin)[1], axis=0) == 0
-    unknown = {
-        name: "no test depends on it" for name, none in zip(template.names, silent, strict=True) if none
-    } | unknown
+    widths = FREEDOM * np.where(signed, 1, _sizes(origin, slopes / rms(data.y)))
+    widths[-2:] = 1, OFFSET_FREEDOM * rms(data.y)
+    unknown = _unknowable(root, template, data)
     moving = np.array([name not in unknown for name in template.names])
     return Coordinates(template, origin, widths, signed, moving, held | unknown)
+
+
+def _least(quantity: Quantity, data: Dataset) -> float:
+    """The least value of an input: as the model states it or, if it does not, as tested."""
+    stated = [
+        end for end in (quantity.floor, quantity.range[0] if quantity.range else None) if end is not None
+    ]
+    return max(stated, default=float(data.columns[quantity.name].min()))
+
+
+def _sizes(values: Floats, effects: Floats) -> Floats:
+    """Each parameter's magnitude, held to where its `effects` are neither trifling nor overwhelming."""
+    active = (np.abs(effects) < 1e150) & (effects != 0)
+    typical = np.sqrt((np.where(active, effects, 0) ** 2).sum(axis=0) / np.maximum(active.sum(axis=0), 1))
+    unit = np.divide(1, typical, out=np.abs(values) / MOST_EFFECT, where=typical > 0)
+    sizes: Floats = np.clip(np.abs(values), LEAST_EFFECT * unit, MOST_EFFECT * unit)
+    return sizes
+
+
+def _unknowable(root: Node, template: Template, data: Dataset) -> dict[str, str]:
+    """The parameters that these tests say nothing about, each with the reason."""
+    *inner, _, offset = template.names
+    if len(data.constant) == len(data.inputs):
+        return dict.fromkeys([*inner, offset], "only one mix was tested")
+    reasons = {}
+    for name, slopes in zip(inner, template(data.x, template.start)[1].T, strict=False):
+        if not slopes.any():
+            reasons[name] = "no test depends on it"
+        elif np.isnan(slopes).any():  # as for the power of a negative number
+            reasons[name] = "the formula has no slope in it at some test"
+    return reasons | unseen(root, inner, data.inputs, data.constant)
 
 
 def _reference(stage: Stage, data: Dataset, rows: int = 500) -> Floats:

@@ -52,11 +52,8 @@ def scaled(stage: Stage) -> tuple[Stage, str, str]:
             start, defined = mark.end() - 1, mark["defined"]
     text = stage.formula if defined else f"{stage.formula[:start]}{inner} = {stage.formula[start:]}"
     formula = f"{text.rstrip()}\n{scale}*{defined or inner} + {offset}"
-    return (
-        replace(stage, formula=formula, parameters={**stage.parameters, scale: 1.0, offset: 0.0}),
-        scale,
-        offset,
-    )
+    parameters = {**stage.parameters, scale: 1.0, offset: 0.0}
+    return replace(stage, formula=formula, parameters=parameters), scale, offset
 
 
 def declared(stage: Stage) -> set[str]:
