@@ -34,7 +34,7 @@ def test_numbers_read_as_people_type_them(text, value, unit, mark):
 
 
 @pytest.mark.parametrize(
-    "text", ["", ".", "1.2.3", "1,23,4", "12 34", "<5", "ca. 5", "3-5", "10²", "1_0", "7/28", "2 months"]
+    "text", ["", ".", "1.2.3", "1,23,4", "12 34", "<5", "ca. 5", "3-5", "10²", "1_0", "7/28", "2 moons"]
 )
 def test_what_is_not_one_number_is_not_read_as_one(text):
     assert read_number(text) is None

@@ -8,13 +8,16 @@ from typing import Annotated, Any
 
 import typer
 
-from pozzolan.cli import catalogue, learning, scoring
+from pozzolan.cli import catalogue, decisions, learning, scoring
 from pozzolan.machine import __version__
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     catalogue.models,
     scoring.predict,
     scoring.score,
+    decisions.sensitivity,
+    decisions.reliability,
+    decisions.optimize,
     learning.describe,
     learning.evaluate,
     learning.calibrate,

@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,6 +26,7 @@ DISTRIBUTIONS = (
 )
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A catalogue name, a model file or a formula.")]
+ModelNames = Annotated[list[str], Argument(metavar="MODEL...", help="Catalogue names, model files or formulas.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", "--input", metavar="NAME=VALUE", help="An input's value. Repeat it for each input."),
@@ -101,6 +102,10 @@ def span(text: str, name: str) -> tuple[float, float]:
     return number(ends[0], name), number(ends[1], name)
 
 
+def span_or_list(text: str, name: str) -> tuple[float, float] | list[float]:
+    return span(text, name) if re.search(r"\.\.|:", text) else number_list(text, name)
+
+
 def _distribution(node: ast.expr) -> Any:
     if not isinstance(node, ast.Call):
         raise TypeError
@@ -146,6 +151,22 @@ def scatters(texts: Iterable[str] | None, known: Collection[str] | None = None) 
         name: text if text.endswith("%") else number(text, f"The scatter of {name}")
         for name, text in pairs(texts, known).items()
     }
+
+
+def require_plain(inputs: Mapping[str, Any], scatter: Collection[str]) -> None:
+    """Refuse a scatter about what is not a number."""
+    if twice := [name for name in scatter if not isinstance(inputs.get(name, 0.0), float)]:
+        raise InputError(f"{twice[0]} has both --scatter and a distribution or formula. Keep one.")
+
+
+def one_case(settings: Iterable[str], scatter: Iterable[str] | None) -> dict[str, Any]:
+    """Return the inputs of one mix, each with its scatter."""
+    from pozzolan.uncertainty import scattered
+
+    inputs = uncertain_inputs(settings)
+    spreads = scatters(scatter, inputs)
+    require_plain(inputs, spreads)
+    return inputs | {name: scattered(inputs[name], sd) for name, sd in spreads.items()}
 
 
 def correlations(texts: Iterable[str] | None) -> dict[tuple[str, str], float] | None:

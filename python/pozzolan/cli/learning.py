@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import pozzolan as pz
 from pozzolan.cli import arguments
-from pozzolan.cli.arguments import Extrapolate, ModelName, Parameters, Plot, Scatter, Seed
+from pozzolan.cli.arguments import Extrapolate, ModelName, ModelNames, Parameters, Plot, Scatter, Seed
 from pozzolan.cli.output import Json, Output, check_plot, draw, print_json, say, spare_inputs
 from pozzolan.cli.reading import Layout, TableName, Tests
 from pozzolan.cli.terminal import printable
@@ -77,9 +77,7 @@ def describe(
 
 
 def evaluate(
-    model_names: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Catalogue names, model files or formulas.")
-    ],
+    model_names: ModelNames,
     source: TableName,
     parameters: Parameters = None,
     extrapolate: Extrapolate = False,

@@ -160,9 +160,8 @@ def score(
     """
     model = arguments.load_model(model_name, parameters)
     table, settings = _table_and_settings(mixes, settings)
-    fixed, spreads = arguments.uncertain_inputs(settings), arguments.scatters(scatter, model.inputs)
-    if twice := [name for name in spreads if not isinstance(fixed.get(name, 0.0), float)]:
-        raise InputError(f"{twice[0]} has both --scatter and a distribution or formula. Keep one.")
+    fixed, spreads = arguments.uncertain_inputs(settings), arguments.scatters(scatter, [*model.inputs, *arguments.pairs(settings)])
+    arguments.require_plain(fixed, spreads)
     options = arguments.given(n=draws, correlation=arguments.correlations(correlation))
     options |= sampling.options | {"outside": "extrapolate" if extrapolate else "nan"}
     levels = list(dict.fromkeys(arguments.number_list(quantiles, "A quantile")))

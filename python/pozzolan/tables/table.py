@@ -96,7 +96,7 @@ class Table:
         if not self.second_header and not batch.select(suspect.any()).item():
             return batch
         first = pl.coalesce(cell.str.strip_chars().replace("", None) for cell in cells)
-        fault = pl.when(first.str.contains(_SUMMARY)).then(
+        fault: pl.Expr = pl.when(first.str.contains(_SUMMARY)).then(
             pl.format("'{}' marks a summary row, not a test", first)
         )
         if self.second_header:

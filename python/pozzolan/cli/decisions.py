@@ -1,0 +1,152 @@
+"""`sensitivity`, `reliability`, `optimize` and `sweep`: the commands that lead to a choice of mix."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import pozzolan as pz
+from pozzolan.cli import arguments
+from pozzolan.cli.arguments import Correlations, Draws, Extrapolate, ModelName, ModelNames, Parameters, Plot, Sampling, Scatter, UncertainSettings
+from pozzolan.cli.output import Output, check_plot, draw, introduce, print_json, say
+from pozzolan.cli.terminal import printable
+from pozzolan.errors import InfeasibleError
+
+Mix = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help="Inputs, as for --input.")]
+
+
+def _deliver(result: Any, columns: Mapping[str, Sequence[Any]], output: Output, plot: Path | None) -> None:
+    """Put out a result as it shows itself to a person, as it tells a program, or as a table."""
+    if output.is_terminal:
+        print(printable(repr(result)))
+    elif output.as_json and not output.path:
+        print_json(result.to_dict())
+    else:
+        output.columns(columns)
+    if not output.is_terminal:
+        say(*(f"Note: {note}" for note in ([result.notes] if isinstance(result.notes, str) else result.notes) if note))
+    draw(result, plot)
+
+
+def _one_row(record: Mapping[str, Any]) -> dict[str, list[Any]]:
+    return {name: [value] for name, value in record.items()}
+
+
+def sensitivity(
+    model_name: ModelName,
+    mix: Mix = None,
+    settings: UncertainSettings = None,
+    scatter: Scatter = None,
+    correlation: Correlations = None,
+    shapley: Annotated[bool, Option("--shapley", help="Give Shapley effects, as correlated inputs always get.")] = False,
+    draws: Draws = None,
+    parameters: Parameters = None,
+    extrapolate: Extrapolate = False,
+    plot: Plot = None,
+    *,
+    sampling: Sampling,
+    output: Output,
+) -> None:
+    """Tell how much of the variance in strength each uncertain input causes.
+
+    It gives first-order and total Sobol indices with their standard errors. The model's own error counts as
+    an input.
+
+    Example:
+      pozzolan sensitivity mortar_nlr "w_c=normal(0.45, 0.02)" age=28 "fly_ash=uniform(15, 25)"
+    """
+    model = arguments.load_model(model_name, parameters)
+    inputs = arguments.one_case([*(mix or ()), *(settings or ())], scatter)
+    output.check(model_name)
+    check_plot(plot, model_name)
+    analyse = pz.shapley if shapley or correlation else pz.sensitivity
+    options = {"correlation": arguments.correlations(correlation), "outside": "extrapolate" if extrapolate else "raise"}
+    result = analyse(model, inputs, draws, progress=True, **options, **sampling.options)
+    introduce(model)
+    _deliver(result, result.to_table(), output, plot)
+
+
+def reliability(
+    model_name: ModelName,
+    below: Annotated[float, Option(metavar="STRENGTH", help="A strength under this fails.")],
+    mix: Mix = None,
+    settings: UncertainSettings = None,
+    scatter: Scatter = None,
+    correlation: Correlations = None,
+    rtol: Annotated[float, Option(metavar="SHARE", help="The standard error wanted, as a share of the probability.")] = 0.01,
+    draws: Draws = None,
+    parameters: Parameters = None,
+    extrapolate: Extrapolate = False,
+    plot: Plot = None,
+    *,
+    sampling: Sampling,
+    output: Output,
+) -> None:
+    """Find the probability of falling short, however small, with beta and the design point.
+
+    Example:
+      pozzolan reliability mortar_nlr --input "w_c=normal(0.45, 0.02)" age=28 fly_ash=20 --below 18
+    """
+    model = arguments.load_model(model_name, parameters)
+    inputs = arguments.one_case([*(mix or ()), *(settings or ())], scatter)
+    output.check(model_name)
+    check_plot(plot, model_name)
+    options = {"correlation": arguments.correlations(correlation), "outside": "extrapolate" if extrapolate else "raise"}
+    result = pz.reliability(model, inputs, below, rtol=rtol, n=draws, progress=True, **options, **sampling.options)
+    introduce(model)
+    figures = {name: getattr(result, name) for name in ("below", "probability", "stderr", "beta", "outside_share")}
+    point = {f"design_{name}": value for name, value in (result.design_point or {}).items()}
+    _deliver(result, _one_row(figures | point), output, plot)
+
+
+def optimize(
+    model_names: ModelNames,
+    minimize: Annotated[str, Option(metavar="FORMULA", help="What to make least, such as a cost.")],
+    choose: Annotated[list[str], Option(metavar="NAME=LOW..HIGH", help="A quantity to choose, from a range or a list (7,28).")],
+    at_least: Annotated[str, Option(metavar="STRENGTH", help="The strength to reach. A range or a list gives the best mix for each.")],
+    confidence: Annotated[float, Option(metavar="P", help="The probability of reaching it.")] = 0.95,
+    settings: UncertainSettings = None,
+    scatter: Scatter = None,
+    subject_to: Annotated[list[str] | None, Option(metavar="CONDITION", help='A further condition, like "cement + ash >= 300".')] = None,
+    allow: Annotated[list[str] | None, Option(metavar="WHAT", help="Let the search go into cautions, cliffs or untested mixes.")] = None,
+    correlation: Correlations = None,
+    parameters: Parameters = None,
+    plot: Plot = None,
+    *,
+    sampling: Sampling,
+    output: Output,
+) -> None:
+    """Find the cheapest mix that reaches a strength with a given confidence.
+
+    The mix is within the model's validity and clear of its cautions. With several models, all must pass.
+
+    Example:
+      pozzolan optimize mortar_nlr --minimize "(1 - fly_ash/100) / w_c" --at-least 25 \\
+          --choose w_c=0.35..0.6 --choose fly_ash=0..40 --set age=28 --scatter w_c=0.02
+    """
+    typed = [word for word in model_names if re.match(r"\w+=(?!=)", word) and "\n" not in word and not arguments.is_file(word)]
+    names = [word for word in model_names if word not in typed]
+    models = [arguments.load_model(name, parameters) for name in names]
+    choices = {name: arguments.span_or_list(text, name) for name, text in arguments.pairs(choose).items()}
+    inputs, demand = arguments.uncertain_inputs([*typed, *(settings or ())]), arguments.span_or_list(at_least, "--at-least")
+    output.check(*names)
+    check_plot(plot, *names)
+    options = {"confidence": confidence, "scatter": arguments.scatters(scatter), "subject_to": subject_to or (), "allow": allow or ()}
+    options |= {"correlation": arguments.correlations(correlation), **sampling.options}
+    try:
+        if len(demand) > 1:
+            front = pz.front(models, minimize, choices, inputs, at_least=demand, progress=True, **options)
+        else:
+            best = pz.optimize(models, minimize, choices, inputs, at_least=demand[0], **options)
+    except InfeasibleError as error:
+        raise InfeasibleError(re.sub(r" The error's `best`.*", "", str(error))) from None
+    for model in models:
+        introduce(model)
+    if len(demand) > 1:
+        _deliver(front, front.to_table(), output, plot)
+        return
+    figures = {name: getattr(best, name) for name in ("objective", "at_least", "confidence", "fractile", "prediction")}
+    siblings = {f"confidence_by_{name}": value for name, value in best.siblings.items()}
+    _deliver(best, _one_row(best.mix | figures | siblings | {"active": "; ".join(best.active)}), output, plot)
