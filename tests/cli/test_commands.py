@@ -80,6 +80,17 @@ def test_convert_makes_a_model_file_of_a_formula(pozzolan):
         ("calibrate mortar_nlr lab.csv -o lab.xlsx", r"\.json"),
         ("calibrate mortar_nlr lab.csv --group batch", "no column 'batch'"),
         ("convert mortar_nlr -o m.docx", "--to"),
+        ("sensitivity mortar_nlr w_c=45 age=28 fly_ash=20", "w_c = 45 .* --extrapolate gives"),
+        ("reliability 1*x 'x=normal(0, 1)' --scatter x=1 --below 0", "both --scatter and"),
+        (
+            "optimize mortar_nlr --minimize 1/w_c --choose w_c=0.4..0.6 age=7 fly_ash=0 --at-least 80",
+            "No mix .* choice\\.$",
+        ),
+        ("optimize mortar_nlr --minimize 1/w_c --choose w_c=0.6..0.4 age=7 fly_ash=0 --at-least 9", "w_c"),
+        ("sweep mortar_nlr agee", "Did you mean 'age'"),
+        ("sweep 'x*y' x=0..1", "no mean for y.* --set"),
+        ("sweep mortar_nlr age --plot age.doc", r"\.png"),
+        ("report mortar_nlr lab.csv -o lab.pdf", r"\.html"),
     ],
 )
 def test_bad_input_gets_one_message_and_no_results(pozzolan, line, message):

@@ -11,21 +11,20 @@ from collections.abc import Sequence
 
 from pozzolan.errors import PozzolanError, PozzolanWarning
 
-_OPTIONS = {name: f"--{name}" for name in ("group", "inputs", "target", "complexity", "seconds", "at")} | {
-    "format": "--from",
-    "ranges": "--range",
-    "parameters": "--parameter",
-    "n": "--draws",
-    "model_error": "--model-error",
-}
+_RENAMED = {"format": "from", "ranges": "range", "parameters": "parameter", "n": "draws"}
+_KEYWORDS = "|".join(
+    [*_RENAMED, "group", "inputs", "target", "complexity", "seconds", "at", "model_error", "allow"]
+)
 
 
-def _in_our_words(message: object) -> str:
+def _in_our_words(message: object, arguments: Sequence[str]) -> str:
     """Turn the keyword arguments that a library's message recommends into their options."""
+    renamed = _RENAMED | ({"at": "set", "inputs": "set"} if arguments[0] in ("sweep", "optimize") else {})
     text = re.sub(r"""outside=["']extrapolate["']""", "--extrapolate", str(message))
-    return re.sub(
-        rf"(?<![\w-])({'|'.join(_OPTIONS)})=(?=[\s.,;:)]|$)", lambda found: _OPTIONS[found[1]], text
-    )
+    text = re.sub(r"check\(\) gives [^,]*, and --extrapolate", "--extrapolate gives", text)
+    text = re.sub(r" The error's `best`.*", "", text)
+    keyword = rf"(?<![\w-])({_KEYWORDS})=(?:\{{[^}}]*\}}|(?=[\s.,;:)]|$))"
+    return re.sub(keyword, lambda found: "--" + renamed.get(found[1], found[1]).replace("_", "-"), text)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -45,11 +44,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", PozzolanWarning)
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {_in_our_words(message)}")
+            warnings.showwarning = lambda message, *_, **__: say(
+                f"Warning: {_in_our_words(message, arguments)}"
+            )
             build(arguments[:1])(arguments, prog_name="pozzolan")
     except (PozzolanError, OSError, MemoryError, ImportError) as error:
         if "Broken pipe" in str(error):  # as after `| head`; polars gives no errno
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         else:
-            say(f"Error: {_in_our_words(error) or 'There is not enough memory.'}")
+            say(f"Error: {_in_our_words(error, arguments) or 'There is not enough memory.'}")
         sys.exit(1)

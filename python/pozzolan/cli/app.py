@@ -18,6 +18,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     decisions.sensitivity,
     decisions.reliability,
     decisions.optimize,
+    decisions.sweep,
     learning.describe,
     learning.evaluate,
     learning.calibrate,

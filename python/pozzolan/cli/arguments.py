@@ -26,7 +26,9 @@ DISTRIBUTIONS = (
 )
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A catalogue name, a model file or a formula.")]
-ModelNames = Annotated[list[str], Argument(metavar="MODEL...", help="Catalogue names, model files or formulas.")]
+ModelNames = Annotated[
+    list[str], Argument(metavar="MODEL...", help="Catalogue names, model files or formulas.")
+]
 Settings = Annotated[
     list[str] | None,
     Option("--set", "--input", metavar="NAME=VALUE", help="An input's value. Repeat it for each input."),

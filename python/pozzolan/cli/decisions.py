@@ -9,10 +9,20 @@ from typer import Argument, Option
 
 import pozzolan as pz
 from pozzolan.cli import arguments
-from pozzolan.cli.arguments import Correlations, Draws, Extrapolate, ModelName, ModelNames, Parameters, Plot, Sampling, Scatter, UncertainSettings
+from pozzolan.cli.arguments import (
+    Correlations,
+    Draws,
+    Extrapolate,
+    ModelName,
+    ModelNames,
+    Parameters,
+    Plot,
+    Sampling,
+    Scatter,
+    UncertainSettings,
+)
 from pozzolan.cli.output import Output, check_plot, draw, introduce, print_json, say
 from pozzolan.cli.terminal import printable
-from pozzolan.errors import InfeasibleError
 
 Mix = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help="Inputs, as for --input.")]
 
@@ -26,7 +36,13 @@ def _deliver(result: Any, columns: Mapping[str, Sequence[Any]], output: Output, 
     else:
         output.columns(columns)
     if not output.is_terminal:
-        say(*(f"Note: {note}" for note in ([result.notes] if isinstance(result.notes, str) else result.notes) if note))
+        say(
+            *(
+                f"Note: {note}"
+                for note in ([result.notes] if isinstance(result.notes, str) else result.notes)
+                if note
+            )
+        )
     draw(result, plot)
 
 
@@ -40,7 +56,9 @@ def sensitivity(
     settings: UncertainSettings = None,
     scatter: Scatter = None,
     correlation: Correlations = None,
-    shapley: Annotated[bool, Option("--shapley", help="Give Shapley effects, as correlated inputs always get.")] = False,
+    shapley: Annotated[
+        bool, Option("--shapley", help="Give Shapley effects, as correlated inputs always get.")
+    ] = False,
     draws: Draws = None,
     parameters: Parameters = None,
     extrapolate: Extrapolate = False,
@@ -62,7 +80,10 @@ def sensitivity(
     output.check(model_name)
     check_plot(plot, model_name)
     analyse = pz.shapley if shapley or correlation else pz.sensitivity
-    options = {"correlation": arguments.correlations(correlation), "outside": "extrapolate" if extrapolate else "raise"}
+    options = {
+        "correlation": arguments.correlations(correlation),
+        "outside": "extrapolate" if extrapolate else "raise",
+    }
     result = analyse(model, inputs, draws, progress=True, **options, **sampling.options)
     introduce(model)
     _deliver(result, result.to_table(), output, plot)
@@ -75,7 +96,9 @@ def reliability(
     settings: UncertainSettings = None,
     scatter: Scatter = None,
     correlation: Correlations = None,
-    rtol: Annotated[float, Option(metavar="SHARE", help="The standard error wanted, as a share of the probability.")] = 0.01,
+    rtol: Annotated[
+        float, Option(metavar="SHARE", help="The standard error wanted, as a share of the probability.")
+    ] = 0.01,
     draws: Draws = None,
     parameters: Parameters = None,
     extrapolate: Extrapolate = False,
@@ -93,10 +116,17 @@ def reliability(
     inputs = arguments.one_case([*(mix or ()), *(settings or ())], scatter)
     output.check(model_name)
     check_plot(plot, model_name)
-    options = {"correlation": arguments.correlations(correlation), "outside": "extrapolate" if extrapolate else "raise"}
-    result = pz.reliability(model, inputs, below, rtol=rtol, n=draws, progress=True, **options, **sampling.options)
+    options = {
+        "correlation": arguments.correlations(correlation),
+        "outside": "extrapolate" if extrapolate else "raise",
+    }
+    result = pz.reliability(
+        model, inputs, below, rtol=rtol, n=draws, progress=True, **options, **sampling.options
+    )
     introduce(model)
-    figures = {name: getattr(result, name) for name in ("below", "probability", "stderr", "beta", "outside_share")}
+    figures = {
+        name: getattr(result, name) for name in ("below", "probability", "stderr", "beta", "outside_share")
+    }
     point = {f"design_{name}": value for name, value in (result.design_point or {}).items()}
     _deliver(result, _one_row(figures | point), output, plot)
 
@@ -104,13 +134,26 @@ def reliability(
 def optimize(
     model_names: ModelNames,
     minimize: Annotated[str, Option(metavar="FORMULA", help="What to make least, such as a cost.")],
-    choose: Annotated[list[str], Option(metavar="NAME=LOW..HIGH", help="A quantity to choose, from a range or a list (7,28).")],
-    at_least: Annotated[str, Option(metavar="STRENGTH", help="The strength to reach. A range or a list gives the best mix for each.")],
+    choose: Annotated[
+        list[str],
+        Option(metavar="NAME=LOW..HIGH", help="A quantity to choose, from a range or a list (7,28)."),
+    ],
+    at_least: Annotated[
+        str,
+        Option(
+            metavar="STRENGTH", help="The strength to reach. A range or a list gives the best mix for each."
+        ),
+    ],
     confidence: Annotated[float, Option(metavar="P", help="The probability of reaching it.")] = 0.95,
     settings: UncertainSettings = None,
     scatter: Scatter = None,
-    subject_to: Annotated[list[str] | None, Option(metavar="CONDITION", help='A further condition, like "cement + ash >= 300".')] = None,
-    allow: Annotated[list[str] | None, Option(metavar="WHAT", help="Let the search go into cautions, cliffs or untested mixes.")] = None,
+    subject_to: Annotated[
+        list[str] | None, Option(metavar="CONDITION", help='A further condition, like "cement + ash >= 300".')
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        Option(metavar="WHAT", help="Let the search go into cautions, cliffs or untested mixes."),
+    ] = None,
     correlation: Correlations = None,
     parameters: Parameters = None,
     plot: Plot = None,
@@ -126,27 +169,99 @@ def optimize(
       pozzolan optimize mortar_nlr --minimize "(1 - fly_ash/100) / w_c" --at-least 25 \\
           --choose w_c=0.35..0.6 --choose fly_ash=0..40 --set age=28 --scatter w_c=0.02
     """
-    typed = [word for word in model_names if re.match(r"\w+=(?!=)", word) and "\n" not in word and not arguments.is_file(word)]
+    typed = [
+        word
+        for word in model_names
+        if re.match(r"\w+=(?!=)", word) and "\n" not in word and not arguments.is_file(word)
+    ]
     names = [word for word in model_names if word not in typed]
     models = [arguments.load_model(name, parameters) for name in names]
     choices = {name: arguments.span_or_list(text, name) for name, text in arguments.pairs(choose).items()}
-    inputs, demand = arguments.uncertain_inputs([*typed, *(settings or ())]), arguments.span_or_list(at_least, "--at-least")
+    inputs, demand = (
+        arguments.uncertain_inputs([*typed, *(settings or ())]),
+        arguments.span_or_list(at_least, "--at-least"),
+    )
     output.check(*names)
     check_plot(plot, *names)
-    options = {"confidence": confidence, "scatter": arguments.scatters(scatter), "subject_to": subject_to or (), "allow": allow or ()}
+    options = {
+        "confidence": confidence,
+        "scatter": arguments.scatters(scatter),
+        "subject_to": subject_to or (),
+        "allow": allow or (),
+    }
     options |= {"correlation": arguments.correlations(correlation), **sampling.options}
-    try:
-        if len(demand) > 1:
-            front = pz.front(models, minimize, choices, inputs, at_least=demand, progress=True, **options)
-        else:
-            best = pz.optimize(models, minimize, choices, inputs, at_least=demand[0], **options)
-    except InfeasibleError as error:
-        raise InfeasibleError(re.sub(r" The error's `best`.*", "", str(error))) from None
-    for model in models:
-        introduce(model)
     if len(demand) > 1:
+        front = pz.front(models, minimize, choices, inputs, at_least=demand, progress=True, **options)
+        introduce(*models)
         _deliver(front, front.to_table(), output, plot)
         return
-    figures = {name: getattr(best, name) for name in ("objective", "at_least", "confidence", "fractile", "prediction")}
+    best = pz.optimize(models, minimize, choices, inputs, at_least=demand[0], **options)
+    introduce(*models)
+    figures = {
+        name: getattr(best, name)
+        for name in ("objective", "at_least", "confidence", "fractile", "prediction")
+    }
     siblings = {f"confidence_by_{name}": value for name, value in best.siblings.items()}
-    _deliver(best, _one_row(best.mix | figures | siblings | {"active": "; ".join(best.active)}), output, plot)
+    _deliver(best, _one_row(best.mix | figures | siblings | {"active": "; ".join(best.active)}), output, None)
+    if plot:
+        draw(best.propagate(keep=True), plot)
+
+
+def sweep(
+    model_name: ModelName,
+    words: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[NAME] [NAME=VALUE]...",
+            help="Inputs to vary, as for --over, and to hold, as for --input.",
+        ),
+    ] = None,
+    over: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[=LOW..HIGH]", help="An input to vary, over its range, this one or a list (7,28)."
+        ),
+    ] = None,
+    settings: UncertainSettings = None,
+    points: Annotated[int | None, Option(metavar="N", help="The number of values in a range.")] = None,
+    band: Annotated[
+        float | None, Option(metavar="SHARE", help="Bound this central share of the strengths, like 0.9.")
+    ] = None,
+    scatter: Scatter = None,
+    parameters: Parameters = None,
+    extrapolate: Extrapolate = False,
+    plot: Plot = None,
+    *,
+    sampling: Sampling,
+    output: Output,
+) -> None:
+    """Vary one input or two, with the rest at their values or at the means of the model's data.
+
+    Examples:
+      pozzolan sweep soil_gep cao organic=0
+      pozzolan sweep mortar_nlr w_c=0.35..0.6 --over age=7,28 fly_ash=20 --points 6 --band 0.9
+    """
+    model = arguments.load_model(model_name, parameters)
+    varied = [word for word in words or () if re.fullmatch(r"[^=]*(=[-+\d.e]*(\.\.|:)[-+\d.e]*)?", word)]
+    held = arguments.uncertain_inputs(
+        [*(word for word in words or () if word not in varied), *(settings or ())]
+    )
+    parts = (word.partition("=") for word in (*varied, *(over or ())))
+    axes = {name.strip(): arguments.span_or_list(text, name) if text else None for name, _, text in parts}
+    output.check(model_name)
+    check_plot(plot, model_name)
+    options = {
+        "scatter": arguments.scatters(scatter),
+        "outside": "extrapolate" if extrapolate else "nan",
+        **sampling.options,
+    }
+    result = pz.sweep(model, axes, held, points=points, band=band, **options)
+    introduce(model)
+    say(
+        *(
+            f"{name} is held at {value:g}{'' if name in held else ', the mean of the data'}."
+            for name, value in result.at.items()
+        )
+    )
+    output.columns(result.to_table())
+    draw(result, plot)

@@ -73,7 +73,7 @@ def describe(
         output.records([{"": name, **dict(zip(description.names, row, strict=True))} for name, row in rows])
     else:
         output.columns(description.to_table())
-    draw(description, plot)
+    draw(description, plot, kind="correlation" if correlations else None)
 
 
 def evaluate(

@@ -11,6 +11,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,12 +42,11 @@ def say(*lines: str) -> None:
         print(text, file=sys.stderr)
 
 
-def introduce(model: "Model") -> None:
-    """Say what the results are, and what a user of this model must know."""
-    if model.description:
-        say(f"{model.name}: {model.description}" if model.name else model.description)
-    if model.output.unit:
-        say(f"Results: {model.output.description or model.output.name}, in {model.output.unit}.")
+def introduce(*models: "Model") -> None:
+    """Say what a user of these models must know, and what their results are."""
+    say(*(": ".join(filter(None, [model.name, model.description])) for model in models if model.description))
+    if (output := models[0].output).unit:
+        say(f"Results: {output.description or output.name}, in {output.unit}.")
 
 
 def spare_inputs(target: Path | None, *sources: str | None) -> None:
@@ -69,13 +69,14 @@ def check_plot(path: Path | None, *sources: str | None) -> None:
         spare_inputs(path, *sources)
         if path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"Cannot tell what to draw in {path}. End its name with .png, .svg or .pdf.")
+        import_module("pozzolan.plots")  # which says so now if matplotlib is missing
 
 
-def draw(result: Any, path: Path | None) -> None:
+def draw(result: Any, path: Path | None, **options: Any) -> None:
     if path:
         from pozzolan.plots import save
 
-        save(result, path)
+        save(result, path, **options)
         say(f"Wrote {path}.")
 
 

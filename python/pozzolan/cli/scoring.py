@@ -160,7 +160,10 @@ def score(
     """
     model = arguments.load_model(model_name, parameters)
     table, settings = _table_and_settings(mixes, settings)
-    fixed, spreads = arguments.uncertain_inputs(settings), arguments.scatters(scatter, [*model.inputs, *arguments.pairs(settings)])
+    fixed, spreads = (
+        arguments.uncertain_inputs(settings),
+        arguments.scatters(scatter, [*model.inputs, *arguments.pairs(settings)]),
+    )
     arguments.require_plain(fixed, spreads)
     options = arguments.given(n=draws, correlation=arguments.correlations(correlation))
     options |= sampling.options | {"outside": "extrapolate" if extrapolate else "nan"}

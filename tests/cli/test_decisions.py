@@ -1,0 +1,65 @@
+import json
+
+import pytest
+from pytest import approx
+
+import pozzolan as pz
+
+NLR = pz.models.mortar_nlr
+OPTIMIZE = (
+    "optimize mortar_nlr --minimize 1/w_c --choose w_c=0.3..0.7 age=28 --set fly_ash=20 --scatter w_c=0.02"
+)
+
+
+def test_sensitivity_splits_the_variance(pozzolan):
+    line = "sensitivity x+2*y 'x=normal(0, 1)' y=5 --scatter y=1"
+    run = pozzolan(line)
+    assert [row["input"] for row in run.rows] == ["y", "x"]
+    assert run.column("total") == approx([0.8, 0.2], abs=0.01)
+    # Var = 7, of which x explains 4 alone and y 6.25.
+    assert pozzolan(f"{line} --correlation x,y=0.5").column("effect") == approx(
+        [4.625 / 7, 2.375 / 7], abs=0.01
+    )
+
+
+def test_reliability_reaches_small_probabilities(pozzolan):
+    line = "reliability r-s 'r=normal(40, 4)' 's=normal(15, 3)' --below 0"
+    run = pozzolan(line)
+    assert run.column("probability") + run.column("design_r") == approx([2.8665e-7, 24], rel=0.05)
+    assert json.loads(pozzolan(f"{line} --json").out)["beta"] == approx(5, abs=0.02)
+
+
+def test_optimize_gives_the_library_s_mix(pozzolan):
+    best = pz.optimize(
+        NLR, "1/w_c", {"w_c": (0.3, 0.7)}, {"age": 28, "fly_ash": 20}, at_least=25, scatter={"w_c": 0.02}
+    )
+    run = pozzolan(f"{OPTIMIZE} --at-least 25")
+    assert run.column("w_c") + run.column("confidence_by_mortar_mep") == [
+        best.choice["w_c"],
+        best.siblings["mortar_mep"],
+    ]
+    front = pozzolan(f"{OPTIMIZE} --at-least 25,30").column("w_c")
+    assert front[0] == approx(best.choice["w_c"], rel=1e-3) and front[1] < front[0]
+
+
+def test_a_sweep_says_what_it_held_and_why_a_point_has_no_result(pozzolan):
+    run = pozzolan("sweep mortar_nlr --over age=7,400 w_c=0.5")
+    assert run.column("strength") == [NLR(0.5, 7, 6.77), None]
+    assert "outside" in run.rows[1]["note"] and "fly_ash is held at 6.77, the mean" in run.err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "score mortar_nlr w_c=0.5 age=28 fly_ash=20 --below 30",
+        "sensitivity mortar_nlr w_c=0.5 age=28 fly_ash=20 --scatter w_c=0.02",
+        "reliability mortar_nlr w_c=0.5 age=28 fly_ash=20 --scatter w_c=0.02 --below 25",
+        f"{OPTIMIZE} --at-least 25",
+        "sweep mortar_nlr age",
+        "evaluate mortar_nlr lab.csv",
+        "describe lab.csv --correlations",
+    ],
+)
+def test_a_result_can_be_drawn(pozzolan, folder, line):
+    run = pozzolan(f"{line} --plot picture.svg")
+    assert run.rows and b"<svg" in (folder / "picture.svg").read_bytes()
