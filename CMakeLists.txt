@@ -20,7 +20,7 @@ endif()
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp PATH_SUFFIXES pythran NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 set(GENERATED_DIR ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(GENERATED instructions.inc fused_kernels.inc fused_code.inc sobol_directions.inc)
+set(GENERATED instructions.inc calls.inc fused_kernels.inc fused_code.inc sobol_directions.inc)
 list(TRANSFORM GENERATED PREPEND ${GENERATED_DIR}/)
 file(GLOB GENERATOR_INPUTS CONFIGURE_DEPENDS
      python/pozzolan/formula/*.py python/pozzolan/model/*.py python/pozzolan/catalogue/*.json)
@@ -42,6 +42,7 @@ add_dependencies(settings generated)
 set(PORTABLE_SOURCES
     cpp/simd/isa.cpp
     cpp/engine/evaluate.cpp
+    cpp/engine/native.cpp
     cpp/engine/pool.cpp
     cpp/engine/tape.cpp
     cpp/sampling/simulation.cpp
@@ -50,6 +51,7 @@ set(PORTABLE_SOURCES
     cpp/summary/summary.cpp
     cpp/summary/tally.cpp)
 set(PER_ISA_SOURCES
+    cpp/engine/calls.cpp
     cpp/engine/fused.cpp
     cpp/engine/interpreter.cpp
     cpp/engine/rows.cpp

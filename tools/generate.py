@@ -17,7 +17,7 @@ for package, folder in (("pozzolan", PACKAGE), ("pozzolan.model", PACKAGE / "mod
 sys.meta_path[:] = [finder for finder in sys.meta_path if "Redirecting" not in type(finder).__name__]
 
 from pozzolan.formula.instructions import INSTRUCTIONS, OPERATIONS, TABLE_OPERATIONS  # noqa: E402
-from pozzolan.formula.tape import NOWHERE, WIDTH, Tape, assemble  # noqa: E402
+from pozzolan.formula.tape import NOWHERE, WIDTH, Tape, assemble, decode  # noqa: E402
 from pozzolan.model.chain import Chain  # noqa: E402
 from pozzolan.model.file import read_stages  # noqa: E402
 
@@ -28,21 +28,24 @@ def function(op: str) -> str:
     return f"{op}_" if op in ("and", "or", "not") else op
 
 
-def interpreter_cases() -> str:
+def cases(calls: bool) -> str:
+    """Write the `switch` of the long functions, or that of the interpreter."""
     lines = []
     for opcode, (op, form) in enumerate(INSTRUCTIONS):
+        if OPERATIONS[op].is_call != calls:
+            continue
         read = {
             k: f"{'SLOT' if place == 'v' else 'SCALAR'}({k})" for k, place in enumerate(form) if place != "a"
         }
         if op in TABLE_OPERATIONS:
             body = f"READ_TABLE({op});"
-        elif OPERATIONS[op].is_call:
+        elif calls:
             body = f"CALL({op}, {', '.join(read.values())});"
         else:
-            operands = [f"x{k}.at<1>(i)" if k in read else "held[i]" for k in range(len(form))]
+            operands = [f"x{k}.at<1>(i * kLanes)" if k in read else "held[i]" for k in range(len(form))]
             body = "".join(f"const auto x{k} = {source}; " for k, source in read.items())
-            body += f"HOLD({function(op)}({', '.join(operands)})); break;"
-        lines.append(f"case {opcode}: {{ {body} }}")
+            body += f"HOLD({function(op)}({', '.join(operands)}));"
+        lines.append(f"case {opcode}: {{ {body} break; }}")
     return "\n".join(lines)
 
 
@@ -57,21 +60,19 @@ def catalogue_tapes() -> list[Tape]:
 
 
 def fused_formula(name: str, tape: Tape) -> str:
-    slots = {k: f"x{k}" for k in range(tape.columns)}
-    lines = [f"[[maybe_unused]] const R x{k} = column({k});" for k in slots]
-    for index, (op, form, target, operands) in enumerate(tape.steps()):
+    slots = {k: f"column({k})" for k in range(tape.columns)}
+    lines = []
+    for index, (op, form, target, operands) in enumerate(decode(tape.code)):
         arguments = [
             f"t{index - 1}" if place == "a" else slots[k] if place == "v" else f"R(s[{k}])"
-            for place, k in zip(form, operands, strict=False)
+            for place, k in zip(form, operands, strict=True)
         ]
         lines.append(f"const auto t{index} = {function(op)}({', '.join(arguments)});")
         if target != NOWHERE:
             slots[target] = f"t{index}"
-    is_long = any(OPERATIONS[op].is_call for op, *_ in tape.steps())
     body = "\n    ".join(lines)
     return f"""struct {name} {{
   static constexpr int columns = {tape.columns};
-  static constexpr bool is_long = {str(is_long).lower()};
   template <class R>
   POZZOLAN_INLINE static R of(auto column, const double* __restrict s) {{
     {body}
@@ -124,7 +125,8 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     tapes = catalogue_tapes()
     for name, text in {
-        "instructions.inc": interpreter_cases(),
+        "instructions.inc": cases(calls=False),
+        "calls.inc": cases(calls=True),
         "fused_kernels.inc": fused_kernels(tapes),
         "fused_code.inc": fused_code(tapes),
         "sobol_directions.inc": sobol_directions(),

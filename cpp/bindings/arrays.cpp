@@ -93,6 +93,7 @@ void run(const RowSplit& split, double nanoseconds, auto task) {
 py::object evaluate_arrays(const ArrayCall& call) {
   const npy_intp size = PyArray_SIZE(call.outputs[0]);
   if (size == 0) return py::none();
+  warm(call.program.body, static_cast<double>(size));
   const std::size_t count = call.inputs.size();
   SmallBuffer<Column, 32> columns(count);
   for (std::size_t k = 0; k < count; ++k) {

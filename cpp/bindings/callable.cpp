@@ -82,7 +82,9 @@ py::object call_on_numbers(Callable& self, const Input* inputs, std::size_t coun
   SmallBuffer<double, 32> row(count);
   for (std::size_t k = 0; k < count; ++k) row[k] = inputs[k].number;
   double result;
-  self.program(options.guarded).body.run_row(row.data(), &result);
+  const Tape& tape = self.program(options.guarded).body;
+  warm(tape, kRowMultiple);
+  tape.run_row(row.data(), &result);
   if (std::isnan(result) && options.guarded &&
       std::none_of(&row[0], &row[count], [](double x) { return std::isnan(x); })) {
     result = options.fill;

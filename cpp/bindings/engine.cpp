@@ -24,7 +24,38 @@ py::object evaluate(const Program& program, const py::list& values, const std::v
       {program, inputs, outputs, as_array(mask), fill, explain, check_only, threads, data_of(tables).data()});
 }
 
+std::unique_ptr<Native> translate(const Tape& tape, const std::string& target) {
+  py::list code;
+  for (const Instruction& step : tape.code()) {
+    for (int number : {step.opcode, step.target}) code.append(number);
+    for (int number : step.operand) code.append(number);
+  }
+  const py::object translation =
+      py::module_::import("pozzolan.formula.native")
+          .attr("translate")(py::tuple(code), tape.columns(), tape.outputs(), target);
+  if (translation.is_none()) return nullptr;
+  return Native::load(translation.attr("code").cast<std::string>(),
+                      translation.attr("pieces").cast<std::vector<int>>());
+}
+
+/// Returns the addresses of a RowKernel and of its data, and what owns the code if the tape does not.
+py::tuple row_kernel(const Tape& tape) {
+  auto [function, data] = tape.row_kernel();
+  py::object owner = py::none();
+  if (auto native = active_isa == Isa::baseline ? nullptr : translate(tape, "row")) {
+    function = native->as_row_kernel(), data = tape.scalars().data();
+    owner = py::cast(std::move(native));
+  }
+  return py::make_tuple(reinterpret_cast<std::uintptr_t>(function), reinterpret_cast<std::uintptr_t>(data),
+                        owner);
+}
+
 }  // namespace
+
+void warm(const Tape& tape, double rows) {
+  const Isa isa = active_isa;
+  if (tape.becomes_busy(rows)) tape.adopt(translate(tape, active_isa_name()), isa);
+}
 
 void register_engine(py::module_& core) {
   core.def("available_isas", available_isas);
@@ -42,10 +73,10 @@ void register_engine(py::module_& core) {
       .def_property_readonly("outputs", &Tape::outputs)
       .def_property_readonly("is_fused", &Tape::is_fused)
       .def_property_readonly("nanoseconds", &Tape::nanoseconds)
-      .def("row_kernel", [](const Tape& tape) {
-        const auto [function, data] = tape.row_kernel();
-        return std::pair(reinterpret_cast<std::uintptr_t>(function), reinterpret_cast<std::uintptr_t>(data));
-      });
+      .def_property_readonly("is_native", &Tape::is_native)
+      .def("warm", warm)
+      .def("row_kernel", row_kernel);
+  py::class_<Native>(core, "Native");
   py::class_<Program>(core, "Program")
       .def(py::init<Tape, std::optional<Tape>, bool>(), "body"_a, "prelude"_a = py::none(),
            "guarded"_a = false)

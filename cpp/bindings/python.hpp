@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include "engine/pool.hpp"
+#include "engine/tape.hpp"
 
 namespace py = pybind11;
 
@@ -27,6 +28,9 @@ inline Crew interruptible_crew(int threads) {
             if (PyErr_CheckSignals() != 0) throw py::error_already_set();
           }};
 }
+
+/// Has formula/native translate `tape`, if running `rows` more rows makes that worth it. Needs the GIL.
+void warm(const Tape& tape, double rows);
 
 void register_engine(py::module_& core);
 void register_callable(py::module_& core);

@@ -34,6 +34,7 @@ py::array_t<double> sum_draws(const Tape& prelude, const Tape& body, const std::
                               int threads) {
   if (first >= design.draws) throw std::invalid_argument("There are no draws to sum.");
   const Bound bound(prelude, body, parameters, tables);
+  warm(body, static_cast<double>(design.draws - first));
   py::array_t<double> totals({2, body.outputs(), static_cast<int>(kReplicates)});
   double* const data = totals.mutable_data();
   {
@@ -50,6 +51,7 @@ py::array_t<double> advance(const Tape& prelude, const Tape& body, const std::ve
   if (steps < 1 || (steps > 1 && body.outputs() < given))
     throw std::invalid_argument("The tape cannot take these steps.");
   const Bound bound(prelude, body, parameters, tables);
+  warm(body, static_cast<double>(count) * steps);
   py::array_t<double> results({py::ssize_t{body.outputs()}, count});
   const double* const from = points.data();
   double* const to = results.mutable_data();

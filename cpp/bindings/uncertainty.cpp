@@ -45,6 +45,8 @@ py::tuple summarise(const Simulation& simulation, const Request& request, const 
                     const py::object& progress, const py::object& remote) {
   const Parameters parameters(simulation.row, values, rows);
   const std::vector<const double*> table_data = data_of(tables);
+  warm(simulation.row, static_cast<double>(rows));
+  warm(simulation.body, static_cast<double>(rows) * static_cast<double>(request.design.draws));
   Run run(simulation, request, parameters.columns(), table_data.data());
   py::array_t<double> results({run.fields(), rows});
   py::array_t<double> samples({keep ? rows : 0, static_cast<std::size_t>(request.design.draws)});
@@ -80,6 +82,7 @@ py::list tally(const Simulation& simulation, const Request& request, const py::l
                int threads) {
   const Parameters parameters(simulation.row, values, 1);
   const std::vector<const double*> table_data = data_of(tables);
+  warm(simulation.body, static_cast<double>(request.design.draws));
   const Tally start = unpacked(blank);
   std::vector<Tally> tallies;
   {

@@ -8,7 +8,7 @@ namespace {
 /// Drives a generated `Formula`, which has one output, over the rows.
 template <class Formula>
 bool run_fused(const Code&, const Frame& frame, std::size_t rows) {
-  constexpr int N = Formula::is_long ? kRegisters / 8 : 1;
+  constexpr int N = Formula::columns > 4 ? 2 : 4;
   const double* columns[Formula::columns];
   POZZOLAN_UNROLL for (int k = 0; k < Formula::columns; ++k) columns[k] = frame.columns[k];
   const double* __restrict const scalars = frame.scalars;
@@ -24,7 +24,7 @@ bool run_fused(const Code&, const Frame& frame, std::size_t rows) {
       POZZOLAN_UNROLL for (int i = 0; i < Vectors; ++i) probe.v[0] += result.v[i];
     }
   };
-  if constexpr (N > 1) run.template operator()<N>();
+  run.template operator()<N>();
   run.template operator()<1>();
   return any(probe != probe);
 }

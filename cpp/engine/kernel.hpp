@@ -43,7 +43,9 @@ struct Fused {
   RowKernel* row;  ///< Its data is the tape's scalars.
 };
 
-// fused() numbers the kernels as fused_code.inc does.
-POZZOLAN_PER_ISA(Kernel interpret; const Fused& fused(int index); std::size_t lanes();)
+// fused() numbers the kernels as fused_code.inc does. call() runs one instruction that is a long function.
+POZZOLAN_PER_ISA(Kernel interpret; const Fused& fused(int index); std::size_t lanes();
+                 void call(const Instruction& step, double* const* slots, const Frame& frame,
+                           std::size_t rows);)
 
 }  // namespace pozzolan

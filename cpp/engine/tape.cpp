@@ -9,6 +9,9 @@
 namespace pozzolan {
 namespace {
 
+// Translation takes about a millisecond, which a loop or one very long call will win back.
+constexpr std::uint64_t kCallsForALoop = 3, kRowsForALoop = 1 << 14, kRowsForOneCall = 1 << 21;
+
 struct FusedCode {
   int columns;
   std::span<const Instruction> code;
@@ -23,6 +26,7 @@ Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& con
     : scalars_(scalars),
       columns_(columns),
       given_scalars_(scalars),
+
       outputs_(outputs),
       slots_(slots),
       cost_(cost) {
@@ -30,6 +34,7 @@ Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& con
     code_.push_back({code[i], code[i + 1], {code[i + 2], code[i + 3], code[i + 4], code[i + 5]}});
   }
   scalars_.insert(scalars_.end(), constants.begin(), constants.end());
+  scalars_.reserve(1);  // a RowKernel takes null data for a mistake
   for (int index = 0; fuse && outputs == 1 && index < std::ssize(kFusedCode); ++index) {
     if (kFusedCode[index].columns == columns && std::ranges::equal(kFusedCode[index].code, code_))
       fused_ = index;
@@ -37,12 +42,28 @@ Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& con
 }
 
 double Tape::nanoseconds() const {
-  return (cost_ + 2 * (columns_ + outputs_)) * 0.12 / static_cast<double>(POZZOLAN_ACTIVE(lanes)());
+  return (cost_ + 4 * (columns_ + outputs_)) * 0.12 / static_cast<double>(POZZOLAN_ACTIVE(lanes)());
+}
+
+bool Tape::becomes_busy(double rows) const {
+  Usage& used = usage(active_isa);
+  if (used.busy || is_fused() || active_isa == Isa::baseline) return false;
+  const std::uint64_t so_far = used.rows +=
+      static_cast<std::uint64_t>(std::min<double>(rows, kRowsForOneCall));
+  const bool busy = so_far >= (++used.calls >= kCallsForALoop ? kRowsForALoop : kRowsForOneCall);
+  return busy && !used.busy.exchange(true);
+}
+
+void Tape::adopt(std::unique_ptr<Native> native, Isa isa) const {
+  const Native* none = nullptr;
+  if (usage(isa).native.compare_exchange_strong(none, native.get())) native.release();
 }
 
 bool Tape::run(const Frame& frame, std::size_t rows) const {
-  Kernel* const kernel = is_fused() ? POZZOLAN_ACTIVE(fused)(fused_).rows : POZZOLAN_ACTIVE(interpret);
-  return kernel({code_.data(), code_.data() + code_.size(), columns_, outputs_, slots_}, frame, rows);
+  const Code code{code_.data(), code_.data() + code_.size(), columns_, outputs_, slots_};
+  if (is_fused()) return POZZOLAN_ACTIVE(fused)(fused_).rows(code, frame, rows);
+  const Native* const translated = native();
+  return translated ? translated->run(code, frame, rows) : POZZOLAN_ACTIVE(interpret)(code, frame, rows);
 }
 
 void Tape::run_row(const double* inputs, double* outputs, const double* const* tables) const {

@@ -1,39 +1,60 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <vector>
 
-#include "engine/kernel.hpp"
+#include "engine/native.hpp"
 
 namespace pozzolan {
 
-/// A compiled formula, as formula/tape.py describes it. It is immutable, so threads may share it.
+/// A compiled formula, as formula/tape.py describes it. Threads may share it.
+///
+/// It runs as a kernel fused at build time if there is one, else as native code once it has been given that,
+/// else in the interpreter. All three give the same bits.
 class Tape {
  public:
-  /// With `fuse`, a tape whose code was known at build time runs as that code's fused kernel.
   Tape(const std::vector<std::int32_t>& code, const std::vector<double>& constants, int columns, int scalars,
        int outputs, int slots, int cost, bool fuse);
 
+  std::span<const Instruction> code() const { return code_; }
   int columns() const { return columns_; }
   int outputs() const { return outputs_; }
   bool is_fused() const { return fused_ >= 0; }
+  bool is_native() const { return native() != nullptr; }
   /// What a Frame's scalars must be, once the first `given_scalars()` are filled in.
   const std::vector<double>& scalars() const { return scalars_; }
   int given_scalars() const { return given_scalars_; }
   /// A rough time for one row on the active instruction set.
   double nanoseconds() const;
 
+  /// Counts a call on `rows` rows. True once for each instruction set, when native code would pay for itself.
+  bool becomes_busy(double rows) const;
+  /// Takes native code for `isa`, unless it has some.
+  void adopt(std::unique_ptr<Native> native, Isa isa) const;
+
   /// See Kernel.
   bool run(const Frame& frame, std::size_t rows) const;
-  /// One row, with the same bits as it has among many. The tape must need no given scalars.
+  /// One row, with the same bits as it has among many. The tape must need no scalars given at run time.
   void run_row(const double* inputs, double* outputs, const double* const* tables = nullptr) const;
   /// run_row() as a C function and its data, which last as long as the tape. It must have one output.
   std::pair<RowKernel*, const void*> row_kernel() const;
 
  private:
+  /// What copies of a tape have in common, for one instruction set.
+  struct Usage {
+    std::atomic<std::uint64_t> calls{0}, rows{0};
+    std::atomic<bool> busy{false};
+    std::atomic<const Native*> native{nullptr};
+    ~Usage() { delete native.load(); }
+  };
+  Usage& usage(Isa isa) const { return usages_[static_cast<int>(isa)]; }
+  const Native* native() const { return usage(active_isa).native; }
+
   std::vector<Instruction> code_;
   std::vector<double> scalars_;
   int columns_, given_scalars_, outputs_, slots_, cost_, fused_ = -1;
+  std::shared_ptr<Usage[]> usages_{new Usage[3]};
 };
 
 }  // namespace pozzolan

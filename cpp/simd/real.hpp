@@ -43,7 +43,8 @@ using Bits = xsimd::batch<std::uint64_t, Arch>;
 
 inline constexpr int kLanes = Batch::size;
 inline constexpr bool kHasFma = !std::is_same_v<Arch, xsimd::sse2>;
-inline constexpr int kRegisters = kLanes == 8 || std::is_same_v<Arch, xsimd::neon64> ? 32 : 16;
+inline constexpr bool kIsNeon = std::is_same_v<Arch, xsimd::neon64>;
+inline constexpr int kRegisters = kLanes == 8 || kIsNeon ? 32 : 16;
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
@@ -79,7 +80,7 @@ struct Real {
     POZZOLAN_UNROLL for (int i = 0; i < N; ++i) v[i].store_unaligned(to + i * kLanes);
   }
 
-  POZZOLAN_INLINE friend Real operator-(Real a) { POZZOLAN_EACH(Real, -a.v[i]); }
+  POZZOLAN_INLINE friend Real operator-(Real a) { return a ^ -0.0; }
   POZZOLAN_INLINE friend Real operator+(Real a, Real b) { POZZOLAN_EACH(Real, a.v[i] + b.v[i]); }
   POZZOLAN_INLINE friend Real operator-(Real a, Real b) { POZZOLAN_EACH(Real, a.v[i] - b.v[i]); }
   POZZOLAN_INLINE friend Real operator*(Real a, Real b) { POZZOLAN_EACH(Real, a.v[i] * b.v[i]); }
@@ -93,7 +94,10 @@ struct Real {
   POZZOLAN_INLINE friend Real fms(Real a, Real b, Real c) {
     POZZOLAN_EACH(Real, xsimd::fms(a.v[i], b.v[i], c.v[i]));
   }
-  POZZOLAN_INLINE friend Real fnma(Real a, Real b, Real c) { return kHasFma ? fma(-a, b, c) : c - a * b; }
+  POZZOLAN_INLINE friend Real fnma(Real a, Real b, Real c) {
+    if constexpr (kIsNeon) return fma(-a, b, c);  // xsimd's would round twice
+    POZZOLAN_EACH(Real, xsimd::fnma(a.v[i], b.v[i], c.v[i]));
+  }
   /// These keep a NaN in `x`. `bound` must not be NaN.
   POZZOLAN_INLINE friend Real at_least(Real x, Real bound) {
     POZZOLAN_EACH(Real, xsimd::max(x.v[i], bound.v[i]));

@@ -26,14 +26,24 @@ class Tape(NamedTuple):
     slots: int
     cost: int
 
-    def steps(self) -> list[tuple[str, str, int, list[int]]]:
-        """Decode each instruction into its operation, form, target and operands."""
-        rows = [self.code[start : start + WIDTH] for start in range(0, len(self.code), WIDTH)]
-        return [(*INSTRUCTIONS[opcode], target, operands) for opcode, target, *operands in rows]
+
+class Step(NamedTuple):
+    op: str
+    form: str
+    target: int
+    operands: Sequence[int]
+
+
+def decode(code: Sequence[int]) -> list[Step]:
+    steps = []
+    for start in range(0, len(code), WIDTH):
+        op, form = INSTRUCTIONS[code[start]]
+        steps.append(Step(op, form, code[start + 1], code[start + 2 : start + 2 + len(form)]))
+    return steps
 
 
 def assemble(outputs: Sequence[Node], columns: Sequence[Node], scalars: Sequence[Node] = ()) -> Tape:
-    """Compute `outputs` from `columns` and `scalars`, which may be any nodes. The first output comes last."""
+    """Compute `outputs` from `columns` and `scalars`, which may be any nodes."""
     slot = {node: index for index, node in enumerate(columns)}
     scalar = {node: index for index, node in enumerate(scalars)}
     given = slot.keys() | scalar.keys()
@@ -42,7 +52,7 @@ def assemble(outputs: Sequence[Node], columns: Sequence[Node], scalars: Sequence
         while node in given or node.op == "const" or node in targets:
             node = apply("copy", node)
         targets[node] = len(columns) + index
-    order = _schedule(list(reversed(targets)), given)
+    order = _schedule(list(targets), given)
 
     last_use = {arg: position for position, node in enumerate(order) for arg in node.args}
     first_temporary = slots = len(columns) + len(outputs)
@@ -94,7 +104,23 @@ def _schedule(outputs: list[Node], given: set[Node]) -> list[Node]:
         if node.args and node not in given:
             work[node] = sorted([arg for arg in node.args if arg in work], key=need.__getitem__, reverse=True)
             need[node] = max([need[arg] + rank for rank, arg in enumerate(work[node])], default=1)
-    return walk(outputs, work.__getitem__)
+    return _calls_together(walk(outputs, work.__getitem__), work)
+
+
+def _calls_together(order: list[Node], work: dict[Node, list[Node]]) -> list[Node]:
+    """Make each call as early as it can be, and the arithmetic as late, so that arithmetic runs unbroken."""
+    depth: dict[Node, int] = {}
+    for node in order:
+        depth[node] = max([depth[arg] for arg in work[node]], default=0) + OPERATIONS[node.op].is_call
+    # Calls take the odd turns, and arithmetic the even ones.
+    turn = dict.fromkeys(order, 2 * max(depth.values()))
+    for node in reversed(order):
+        is_call = OPERATIONS[node.op].is_call
+        if is_call:
+            turn[node] = 2 * depth[node] - 1
+        for arg in work[node]:
+            turn[arg] = min(turn[arg], turn[node] - is_call)
+    return sorted(order, key=turn.__getitem__)
 
 
 def hoisted(outputs: Sequence[Node], fixed: Sequence[Node]) -> list[Node]:

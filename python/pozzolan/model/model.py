@@ -255,11 +255,11 @@ class Model(_core.Callable):
         with replacing(path) as draft:
             draft.write_text(to_json(self), encoding="utf-8")
 
-    def export(self, language: str) -> str:
+    def export(self, language: str, **options: Any) -> str:
         """Write the bare equation as "c", "python", "latex" or "excel"."""
         from ..formats import export
 
-        return export(self, language)
+        return export(self, language, **options)
 
     def low_level_callable(self) -> LowLevelCallable:
         """Return the bare equation as `double f(int count, double* inputs, void* user_data)`, for scipy.
@@ -271,12 +271,12 @@ class Model(_core.Callable):
 
         from scipy import LowLevelCallable
 
-        address, data = self._program(False).body.row_kernel()
+        address, data, code = self._program(False).body.row_kernel()
         signature = ctypes.CFUNCTYPE(
             ctypes.c_double, ctypes.c_int, ctypes.POINTER(ctypes.c_double), ctypes.c_void_p
         )
         function, user_data = signature(address), ctypes.c_void_p(data)
-        vars(function)["owner"] = vars(user_data)["owner"] = self, self._program(False)
+        vars(function)["owner"] = vars(user_data)["owner"] = self, self._program(False), code
         return LowLevelCallable(function, user_data)
 
     # The core calls the next three.

@@ -1,0 +1,261 @@
+"""A segment as an x86-64 function, in the System V convention."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from iced_x86 import Code, Encoder, Instruction, MemoryOperand, Register
+
+from .registers import MOST_CELLS, Registers
+from .segments import Value
+
+_BINARY = {
+    "add": "VADDPD",
+    "sub": "VSUBPD",
+    "mul": "VMULPD",
+    "div": "VDIVPD",
+    "flip": "VXORPD",
+    "clear": "VANDNPD",
+}
+_BOUNDS = {"at_least": "VMAXPD", "at_most": "VMINPD"}
+_FUSED = {"fma": "VFMADD", "fms": "VFMSUB", "fnma": "VFNMADD"}
+_PREDICATES = {
+    "eq": 0x00,
+    "unordered": 0x03,
+    "ne": 0x04,
+    "ordered": 0x07,
+    "true": 0x0F,
+    "lt": 0x11,
+    "le": 0x12,
+}
+_CELL = 64
+_SLOTS, _SCALARS, _END, _OFFSET = Register.RDI, Register.RSI, Register.RDX, Register.RAX
+_SPARE, _STACK = Register.R8, Register.R9
+
+
+def _at(base: Any, displacement: float = 0, index: Any = Register.NONE) -> MemoryOperand:
+    return MemoryOperand(base, index, displ=int(displacement), displ_size=1 if displacement else 0)
+
+
+class Avx2:
+    """Compiles a Segment of cpp/engine/native.hpp. A condition is a vector of set or clear bits."""
+
+    width, registers = 32, range(Register.YMM0, Register.YMM15 + 1)
+    #: iced-x86's name for each form of instruction, given the mnemonic.
+    forms: ClassVar = {
+        "binary": "VEX_{}_YMM_YMM_YMMM256",
+        "unary": "VEX_{}_YMM_YMMM256",
+        "store": "VEX_{}_YMMM256_YMM",
+        "broadcast": "VEX_VBROADCASTSD_YMM_M64",
+        "compare": "VEX_VCMPPD_YMM_YMM_YMMM256_IMM8",
+        "blend": "VEX_VBLENDVPD_YMM_YMM_YMMM256_YMM",
+    }
+    scalars = _SCALARS
+
+    def __init__(self, columns: int) -> None:
+        self.first_output = columns
+        self.encoder, self.size = Encoder(64), 0
+        # The probe is the sum of the first output, which is NaN if any term is.
+        self.probe, self.scratch = self.registers[:2]
+        self.literals: dict[float, MemoryOperand] = {}
+
+    def compile(self, values: Sequence[Value]) -> bytes:
+        cells = list(range(MOST_CELLS))
+        self.vectors = Registers(self.registers[2:], values, cells, self.load, self.spill)
+        self.conditions = self.bank_for_conditions(values, cells)
+        self.emit("MOV_R64_RM64", _STACK, Register.RSP)
+        self.emit("SUB_RM64_IMM32", Register.RSP, immediate=_CELL * (MOST_CELLS + 1))
+        self.emit("AND_RM64_IMM8", Register.RSP, immediate=-_CELL)
+        for number in {arg.number: None for value in values for arg in value.args if arg.op == "literal"}:
+            self.literals[number] = _at(Register.RSP, _CELL * MOST_CELLS + 8 * len(self.literals))
+            self.emit("MOV_R64_IMM64", _SPARE, immediate=struct.unpack("q", struct.pack("d", number))[0])
+            self.emit("MOV_RM64_R64", self.literals[number], _SPARE)
+        self.function(values)
+        self.emit("MOV_R64_RM64", Register.RSP, _STACK)
+        self.emit("RETNQ")
+        return self.encoder.take_buffer()
+
+    def function(self, values: Sequence[Value]) -> None:
+        self.vectors.pin_constants(values)
+        self.vector("binary", "VXORPD", self.probe, self.probe, self.probe)
+        self.emit("XOR_R32_RM32", Register.EAX, Register.EAX)
+        loop = self.size
+        self.body(values)
+        self.emit("ADD_RM64_IMM8", _OFFSET, immediate=self.width)
+        self.emit("CMP_R64_RM64", _OFFSET, _END)
+        self.encode(Instruction.create_branch(Code.JB_REL32_64, loop))
+        self.return_probe()
+        self.emit("VEX_VZEROUPPER")
+
+    def body(self, values: Sequence[Value]) -> None:
+        for value in values:
+            args = [self.bank(arg).fetch(arg, value.args) for arg in value.args]
+            for arg in value.args:
+                self.bank(arg).release(arg)
+            if value.op == "store":
+                self.store(int(value.number), *args)
+            else:
+                self.operate(value.op, self.bank(value).assign(value, value.args, args[::-1]), *args)
+
+    def operate(self, op: str, result: Any, *args: Any) -> None:
+        if op in _BINARY:
+            self.vector("binary", _BINARY[op], result, *args)
+        elif op in _BOUNDS:
+            self.vector("binary", _BOUNDS[op], result, args[1], args[0])  # a NaN in the last comes through
+        elif op in _FUSED:
+            a, b, c = args
+            if result in (a, b) and result != c:
+                self.vector("binary", f"{_FUSED[op]}213PD", result, b if result == a else a, c)
+            else:
+                self.move(result, c)
+                self.vector("binary", f"{_FUSED[op]}231PD", result, a, b)
+        elif op == "sqrt":
+            self.vector("unary", "VSQRTPD", result, *args)
+        elif op in _PREDICATES:
+            self.vector("compare", "", result, *args, immediate=_PREDICATES[op])
+        else:
+            self.logic(op, result, *args)
+
+    def logic(self, op: str, result: Any, condition: Any, *args: Any) -> None:
+        if op == "where":
+            self.vector("blend", "", result, args[1], args[0], condition)
+        elif op in ("and", "or"):
+            self.vector("binary", f"V{op.upper()}PD", result, condition, *args)
+        elif op == "not":
+            self.operate("true", self.scratch, condition, condition)
+            self.operate("flip", result, condition, self.scratch)
+        elif op in ("and_lt", "and_le"):
+            self.operate(op[-2:], self.scratch, *args)
+            self.logic("and", result, condition, self.scratch)
+        else:
+            self.move(result, condition)
+
+    def return_probe(self) -> None:
+        self.operate("unordered", self.probe, self.probe, self.probe)
+        self.emit("VEX_VMOVMSKPD_R32_YMM", Register.EAX, self.probe)
+
+    def bank_for_conditions(self, values: Sequence[Value], cells: list[int]) -> Registers:
+        return self.vectors
+
+    def bank(self, value: Value) -> Registers:
+        return self.conditions if value.is_condition else self.vectors
+
+    def load(self, register: Any, value: Value, cell: int | None) -> None:
+        if cell is not None:
+            self.vector("unary", "VMOVUPD", register, _at(Register.RSP, _CELL * cell))
+        elif value.op == "slot":
+            self.load_slot(register, int(value.number))
+        else:
+            home = (
+                self.literals[value.number] if value.op == "literal" else _at(self.scalars, 8 * value.number)
+            )
+            self.vector("broadcast", "", register, home)
+
+    def spill(self, register: Any, cell: int) -> None:
+        self.vector("store", "VMOVUPD", _at(Register.RSP, _CELL * cell), register)
+
+    def load_slot(self, register: Any, slot: int) -> None:
+        self.vector("unary", "VMOVUPD", register, self.row_of(slot))
+
+    def store(self, slot: int, register: Any) -> None:
+        self.vector("store", "VMOVUPD", self.row_of(slot), register)
+        if slot == self.first_output:
+            self.operate("add", self.probe, self.probe, register)
+
+    def row_of(self, slot: int) -> MemoryOperand:
+        self.emit("MOV_R64_RM64", _SPARE, _at(_SLOTS, 8 * slot))
+        return _at(_SPARE, index=_OFFSET)
+
+    def move(self, result: Any, source: Any) -> None:
+        if result != source:
+            self.vector("unary", "VMOVAPD", result, source)
+
+    def vector(self, form: str, mnemonic: str, *operands: Any, **options: Any) -> None:
+        self.emit(self.forms[form].format(mnemonic), *operands, **options)
+
+    def emit(self, name: str, *operands: Any, immediate: int | None = None, mask: Any = None) -> None:
+        kinds = ["mem" if isinstance(operand, MemoryOperand) else "reg" for operand in operands]
+        if immediate is not None:
+            kinds, operands = [*kinds, "i64" if name.endswith("64") else "i32"], (*operands, immediate)
+        # An instruction that can set its own rounding has that in its name.
+        code = next(code for end in ("", "_ER", "_SAE") if (code := getattr(Code, name + end, None)))
+        instruction = getattr(Instruction, "_".join(["create", *kinds]))(code, *operands)
+        if mask is not None:
+            instruction.op_mask = mask
+        self.encode(instruction)
+
+    def encode(self, instruction: Instruction) -> None:
+        self.size += self.encoder.encode(instruction, self.size)
+
+
+class Avx512(Avx2):
+    """Conditions have registers of their own."""
+
+    width, registers = 64, range(Register.ZMM0, Register.ZMM31 + 1)
+    forms: ClassVar = {
+        "binary": "EVEX_{}_ZMM_K1Z_ZMM_ZMMM512B64",
+        "unary": "EVEX_{}_ZMM_K1Z_ZMMM512",
+        "store": "EVEX_{}_ZMMM512_K1Z_ZMM",
+        "broadcast": "EVEX_VBROADCASTSD_ZMM_K1Z_XMMM64",
+        "compare": "EVEX_VCMPPD_KR_K1_ZMM_ZMMM512B64_IMM8",
+    }
+
+    def operate(self, op: str, result: Any, *args: Any) -> None:
+        if op == "sqrt":
+            self.emit("EVEX_VSQRTPD_ZMM_K1Z_ZMMM512B64", result, *args)
+        else:
+            super().operate(op, result, *args)
+
+    def logic(self, op: str, result: Any, condition: Any, *args: Any) -> None:
+        if op == "where":
+            self.vector("binary", "VBLENDMPD", result, args[1], args[0], mask=condition)
+        elif op in ("and_lt", "and_le"):
+            self.vector("compare", "", result, *args, immediate=_PREDICATES[op[-2:]], mask=condition)
+        else:
+            name = {"to_condition": "EVEX_VPMOVQ2M_KR_ZMM", "from_condition": "EVEX_VPMOVM2Q_ZMM_KR"}.get(op)
+            self.emit(name or f"VEX_K{op.upper()}B_KR_KR{'_KR' * len(args)}", result, condition, *args)
+
+    def return_probe(self) -> None:
+        self.operate("unordered", Register.K1, self.probe, self.probe)
+        self.emit("VEX_KMOVB_R32_KR", Register.EAX, Register.K1)
+
+    def bank_for_conditions(self, values: Sequence[Value], cells: list[int]) -> Registers:
+        def load(register: Any, _: Value, cell: int | None) -> None:
+            self.emit("VEX_KMOVB_KR_KM8", register, _at(Register.RSP, _CELL * (cell or 0)))
+
+        def spill(register: Any, cell: int) -> None:
+            self.emit("VEX_KMOVB_M8_KR", _at(Register.RSP, _CELL * cell), register)
+
+        return Registers(range(Register.K1, Register.K7 + 1), values, cells, load, spill)
+
+
+class OneRow(Avx2):
+    """Compiles a RowKernel of cpp/engine/kernel.hpp, which returns the probe's register."""
+
+    registers = range(Register.XMM0, Register.XMM15 + 1)
+    forms: ClassVar = {
+        **{form: name.replace("YMM", "XMM").replace("256", "128") for form, name in Avx2.forms.items()},
+        "broadcast": "VEX_VMOVDDUP_XMM_XMMM64",
+    }
+    scalars = Register.RDX
+
+    def compile(self, values: Sequence[Value]) -> bytes:
+        self.emit("VEX_VPCMPEQQ_XMM_XMM_XMMM128", self.probe, self.probe, self.probe)  # a NaN
+        self.emit("CMP_RM32_IMM32", Register.EDI, immediate=self.first_output)
+        self.return_unless(Code.JE_REL8_64)
+        self.emit("TEST_RM64_R64", self.scalars, self.scalars)
+        self.return_unless(Code.JNE_REL8_64)
+        return super().compile(values)
+
+    def return_unless(self, branch: Any) -> None:
+        self.encode(Instruction.create_branch(branch, self.size + 3))  # past itself and the return
+        self.emit("RETNQ")
+
+    def function(self, values: Sequence[Value]) -> None:
+        self.body(values)
+
+    def load_slot(self, register: Any, slot: int) -> None:
+        self.vector("broadcast", "", register, _at(Register.RSI, 8 * slot))
+
+    def store(self, slot: int, register: Any) -> None:
+        self.move(self.probe, register)
