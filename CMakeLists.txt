@@ -58,6 +58,8 @@ set(PER_ISA_SOURCES
     cpp/sampling/uniforms.cpp
     cpp/summary/loops.cpp)
 
+include(cpp/training/sources.cmake)
+
 # Plainest first: of the copies of a shared inline function, the linker keeps the first.
 set(ISAS baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -84,7 +86,8 @@ if(POZZOLAN_PYTHON)
                       cpp/bindings/callable.cpp
                       cpp/bindings/engine.cpp
                       cpp/bindings/stream.cpp
-                      cpp/bindings/uncertainty.cpp)
+                      cpp/bindings/uncertainty.cpp
+                      cpp/bindings/training.cpp)
   target_link_libraries(_core PRIVATE core Python::NumPy)
   install(TARGETS _core DESTINATION pozzolan)
 endif()

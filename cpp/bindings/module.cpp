@@ -7,4 +7,5 @@ PYBIND11_MODULE(_core, core) {
   pozzolan::register_callable(core);
   pozzolan::register_stream(core);
   pozzolan::register_uncertainty(core);
+  pozzolan::register_training(core);
 }

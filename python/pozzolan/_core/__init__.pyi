@@ -4,6 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from . import training as training
+
 COMPILER: str
 METHODS: tuple[str, ...]
 MOST_DIMENSIONS: int

@@ -1,0 +1,126 @@
+// The trainers. learning/training checks the data and every setting before it calls them.
+#include <stdexcept>
+#include <string>
+#include <tuple>
+
+#include "bindings/python.hpp"
+#include "training/evolution.hpp"
+#include "training/model_tree.hpp"
+#include "training/network.hpp"
+
+namespace pozzolan {
+namespace {
+
+using namespace training;
+
+/// Reads `settings[name]` as whatever type it is assigned to.
+struct Setting {
+  py::object value;
+
+  template <class T>
+  operator T() const {
+    return value.cast<T>();
+  }
+};
+
+/// What every trainer is given: the inputs, one a row of `x`, the target, and a dict of settings.
+struct Job {
+  Job(const Doubles& x, const Doubles& y, py::dict chosen)
+      : table{{x.data(), static_cast<std::size_t>(x.size())}, {y.data(), static_cast<std::size_t>(y.size())}},
+        settings(std::move(chosen)),
+        run(interruptible_crew((*this)["threads"]), (*this)["seconds"],
+            [report = settings["report"].ptr()](double share) {
+              const py::gil_scoped_acquire gil;
+              py::handle{report}(share);
+            }) {
+    if (x.ndim() != 2 || x.size() == 0 || x.shape(1) != y.size())
+      throw std::invalid_argument("x must have a row for each input, and a column for each value of y.");
+  }
+
+  Setting operator[](const char* name) const { return {settings[name]}; }
+
+  /// Calls `trainer(table, arguments..., run)` without the GIL.
+  template <class... Arguments>
+  auto train(auto trainer, const Arguments&... arguments) {
+    const py::gil_scoped_release released;
+    return trainer(table, arguments..., run);
+  }
+
+  Table table;
+  py::dict settings;
+  Run run;
+};
+
+EvolutionSettings evolution_settings(const Job& job) {
+  EvolutionSettings settings{{},
+                             job["population"],
+                             job["generations"],
+                             job["restarts"],
+                             job["tournament"],
+                             job["constants"],
+                             job["mutation"],
+                             job["crossover"],
+                             job["seed"],
+                             job["refine"],
+                             {{}, job["max_nodes"], job["penalty"]}};
+  for (const py::handle name : job.settings["functions"])
+    settings.functions.push_back(static_cast<Symbol>(
+        std::ranges::find(kSymbolNames, name.cast<std::string>()) - kSymbolNames.begin()));
+  for (const auto& [low, high] : job.settings["ranges"].cast<std::vector<std::pair<double, double>>>())
+    settings.limits.ranges.push_back({low, high});
+  return settings;
+}
+
+py::tuple as_tuple(const Program& program) {
+  py::list steps, terms;
+  for (const auto& [symbol, a, b] : program.steps)
+    steps.append(py::make_tuple(kSymbolNames[static_cast<std::size_t>(symbol)], a, b));
+  for (const auto& [step, weight] : program.terms) terms.append(py::make_tuple(step, weight));
+  return py::make_tuple(steps, program.constants, terms, program.intercept);
+}
+
+py::tuple gep(Job& job) {
+  const std::size_t genes = job["genes"], head = job["head"];
+  const double transposition = job["transposition"];
+  return as_tuple(job.train(evolve_gep, evolution_settings(job), genes, head, transposition));
+}
+
+py::tuple mep(Job& job) {
+  const std::size_t subpopulations = job["subpopulations"], code_length = job["code_length"];
+  return as_tuple(job.train(evolve_mep, evolution_settings(job), subpopulations, code_length));
+}
+
+py::list model_tree(Job& job) {
+  py::list nodes;
+  for (const TreeNode& node :
+       job.train(grow_model_tree, TreeSettings{job["min_rows"], job["pruned"], job["smoothed"]}))
+    nodes.append(py::make_tuple(node.input, node.threshold, node.low, node.model));
+  return nodes;
+}
+
+Weights network(Job& job) {
+  const NetworkSettings settings{job["hidden"],   job["epochs"],        job["seed"],
+                                 job["restarts"], job["learning_rate"], job["momentum"]};
+  return job.train(
+      job.settings["optimizer"].cast<std::string>() == "lm" ? levenberg_marquardt : backpropagate, settings);
+}
+
+}  // namespace
+
+void register_training(py::module_& core) {
+  py::module_ module = core.def_submodule("training");
+  const auto define = [&](const char* name, auto trainer) {
+    module.def(name, [trainer](const Doubles& x, const Doubles& y, const py::dict& settings) {
+      Job job(x, y, settings);
+      return trainer(job);
+    });
+  };
+  define("gep", gep), define("mep", mep), define("model_tree", model_tree), define("network", network);
+  py::dict arities;
+  for (std::size_t code = 0; code < kSymbolNames.size(); ++code)
+    if (const std::size_t count = arity(static_cast<Symbol>(code)))
+      arities[py::cast(kSymbolNames[code])] = count;
+  module.attr("ARITIES") = arities;
+}
+
+}  // namespace pozzolan

@@ -1,0 +1,31 @@
+// Networks with one hidden layer of logistic units and a linear output.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "training/run.hpp"
+#include "training/table.hpp"
+
+namespace pozzolan::training {
+
+/// Each hidden unit's bias and weights on the inputs, then the output's bias and weights on the units.
+using Weights = std::vector<double>;
+
+struct NetworkSettings {
+  std::size_t hidden = 6, epochs = 200;
+  std::uint64_t seed = 0;
+  std::size_t restarts = 8;                    ///< for `levenberg_marquardt`
+  double learning_rate = 0.2, momentum = 0.1;  ///< for `backpropagate`
+};
+
+/// Updates after every row, as Weka's MultilayerPerceptron does. The table is scaled to [-1, 1].
+/// Returns no weights if training diverges at any rate.
+Weights backpropagate(const Table& table, const NetworkSettings& settings, Run& run);
+
+/// Minimises the squared error plus a weight decay that the data set (MacKay's evidence), from several
+/// starts, and keeps the network with the most evidence. The table is standardised.
+Weights levenberg_marquardt(const Table& table, const NetworkSettings& settings, Run& run);
+
+}  // namespace pozzolan::training

@@ -1,0 +1,78 @@
+#include "training/program.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "training/random.hpp"
+
+namespace pozzolan::training {
+
+void find_shapes(const Program& program, std::vector<Shape>& shapes) {
+  constexpr std::size_t kTooMany = 1 << 20;  // shared steps can double a tree at each level
+  shapes.resize(program.steps.size());
+  for (std::size_t index = 0; index < shapes.size(); ++index) {
+    const auto [symbol, a, b] = program.steps[index];
+    const auto code = static_cast<std::uint64_t>(symbol);
+    if (symbol == Symbol::input) {
+      shapes[index] = {mixed(code, a), 1};
+    } else if (symbol == Symbol::constant) {
+      shapes[index] = {mixed(code, std::bit_cast<std::uint64_t>(program.constants[a])), 1};
+    } else {
+      // A square and an inverse are written with a number: x**2 and 1/x.
+      const Shape second =
+          arity(symbol) == 2 ? shapes[b] : Shape{0, symbol == Symbol::square || symbol == Symbol::inverse};
+      shapes[index] = {mixed(shapes[a].hash + code, second.hash),
+                       std::min(kTooMany, 1 + shapes[a].nodes + second.nodes)};
+    }
+  }
+}
+
+std::vector<bool> live_steps(const Program& program) {
+  std::vector<bool> live(program.steps.size());
+  for (const Term& term : program.terms) live[term.step] = true;
+  for (std::size_t index = live.size(); index-- > 0;) {
+    const Step& step = program.steps[index];
+    if (live[index] && arity(step.symbol) > 0) live[step.a] = true;
+    if (live[index] && arity(step.symbol) > 1) live[step.b] = true;
+  }
+  return live;
+}
+
+Interval bounds(Symbol function, Interval a, Interval b) {
+  constexpr Interval unbounded{-kWorstCost, kWorstCost};
+  const auto hull = [](auto... ends) { return Interval{std::min({ends...}), std::max({ends...})}; };
+  const auto holds_zero = [](Interval x) { return x.low <= 0 && x.high >= 0; };
+  switch (function) {
+    case Symbol::sqrt:
+      return a.low < 0 ? unbounded : Interval{std::sqrt(a.low), std::sqrt(a.high)};
+    case Symbol::log:
+      return a.low <= 0 ? unbounded : Interval{std::log(a.low), std::log(a.high)};
+    case Symbol::cbrt:
+      return {std::cbrt(a.low), std::cbrt(a.high)};
+    case Symbol::exp:
+      return {std::exp(a.low), std::exp(a.high)};
+    case Symbol::tanh:
+      return {std::tanh(a.low), std::tanh(a.high)};
+    case Symbol::square:
+      return hull(a.low * a.low, a.high * a.high, holds_zero(a) ? 0 : a.low * a.low);
+    case Symbol::inverse:
+      return holds_zero(a) ? unbounded : Interval{1 / a.high, 1 / a.low};
+    case Symbol::add:
+      return {a.low + b.low, a.high + b.high};
+    case Symbol::sub:
+      return {a.low - b.high, a.high - b.low};
+    case Symbol::mul:
+      return hull(a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high);
+    case Symbol::div:
+      return holds_zero(b) ? unbounded : hull(a.low / b.low, a.low / b.high, a.high / b.low, a.high / b.high);
+    case Symbol::min:
+      return {std::min(a.low, b.low), std::min(a.high, b.high)};
+    case Symbol::max:
+      return {std::max(a.low, b.low), std::max(a.high, b.high)};
+    default:
+      return unbounded;
+  }
+}
+
+}  // namespace pozzolan::training

@@ -1,0 +1,246 @@
+#include "training/scorer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+namespace pozzolan::training {
+namespace {
+
+constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+constexpr std::size_t kIndexSize = 4096;
+/// A term whose bounds span more of its own standard deviations than this is all but a pole.
+constexpr double kWidestBounds = 200;
+/// The share by which cost rises for a term that can swing as widely as the root of the target's squares.
+constexpr double kSwingCharge = 0.1;
+/// A term must have this share of its variance to itself.
+constexpr double kLeastIndependence = 1e-7;
+/// The error of a sum of squares, as a share of it, with room to spare.
+constexpr double kRounding = 1e-13;
+/// A weight, its product and a sum.
+constexpr std::size_t kNodesToLink = 3;
+
+double rounded(double value, int digits) {
+  char text[32];
+  std::snprintf(text, sizeof text, "%.*e", digits - 1, value);
+  return std::strtod(text, nullptr);
+}
+
+}  // namespace
+
+Scorer::Scorer(const Sample& sample, const Limits& limits, std::size_t most_terms)
+    : sample_(sample),
+      limits_(limits),
+      rows_(static_cast<double>(sample.rows)),
+      evaluator_(sample),
+      slots_(most_terms + 1),
+      index_(kIndexSize),
+      columns_(slots_.size() + 1, sample.rows),
+      dots_(slots_.size() * slots_.size()) {
+  double* const target = columns_[slots_.size()];
+  target_mean_ = simd_.dot(sample.target(), sample.ones(), sample.length()) / rows_;
+  simd_.add_scaled(sample.target(), -target_mean_, sample.ones(), target, sample.length());
+  std::fill(target + sample.rows, target + sample.length(), 0);
+  target_squares_ = simd_.dot(target, target, sample.length());
+}
+
+Interval Scorer::bound(const Program& program, std::size_t index) {
+  const auto [symbol, a, b] = program.steps[index];
+  if (symbol == Symbol::input) return limits_.ranges[a];
+  if (symbol == Symbol::constant) return {program.constants[a], program.constants[a]};
+  const Interval first = bound(program, a), second = arity(symbol) == 2 ? bound(program, b) : first;
+  return std::isfinite(first.width() + second.width()) ? bounds(symbol, first, second)
+                                                       : Interval{kUnknown, kUnknown};
+}
+
+/// Returns the slot that holds a step's column, unless the step is unsafe or constant.
+std::optional<std::size_t> Scorer::recall(const Program& program, std::size_t index) {
+  const std::uint64_t hash = shapes_[index].hash;
+  std::size_t& at = index_[hash % kIndexSize];
+  if (slots_[at].hash != hash) {
+    const double width = bound(program, index).width();
+    if (!(width > 0 && width < 1e100)) return {};
+    // Evict by the clock: pass over what this program uses, and once over what was used lately.
+    for (;; hand_ = (hand_ + 1) % slots_.size()) {
+      if (slots_[hand_].last_use == 0) break;
+      if (slots_[hand_].last_use != clock_) slots_[hand_].last_use = 0;
+    }
+    at = hand_;
+    const double* const values = evaluator_.column(index);
+    double* const column = columns_[at];
+    simd_.add_scaled(values, -values[0], sample_.ones(), column, sample_.length());
+    std::fill(column + sample_.rows, column + sample_.length(), 0);
+    const double* const others[]{sample_.ones(), columns_[slots_.size()], column};
+    double dots[3];
+    simd_.dots(column, others, 3, dots, sample_.length());
+    for (std::size_t other = 0; other < slots_.size(); ++other)
+      dots_[at * slots_.size() + other] = dots_[other * slots_.size() + at] =
+          other == at ? dots[2] : kUnknown;
+    const double deviation = std::sqrt((dots[2] - dots[0] * dots[0] / rows_) / rows_);
+    const bool usable = width < kWidestBounds * deviation && deviation > 1e-10 * std::abs(values[0]) + 1e-100;
+    slots_[at] = {hash, 0, width, values[0], dots[0], dots[2], dots[1], usable, true};
+  }
+  if (!slots_[at].usable) return {};
+  slots_[at].last_use = clock_;
+  return at;
+}
+
+/// Fills `products_` with the centred cross products of the offers and the target.
+void Scorer::gather_products() {
+  const std::size_t count = offers_.size(), slots = slots_.size();
+  products_.reset(count + 1);
+  products_(count, count) = target_squares_;
+  partners_.clear();
+  for (const Offer& offer : offers_) partners_.push_back(columns_[offer.slot]);
+  for (const Offer& offer : offers_) {
+    if (!std::exchange(slots_[offer.slot].is_new, false)) continue;
+    double* const batch = &products_(0, 0);  // all at once is faster than pair by pair
+    simd_.dots(columns_[offer.slot], partners_.data(), count, batch, sample_.length());
+    for (std::size_t j = 0; j < count; ++j)
+      dots_[offer.slot * slots + offers_[j].slot] = dots_[offers_[j].slot * slots + offer.slot] = batch[j];
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t a = offers_[i].slot;
+    for (std::size_t j = 0; j <= i; ++j) {
+      const std::size_t b = offers_[j].slot;
+      double& dot = dots_[a * slots + b];
+      if (std::isnan(dot)) dot = dots_[b * slots + a] = simd_.dot(columns_[a], columns_[b], sample_.length());
+      products_.set(i, j, dot - slots_[a].sum * slots_[b].sum / rows_);
+    }
+    products_.set(i, count, slots_[a].with_target);
+  }
+}
+
+double Scorer::cost(double squared_error, std::size_t nodes) const {
+  const double freedom = 1 - limits_.penalty * static_cast<double>(nodes - 1) / rows_;
+  if (nodes > limits_.max_nodes || freedom <= 0) return kWorstCost;
+  // The floor stands above rounding, so that of two exact formulas the shorter wins.
+  return std::max(squared_error, kRounding * target_squares_) / (rows_ * freedom * freedom);
+}
+
+/// Backward elimination: keeps the offers that are independent of those before and worth their length.
+void Scorer::eliminate() {
+  gather_products();
+  std::size_t nodes = 1;
+  for (std::size_t i = 0; i < offers_.size(); ++i) {
+    Offer& offer = offers_[i];
+    offer.kept = products_.pivot(i) > kLeastIndependence * slots_[offer.slot].squares;
+    if (offer.kept) products_.sweep(i), nodes += offer.nodes;
+  }
+  for (;;) {
+    std::size_t weakest = 0;
+    double least = kWorstCost;
+    for (std::size_t i = 0; i < offers_.size(); ++i) {
+      const double worth =
+          offers_[i].kept ? products_.stake(i) / static_cast<double>(offers_[i].nodes) : kWorstCost;
+      if (worth < least) least = worth, weakest = i;
+    }
+    if (least == kWorstCost) break;
+    const double error = products_.squared_error();
+    if (cost(error + products_.stake(weakest), nodes - offers_[weakest].nodes) > cost(error, nodes)) break;
+    products_.sweep(weakest);
+    offers_[weakest].kept = false, nodes -= offers_[weakest].nodes;
+  }
+  std::erase_if(offers_, [](const Offer& offer) { return !offer.kept; });
+}
+
+void Scorer::weigh(Program& program) {
+  ++clock_;
+  find_shapes(program, shapes_);
+  evaluator_.load(program);
+  offers_.clear();
+  for (const Term& term : program.terms) {
+    const std::size_t nodes = shapes_[term.step].nodes + kNodesToLink;
+    if (nodes >= limits_.max_nodes) continue;
+    if (const auto slot = recall(program, term.step)) offers_.push_back({term.step, *slot, nodes});
+  }
+  eliminate();
+
+  // Solve afresh, and charge for the rounding that is left: evolution would exploit either error.
+  gather_products();
+  const std::vector<double> weights = products_.solve();
+  double squared_error = target_squares_, swing = 0;
+  std::size_t nodes = 1;
+  program.terms.clear();
+  program.intercept = target_mean_;
+  for (std::size_t i = 0; i < offers_.size(); ++i) {
+    const Slot& slot = slots_[offers_[i].slot];
+    const double weight = weights[i];
+    program.terms.push_back({offers_[i].step, weight});
+    program.intercept -= weight * (slot.first + slot.sum / rows_);
+    squared_error -= weight * slot.with_target - kRounding * weight * weight * slot.squares;
+    swing += weight * weight * slot.width * slot.width;
+    nodes += offers_[i].nodes;
+  }
+  // Large terms that cancel on the data need not do so between the data.
+  program.cost = cost(squared_error, nodes) * (1 + kSwingCharge * swing / target_squares_);
+  if (std::isnan(program.cost)) program.cost = kWorstCost;
+}
+
+bool Scorer::tune(Program& program) {
+  std::vector<std::size_t> free;
+  const std::vector<bool> live = live_steps(program);
+  for (std::size_t index = 0; index < live.size(); ++index) {
+    const Step& step = program.steps[index];
+    if (live[index] && step.symbol == Symbol::constant && !std::ranges::count(free, step.a))
+      free.push_back(step.a);
+  }
+  if (free.empty()) return false;
+
+  // Regress the residuals on 1, the terms, and the prediction's slope in the logarithm of each constant.
+  constexpr double kNudge = 1e-6;
+  const std::size_t length = sample_.length(), linear = 1 + program.terms.size();
+  Columns own(free.size() + 1, sample_.rows);
+  double* const residuals = own[free.size()];
+  std::copy_n(evaluator_.residuals(program), length, residuals);
+  std::vector<const double*> columns{sample_.ones()};
+  ++clock_;
+  find_shapes(program, shapes_);
+  for (const Term& term : program.terms) columns.push_back(columns_[*recall(program, term.step)]);
+  Program trial = program;
+  for (std::size_t i = 0; i < free.size(); ++i) {
+    trial.constants[free[i]] *= 1 + kNudge;
+    simd_.add_scaled(residuals, -1, evaluator_.residuals(trial), own[i], length);
+    trial.constants[free[i]] = program.constants[free[i]];
+    columns.push_back(own[i]);
+  }
+  columns.push_back(residuals);
+  Products products(columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    simd_.dots(columns[i], columns.data(), i + 1, &products(i, 0), length);
+    for (std::size_t j = 0; j < i; ++j) products(j, i) = products(i, j);
+  }
+
+  // Damping in units of the error keeps a constant that hardly matters from leaping.
+  for (const double damping : {0.01, 0.3, 10.0}) {
+    Products system = products;
+    for (std::size_t i = linear; i + 1 < columns.size(); ++i)
+      system(i, i) += damping * kNudge * kNudge * products.squared_error();
+    const std::vector<double> change = system.solve();
+    trial = program;
+    for (std::size_t i = 0; i < free.size(); ++i) trial.constants[free[i]] *= 1 + kNudge * change[linear + i];
+    weigh(trial);
+    if (trial.cost < program.cost) return program = std::move(trial), true;
+  }
+  return false;
+}
+
+void Scorer::shorten(Program& program) {
+  const double allowed =
+      evaluator_.mean_squared_error(program) * (1 + 1e-4) + 1e-24 * target_squares_ / rows_;
+  for (int digits = 3; digits < 17; ++digits) {
+    Program trial = program;
+    for (double& constant : trial.constants) constant = rounded(constant, digits);
+    weigh(trial);
+    for (Term& term : trial.terms) term.weight = rounded(term.weight, digits);
+    trial.intercept = rounded(trial.intercept, digits);
+    if (evaluator_.mean_squared_error(trial) <= allowed) {
+      program = std::move(trial);
+      return;
+    }
+  }
+}
+
+}  // namespace pozzolan::training

@@ -1,0 +1,116 @@
+"""The four methods. Each hands the core a data set whose inputs all vary, and writes its answer as a formula."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pozzolan import _core
+from pozzolan.errors import FitError
+from pozzolan.formula import Node, constant, symbol, to_text
+from pozzolan.formula.graph import apply
+from pozzolan.formula.parser import MAX_LENGTH
+from pozzolan.learning.data import Dataset, Floats
+from pozzolan.learning.training.settings import Settings
+from pozzolan.model.shapes import Linear, Scale, Split, network_formula, tree_formula
+
+#: Each step of Levenberg-Marquardt costs the cube of this.
+MOST_WEIGHTS = 2000
+
+
+def gep(data: Dataset, settings: Settings, run: Settings) -> str:
+    return _evolved(_core.training.gep(data.x.T, data.y, settings | run), data)
+
+
+def mep(data: Dataset, settings: Settings, run: Settings) -> str:
+    return _evolved(_core.training.mep(data.x.T, data.y, settings | run), data)
+
+
+def m5p(data: Dataset, settings: Settings, run: Settings) -> str:
+    """Grow the tree, raising `min_rows` in `settings` for as long as it is too large for a formula."""
+    nodes = _core.training.model_tree(data.x.T, data.y, settings | run)
+    built: dict[int, Split | Linear] = {}
+    for index, (tested, threshold, low, model) in reversed(list(enumerate(nodes))):
+        built[index] = (
+            Linear(model[-1], dict(zip(data.inputs, model[:-1], strict=True)))
+            if model
+            else Split(data.inputs[tested], threshold, built[low], built[low + 1])
+        )
+    formula = tree_formula(built[0])
+    if len(formula) <= MAX_LENGTH:
+        return formula
+    leaves_that_fit = len(nodes) / 2 * MAX_LENGTH / len(formula)
+    settings["min_rows"] = max(2 * settings["min_rows"], int(2 * len(data) / leaves_that_fit))
+    return m5p(data, settings, run)
+
+
+def network_size(inputs: int, settings: Settings) -> int:
+    return int(settings["hidden"]) * (inputs + 2) + 1
+
+
+def ann(data: Dataset, settings: Settings, run: Settings) -> str:
+    hidden, by_lm = settings["hidden"], settings["optimizer"] == "lm"
+    if (size := network_size(len(data.inputs), settings)) > MOST_WEIGHTS:
+        raise FitError(
+            f"The network has {size:,} weights; the limit is {MOST_WEIGHTS:,}. Lower hidden, or choose inputs."
+        )
+
+    def scaled(values: Floats) -> tuple[Scale, Floats]:
+        scale = Scale(values.mean(), values.std()) if by_lm else Scale.spanning(values.min(), values.max())
+        return scale, (values - scale.middle) / scale.half
+
+    scales, columns = zip(*map(scaled, [*data.x.T, data.y]), strict=True)
+    weights = _core.training.network(np.array(columns[:-1]), columns[-1], settings | run)
+    if not weights:
+        raise FitError("Backpropagation did not converge at any rate. Lower momentum, or use optimizer='lm'.")
+    layers = [np.reshape(weights[: -hidden - 1], (hidden, -1)).tolist(), [weights[-hidden - 1 :]]]
+    return network_formula(dict(zip(data.inputs, scales[:-1], strict=True)), layers, scales[-1])
+
+
+METHODS: dict[str, Callable[[Dataset, Settings, Settings], str]] = {
+    "gep": gep,
+    "mep": mep,
+    "m5p": m5p,
+    "ann": ann,
+}
+
+
+def _evolved(program: "_core.training.Evolved", data: Dataset) -> str:
+    steps, constants, terms, intercept = program
+    nodes: list[Node] = []
+    for op, a, b in steps:
+        if op in ("input", "constant"):
+            node = symbol(data.inputs[a]) if op == "input" else constant(constants[a])
+        elif op in ("square", "inverse"):
+            node = nodes[a] ** 2 if op == "square" else 1 / nodes[a]
+        elif op in ("add", "sub") and (number := nodes[b].number or 0) < 0:
+            node = apply("sub" if op == "add" else "add", nodes[a], -number)
+        else:
+            node = apply(op, *[nodes[a], nodes[b]][: _core.training.ARITIES[op]])
+        nodes.append(node)
+
+    total = constant(intercept) if intercept or not terms else None
+    for step, weight in terms:
+        term = _times(weight, nodes[step])
+        if total is not None and (_first_factor(term).number or 0) < 0:
+            total -= _times(-1, term)
+        else:
+            total = term if total is None else total + term
+    assert total is not None
+    return to_text(total)
+
+
+def _first_factor(node: Node) -> Node:
+    while node.op in ("mul", "div"):
+        node = node.args[0]
+    return node
+
+
+def _times(weight: float, node: Node) -> Node:
+    """Put the weight on a product's first factor, where it needs no brackets and may join a constant."""
+    if weight == 1:
+        return node
+    if node.number is not None:
+        return constant(float(f"{weight * node.number:.15g}"))  # without the product's rounding noise
+    if node.op in ("mul", "div"):
+        return apply(node.op, _times(weight, node.args[0]), node.args[1])
+    return weight * node

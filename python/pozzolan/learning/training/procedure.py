@@ -1,0 +1,190 @@
+"""What training shares whatever the method: checks, time, progress, and the held-out error."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from pozzolan.errors import FitError, InputError, PozzolanWarning, warn
+from pozzolan.learning.assembly import input_ranges, learnt_stage
+from pozzolan.learning.data import Dataset, Floats, Indices, read_tests
+from pozzolan.learning.scatter import residual_error
+from pozzolan.learning.scores import metrics
+from pozzolan.learning.splits import kfold
+from pozzolan.learning.training.methods import METHODS, network_size
+from pozzolan.learning.training.settings import FOLDS, Settings, checked, in_effect, resolve
+from pozzolan.model import Model
+from pozzolan.model.arrays import thread_count
+from pozzolan.progress import Progress, reporting
+
+#: This many held-out tests give their RMSE to about 6%.
+ENOUGH_HELD_OUT = 150
+#: The trainers square their numbers, and multiply them.
+LARGEST = 1e50
+
+
+def train(
+    method: str,
+    table: Any,
+    target: str,
+    *,
+    inputs: Sequence[str] | None = None,
+    group: str | None = None,
+    preset: str | None = None,
+    seed: int = 0,
+    seconds: float | None = None,
+    folds: int | None = None,
+    threads: int | None = None,
+    progress: Progress = False,
+    **options: Any,
+) -> Model:
+    """Learn a formula for `target` from all rows of `table`, and measure its error on held-out rows.
+
+    Parameters
+    ----------
+    method : {"gep", "mep", "m5p", "ann"}
+        Gene or Multi Expression Programming, an M5' model tree, or a network with one hidden layer.
+    inputs : sequence of str, optional
+        By default, every other column of numbers.
+    group : str, optional
+        The column that ties specimens of one mix, which are held out together.
+    preset : {None, "paper"}
+        "paper" gives the published algorithm and settings in place of our defaults.
+    seed : int
+        The same seed gives the same model on any number of threads, unless `seconds` cuts training short.
+    seconds : float, optional
+        A limit on the whole call. The best formula so far is returned. A tree is always finished.
+    folds : int, optional
+        How many of five folds to hold out in turn, retraining for each. By default, enough for 150 rows.
+        With 0 the model states no error.
+    progress : bool or callable
+        True for a bar, or a function of the share done.
+    **options
+        The method's own settings, which `model.report["settings"]` lists.
+
+    Examples
+    --------
+    >>> ages = [1, 2, 3, 5, 7, 14, 21, 28, 56, 90]
+    >>> tests = {"age": ages, "strength": [8 + 9 * math.log(age) for age in ages]}
+    >>> round(train("gep", tests, target="strength", generations=50)(age=10), 2)
+    28.72
+    """
+    settings = resolve(method, preset, options) | {"seed": checked("seed", seed)}
+    if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
+        raise InputError(f"seconds must be a number above 0, or None for no limit; got {seconds!r}.")
+    deadline = monotonic() + (seconds or math.inf)
+    data = read_tests(table, target, inputs, group)
+    _require_enough(data, settings)
+    trials = _trials(data, None if folds is None else checked("folds", folds), seed)
+    ranges = input_ranges(data)
+
+    formulas, min_rows = [], settings.get("min_rows")
+    # The final run, on all rows, gets twice a trial's time and whatever the trials leave.
+    runs, parts = [*(data.take(training) for training, _ in trials), data], len(trials) + 2
+    with reporting(progress, f"Training {method}") as report:
+        for done, rows in enumerate(runs):
+            share = 2 if rows is data else 1
+            run = {
+                "threads": thread_count(threads),
+                "seconds": (deadline - monotonic()) * share / (parts - done),
+                "report": lambda part, done=done, share=share: (
+                    report and report((done + share * part) / parts)
+                ),
+            }
+            formulas.append(_learn(method, rows, ranges, settings, run))
+        if report:
+            report(1.0)
+    if settings.get("min_rows") != min_rows:
+        warn(
+            f"Raised min_rows to {settings['min_rows']}: the tree was too large for a formula.",
+            PozzolanWarning,
+        )
+
+    formula = formulas.pop()
+    scored = {"training": (data.y, _predict(formula, data))}
+    if not np.isfinite(scored["training"][1]).all():
+        raise FitError(f"{method!r} found no formula that is defined on every row. Allow more generations.")
+    if trials:
+        scored["held_out"] = _held_out(formulas, [data.take(testing) for _, testing in trials])
+    described = {
+        "method": method,
+        "settings": {"preset": preset, **in_effect(settings), "folds": len(trials)}
+        | {"seconds": float(seconds) if seconds and seconds < math.inf else None},
+        "metrics": {name: metrics(*pair).to_dict() for name, pair in scored.items()},
+    }
+    error = residual_error(*scored.get("held_out", scored["training"]))
+    stage = learnt_stage(formula, data, error, report=described, name=method)
+    return Model.from_stages([stage if trials else replace(stage, error=None)])
+
+
+def _require_enough(data: Dataset, settings: Settings) -> None:
+    Model("0", inputs=data.inputs)  # refuses a name that no formula can hold, before any work
+    varying = len(data.inputs) - len(data.constant)
+    if len(data) < varying + 2:
+        raise FitError(
+            f"{len(data)} rows are too few for {varying} inputs: even a line has {varying + 1} parameters. "
+            "Add tests, or choose fewer inputs."
+        )
+    if settings.get("optimizer") == "backpropagation" and len(data) < (
+        size := network_size(varying, settings)
+    ):
+        raise FitError(
+            f"{len(data)} rows are too few for a network of {size} weights with no weight decay. "
+            "Add tests, lower hidden, or use optimizer='lm'."
+        )
+    if not varying or data.y.min() == data.y.max():
+        raise FitError(
+            f"{repr(data.target) if varying else 'Every input'} is constant in all {len(data)} rows, "
+            "so there is nothing to learn. Add tests that differ."
+        )
+    for name, values in (data.columns | {data.target: data.y}).items():
+        if (size := np.abs(values).max()) > LARGEST or 0 < size < 1 / LARGEST:
+            raise FitError(f"{name!r} reaches {size:.3g}, which is too extreme to train on. Change its unit.")
+
+
+def _trials(data: Dataset, folds: int | None, seed: int) -> list[tuple[Indices, Indices]]:
+    """The training and testing rows of the folds to hold out."""
+    if folds == 0:
+        return []
+    mixes = len(np.unique(data.groups))
+    if mixes < 2:
+        raise FitError("All rows are of one group, so none can be held out. Add mixes, or pass folds=0.")
+    every = kfold(data, min(FOLDS, mixes), seed=seed)
+    held = np.cumsum([len(testing) for _, testing in every])
+    return every[: folds or int(np.searchsorted(held, ENOUGH_HELD_OUT)) + 1]
+
+
+def _learn(
+    method: str, data: Dataset, ranges: dict[str, tuple[float, float]], settings: Settings, run: Settings
+) -> str:
+    constant = data.constant
+    varying = [name for name in data.inputs if name not in constant]
+    if not varying or data.y.min() == data.y.max():  # as can happen in a fold
+        return repr(float(data.y.mean()))
+    return METHODS[method](
+        data.select(varying), settings, run | {"ranges": [ranges[name] for name in varying]}
+    )
+
+
+def _predict(formula: str, data: Dataset) -> Floats:
+    predicted: Floats = Model(formula, inputs=data.inputs)(*data.x.T, outside="extrapolate")
+    return predicted
+
+
+def _held_out(formulas: list[str], tests: list[Dataset]) -> tuple[Floats, Floats]:
+    observed = np.concatenate([each.y for each in tests])
+    predicted = np.concatenate(list(map(_predict, formulas, tests)))
+    defined = np.abs(predicted) < LARGEST**2
+    if defined.sum() < 2:
+        raise FitError("Too few held-out rows have a prediction to measure the error. Add tests, or folds.")
+    if not defined.all():
+        warn(
+            f"Left out {(~defined).sum()} of {len(defined)} held-out rows from the error: the formula trained "
+            "without them is undefined there. With refine=True it never is.",
+            PozzolanWarning,
+        )
+    return observed[defined], predicted[defined]
