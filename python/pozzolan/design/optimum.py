@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..learning.tabular import Tabular
 from ..model import Model
 from ..model.arrays import Array
+from ..tabular import Tabular
 from ..uncertainty import Propagation, propagate
 
 

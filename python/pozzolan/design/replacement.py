@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, OutsideError, PozzolanError
-from ..learning.tabular import Tabular
 from ..model import Model
 from ..model.arrays import Array
 from ..model.equation import Phase
 from ..model.outside import Outside
+from ..tabular import Tabular
 from .mixes import count, finite_number, require_model
 from .sweeps import MOST_POINTS, held_inputs
 

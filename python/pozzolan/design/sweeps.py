@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, OutsideError, PozzolanError, suggestion
-from ..learning.tabular import Tabular
 from ..model import Model
 from ..model.arrays import Array
 from ..model.outside import Outside
+from ..tabular import Tabular
 from .mixes import Mixes, by_name, count, require_model, share
 from .space import range_or_values
 from .spread import spread

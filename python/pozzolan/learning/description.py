@@ -16,7 +16,7 @@ from pozzolan.learning.data import (
     require_same_length,
 )
 from pozzolan.learning.scores import centred, ratio
-from pozzolan.learning.tabular import Tabular
+from pozzolan.tabular import Tabular
 
 
 @dataclass(frozen=True, repr=False, eq=False)

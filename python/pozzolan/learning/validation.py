@@ -14,8 +14,8 @@ from pozzolan.learning.merging import one_stage
 from pozzolan.learning.scores import Metrics, metrics
 from pozzolan.learning.screening import screened
 from pozzolan.learning.splits import kfold
-from pozzolan.learning.tabular import Plottable, Tabular
 from pozzolan.model import Model
+from pozzolan.tabular import Plottable, Tabular
 
 Method = str | Model | Callable[[dict[str, Any]], Model]
 
@@ -210,7 +210,8 @@ def _learn(method: Method, data: Dataset, group: str | None, seed: int, options:
         return calibrate(method, data, data.target, **options)
     from pozzolan.learning.training import train
 
-    return train(method, data, target=data.target, seed=seed, **options)
+    # Only the formula is wanted, so spare the folds that would give it an error.
+    return train(method, data, target=data.target, seed=seed, **({"folds": 0} | options))
 
 
 def _bare(model: Model, data: Dataset) -> Floats:
