@@ -99,3 +99,9 @@ def test_dropping_the_input_that_matters_most_costs_most():
     ranked = pz.drop_one(plane, table, "y")
     assert list(ranked)[2:] == ["without weak", "without strong"]
     assert ranked["without idle"]["rmse"] == pytest.approx(ranked["all"]["rmse"], rel=0.1)
+
+
+def test_a_training_method_is_retrained_without_each_input(lab):
+    ranked = pz.drop_one("m5p", lab, "strength", group="mix")
+    assert list(ranked)[-2:] == ["without w_c", "without age"]
+    assert ranked["all"]["rmse"] == pz.cross_validate("m5p", lab, "strength", group="mix", k=5)["rmse"]

@@ -211,7 +211,8 @@ def _learn(method: Method, data: Dataset, group: str | None, seed: int, options:
     from pozzolan.learning.training import train
 
     # Only the formula is wanted, so spare the folds that would give it an error.
-    return train(method, data, target=data.target, seed=seed, **({"folds": 0} | options))
+    settings: dict[str, Any] = {"folds": 0, **options}
+    return train(method, data, target=data.target, seed=seed, **settings)
 
 
 def _bare(model: Model, data: Dataset) -> Floats:
