@@ -45,8 +45,8 @@ py::array_t<double> sum_draws(const Tape& prelude, const Tape& body, const std::
 }
 
 py::array_t<double> advance(const Tape& prelude, const Tape& body, const std::vector<double>& parameters,
-                            const std::vector<Doubles>& tables, const Design& design, std::uint64_t first,
-                            int threads, const Doubles& points, int steps) {
+                            const std::vector<Doubles>& tables, const Design& design, int threads,
+                            const Doubles& points, int steps) {
   const py::ssize_t given = points.shape(0), count = points.shape(1);
   if (steps < 1 || (steps > 1 && body.outputs() < given))
     throw std::invalid_argument("The tape cannot take these steps.");
@@ -57,7 +57,7 @@ py::array_t<double> advance(const Tape& prelude, const Tape& body, const std::ve
   double* const to = results.mutable_data();
   {
     const py::gil_scoped_release release;
-    bound.stream(design, given).advance(from, given, count, first, steps, to, interruptible_crew(threads));
+    bound.stream(design, given).advance(from, given, count, steps, to, interruptible_crew(threads));
   }
   return results;
 }

@@ -74,8 +74,8 @@ void Stream::sum(std::uint64_t first, double* totals, const Crew& crew) const {
   }
 }
 
-void Stream::advance(const double* points, int given, std::size_t count, std::uint64_t first, int steps,
-                     double* results, const Crew& crew) const {
+void Stream::advance(const double* points, int given, std::size_t count, int steps, double* results,
+                     const Crew& crew) const {
   const int drawn = tape_.columns() - given;
   const Sampler sampler(design_, drawn);
   const std::uint64_t draws_a_step = parts(count, kBlock) * kBlock;
@@ -88,7 +88,7 @@ void Stream::advance(const double* points, int given, std::size_t count, std::ui
         std::fill_n(std::copy_n(points + k * count + row, rows, block.column(k)), kBlock - rows, 0.0);
       for (int step = 0; step < steps; ++step) {
         for (int k = 0; step > 0 && k < given; ++k) std::swap(block.column(k), block.output(k));
-        block.run(given, first + step * draws_a_step + row);
+        block.run(given, step * draws_a_step + row);
       }
       for (int k = 0; k < tape_.outputs(); ++k) std::copy_n(block.output(k), rows, results + k * count + row);
     }

@@ -18,10 +18,10 @@ class Stream {
   void sum(std::uint64_t first, double* totals, const Crew& crew) const;
 
   /// Runs `count` points through the tape `steps` times, into `results`; both hold one column after another.
-  /// The tape's first `given` columns are a point, and the rest fresh uniforms, from draw `first` on.
+  /// The tape's first `given` columns are a point, and the rest fresh uniforms.
   /// Each further step takes the first `given` outputs as its point.
-  void advance(const double* points, int given, std::size_t count, std::uint64_t first, int steps,
-               double* results, const Crew& crew) const;
+  void advance(const double* points, int given, std::size_t count, int steps, double* results,
+               const Crew& crew) const;
 
  private:
   class Block;

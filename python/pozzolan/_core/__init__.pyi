@@ -115,7 +115,6 @@ def advance(
     parameters: Sequence[Any],
     tables: Sequence[NDArray[Any]],
     design: Design,
-    first: int,
     threads: int,
     points: NDArray[Any],
     steps: int,

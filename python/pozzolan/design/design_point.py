@@ -23,6 +23,7 @@ _STARTS, _MOST_ITERATIONS, _NUDGE = 6, 100, 1e-6
 #: Where a ray is first tried, in units of the expected distance: closely about that, for narrow regions.
 _SCAN = np.unique([*np.linspace(0, 2, 25), *(1 + np.outer([-1, 1], 4.0 ** -np.arange(2, 13)).ravel())])
 _SECTIONS, _ZOOMS = np.linspace(0, 1, 17), 11
+_AT_THE_ORIGIN = 1e-12
 _STEP_SIZES = 2.0 ** np.arange(3, -22, -1)
 
 
@@ -42,7 +43,7 @@ def design_point(event: Event, points: Array) -> DesignPoint:
     lengths = np.linalg.norm(starts, axis=0)
     distances = _distances(event, starts / lengths, lengths)
     # A group's mean is usually the better start, but it need not lie in the event.
-    chosen = np.arange(len(groups)) + len(groups) * (distances[len(groups) :] < distances[: len(groups)])
+    chosen = np.arange(len(groups)) + len(groups) * (distances[len(groups) :] <= distances[: len(groups)])
     chosen = chosen[np.argsort(distances[chosen])[:_STARTS]]
     found = [_shorten(event, starts[:, k] / lengths[k], distances[k]) for k in chosen]
     distance, direction = min(found, key=lambda each: each[0])
@@ -83,14 +84,14 @@ def _distances(event: Event, directions: Array, expected: Array | float) -> Arra
         first = inside.argmax(axis=1)
         short, far = radii[rays, first - 1], radii[rays, first]
         radii = short[:, None] + (far - short)[:, None] * _SECTIONS
-    return np.where(meets, far, np.inf)
+    return np.where(meets, far * (far > _AT_THE_ORIGIN), np.inf)
 
 
 def _shorten(event: Event, direction: Array, distance: float) -> tuple[float, Array]:
     """Minimise the log of the distance by BFGS, trying all step sizes at once."""
     identity = np.eye(len(direction))
     inverse, step, slope = identity, None, None
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(_MOST_ITERATIONS if distance else 0):
         nudged = _unit(direction[:, None] + _NUDGE * np.hstack([identity, -identity]))
         reached = _distances(event, nudged, distance)
         ahead, behind = np.log(np.where(np.isfinite(reached), reached / distance, 1)).reshape(2, -1)
@@ -103,6 +104,8 @@ def _shorten(event: Event, direction: Array, distance: float) -> tuple[float, Ar
         if reached.min() < distance * (1 - 1e-12):
             best = trials[:, reached.argmin()]
             step, direction, distance = best - direction, best, reached.min()
+            if not distance:
+                break
         elif inverse is identity:
             break
         else:

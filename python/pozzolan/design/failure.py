@@ -23,7 +23,7 @@ from ..uncertainty.propagation import checked_tolerance
 from ..uncertainty.result import with_error
 from .design_point import DesignPoint, design_point
 from .event import Event, undefined_error
-from .mixture import ImportanceSampler
+from .mixture import ImportanceSampler, fit
 from .study import REPLICATES, Analysis, Study
 
 DIRECT, IMPORTANCE = "direct sampling", "importance sampling"
@@ -36,6 +36,7 @@ _IMPORTANCE_COST = 16
 _FIRST_DRAWS, _FIRST_BATCH, _LARGEST_BATCH = 2**13, 2**12, 2**15
 #: A mixture that would need more draws than this for 1 % is fitted again, after a longer search.
 _POOR_FIT, _MORE_EFFORT = 2**19, 8
+_POINTS_A_CLUSTER = 48
 
 
 class Estimate(NamedTuple):
@@ -152,14 +153,17 @@ class _Estimator:
         if self.is_met(direct):
             return direct
         event = Event(self.study, self.below, direct.opposite)
-        sampler = None
+        sampler = known = None
         for effort in (1, _MORE_EFFORT):
-            points = event.search(effort, sampler and sampler.weighty_points(256))
-            if points.size:
-                sampler = ImportanceSampler(event, points)
+            points = known = event.search(effort, known)
+            clusters = fit(points) if points.size else []
+            # Where regions were each found only a few times, others were probably not found at all.
+            if clusters and (points.shape[1] > _POINTS_A_CLUSTER * len(clusters) or effort == _MORE_EFFORT):
+                sampler = ImportanceSampler(event, points, clusters)
                 weighted = self.by_importance(sampler, lambda so_far: so_far.draws < 4 * _LARGEST_BATCH)
                 if weighted.needs(0.01) < _POOR_FIT:
                     break
+                known = sampler.weighty_points(256)
         if sampler is None:
             return self.directly(lambda so_far: so_far.probability > 0 or so_far.draws < 8 * cheap)
         if not self.is_met(weighted):
@@ -256,8 +260,8 @@ class Reliability(Analysis):
             return None
         medians_fail = bool(Event(study, self.below, False).margins(np.zeros((study.dimensions, 1))) <= 0)
         event = Event(study, self.below, medians_fail)
-        points = event.search()
-        points = points if points.size else event.search(_MORE_EFFORT)
+        points = event.search(drawn_in=True)
+        points = points if points.size else event.search(_MORE_EFFORT, drawn_in=True)
         if not points.size:
             return None
         found = design_point(event, points)
@@ -285,12 +289,16 @@ class Reliability(Analysis):
         return {name: getattr(self, name) for name in names.split()}
 
     def __repr__(self) -> str:
-        rarer, error = self._estimate.probability, self.stderr
-        text = with_error(rarer, error) if rarer else f"0 (under {2 * error:.1g})" if error else "0"
-        text = text if not self._estimate.opposite else f"1 − {text}" if rarer < 1e-4 else ""
+        rarer, text = self._estimate.probability, with_error(self.probability, self.stderr)
+        if rarer == 0:
+            text = f"{self.probability:g}"
+        elif rarer < 1e-3:
+            power = math.floor(math.log10(rarer))
+            digits = with_error(rarer / 10**power, self.stderr / 10**power)
+            text = f"{'1 − ' * self._estimate.opposite}({digits})e{power}"
         rows = [
-            [f"P(< {self.below:g})", f"{text or with_error(self.probability, error)}", f"by {self.method}"],
-            ["β", f"{self.beta:.3f}", f"FORM: {self.form_beta:.3f}" * bool(self._form)],
+            [f"P(< {self.below:g})", text, f"by {self.method}" * (self.n > 0)],
+            ["β", f"{self.beta:z.3f}", f"FORM: {self.form_beta:z.3f}" * bool(self._form)],
         ]
         if self._form:
             shares = sorted(self.importance.items(), key=lambda item: -item[1])

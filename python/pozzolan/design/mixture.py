@@ -10,11 +10,14 @@ from ..model.arrays import Array
 from .event import UNDEFINED, Event
 from .study import REPLICATES
 
-_MOST_CLUSTERS = 128
+_MOST_CLUSTERS = 512
 #: A cluster must raise its points' log density by this much. Splitting one normal cloud raises it by 0.75.
 _LEAST_GAIN = 1.2
 #: The share of the draws that is spread evenly, whatever each component seems to be worth.
 _EVEN_SHARE = 0.15
+#: A draw costs about as much as this many clusters' densities at it.
+_DRAW_COST = 6
+_POINTS_AT_ONCE = 2048
 
 
 def clusters(points: Array) -> list[Array]:
@@ -62,13 +65,20 @@ class Cluster:
             usual = values[dimensions // 2] if noise < 0.5 else values.mean()
             low = usual * (1 - noise) ** 2 / 1.2 if noise < 1 else -math.inf
             apart = (values < low) | (values > usual * (1 + noise) ** 2 * 1.2)
+            apart |= usual < 1e-6  # so thin a cloud needs the precision of distances along axes
             self.axes = vectors.T[apart]
             variances = np.maximum(
-                np.append(values[apart], 1 if apart.all() else values[~apart].mean()), 1e-30
+                np.append(values[apart], 1 if apart.all() else values[~apart].mean()), 1e-26
             )
         close = np.where(variances < 1, np.minimum(3 * variances, np.sqrt(variances)), variances)
         #: For each of the two, the sds along the axes and then elsewhere.
         self.sds = np.sqrt([close, np.maximum(variances, 1)])
+        # The log of a density ratio is linear in mean·z, the squared distances along the axes, and z·z.
+        along, elsewhere = 0.5 / self.sds[:, :-1] ** 2, 0.5 / self.sds[:, -1:] ** 2
+        self._projection, self._offsets = np.vstack([self.mean, self.axes]), self.axes @ self.mean[:, None]
+        self._factors, self._norm_factors = np.hstack([2 * elsewhere, elsewhere - along]), 0.5 - elsewhere
+        powers = np.append(np.ones(len(self.axes)), dimensions - len(self.axes))
+        self._constants = -elsewhere * (self.mean @ self.mean) - np.log(self.sds) @ powers[:, None]
         # This reflection lays the first coordinate, which Sobol points spread best, along the mean.
         mirror = self.mean.copy()
         mirror[0] += math.copysign(np.linalg.norm(mirror), mirror[0]) or 1
@@ -82,24 +92,53 @@ class Cluster:
         normals *= elsewhere
         normals += stretch + self.mean[:, None]
 
-    def log_densities(self, points: Array) -> Array:
-        """Those of the two normals, less the constant that all normals share."""
-        deviations = points - self.mean[:, None]
-        along = np.square(self.axes @ deviations)
-        elsewhere = np.einsum("dn,dn->n", deviations, deviations) - along.sum(axis=0)
-        logs = np.log(self.sds)
-        volumes = logs[:, :-1].sum(axis=1) + logs[:, -1] * (len(points) - len(along))
-        densities: Array = (-0.5 / self.sds**2) @ np.vstack([along, elsewhere]) - volumes[:, None]
-        return densities
+    def log_ratios(self, points: Array, norms: Array) -> Array:
+        """The log of each normal's density over the standard one, at `points` of squared lengths `norms`."""
+        terms = self._projection @ points
+        terms[1:] -= self._offsets
+        np.square(terms[1:], out=terms[1:])
+        ratios: Array = self._factors @ terms
+        ratios += self._norm_factors * norms + self._constants
+        return ratios
+
+
+def fit(points: Array) -> list[Cluster]:
+    """Fit a cluster to each group or, if that would be quicker (as for a shell of failure), one to them all."""
+    groups = clusters(points)
+    if len(groups) > 4:
+        # The variance of the estimate is proportional to the mean weight of points that the fit has not seen.
+        seen, unseen = ([group[:, half::2] for group in groups if group.shape[1] > half] for half in (0, 1))
+
+        def log_cost(parts: list[Array]) -> float:
+            shares = np.repeat([part.shape[1] for part in parts], 2)
+            logs = _log_weights(list(map(Cluster, parts)), shares / shares.sum(), np.hstack(unseen))[0]
+            return float(np.logaddexp.reduce(logs)) + math.log(len(parts) + _DRAW_COST)
+
+        if log_cost([np.hstack(seen)]) < log_cost(seen):
+            groups = [points]
+    return list(map(Cluster, groups))
+
+
+def _log_weights(clusters: list[Cluster], shares: Array, points: Array) -> tuple[Array, Array]:
+    """Return the log of each point's weight, and each normal's part in the mixture's density there."""
+    norms = np.einsum("dn,dn->n", points, points)
+    parts = np.concatenate([cluster.log_ratios(points, norms) for cluster in clusters])
+    parts += np.log(shares)[:, None]
+    top = parts.max(axis=0)
+    parts -= top
+    np.exp(np.maximum(parts, -100, out=parts), out=parts)
+    whole = parts.sum(axis=0)
+    parts *= 1 / whole
+    return -top - np.log(whole), parts
 
 
 class ImportanceSampler:
     """Estimates an event's probability in batches, each of which draws more where the last found weight."""
 
-    def __init__(self, event: Event, points: Array) -> None:
-        self.event, self.clusters = event, [Cluster(each) for each in clusters(points)]
+    def __init__(self, event: Event, points: Array, clusters: list[Cluster]) -> None:
+        self.event, self.clusters = event, clusters
         #: The log of the unit of the weights, so that their squares do not underflow.
-        self._unit = -0.5 * float(np.square(points).sum(axis=0).min() - len(points))
+        self._unit = min(0.5 * (len(points) - float(np.square(points).sum(axis=0).min())), 0)
         self._worth = np.zeros(2 * len(self.clusters))
         self.restart()
         self.draw(max(2048, 256 * len(self.clusters)))  # only to share out the draws
@@ -122,17 +161,16 @@ class ImportanceSampler:
         margins = self.event.margins(points)
         hits = np.flatnonzero(margins <= 0)
         points = points.take(hits, axis=1)
-        ratios = np.vstack([cluster.log_densities(points) for cluster in self.clusters])
-        ratios += np.log(counts / total)[:, None]
-        top = ratios.max(axis=0)
-        ratios = np.exp(np.maximum(ratios - top, -100))
-        mixture = ratios.sum(axis=0)
-        weights = np.exp(-0.5 * np.einsum("dn,dn->n", points, points) - self._unit - top) / mixture
+        weights = np.empty(len(hits))
+        for first in range(0, len(hits), _POINTS_AT_ONCE):
+            some = slice(first, first + _POINTS_AT_ONCE)
+            logs, parts = _log_weights(self.clusters, counts / total, points[:, some])
+            weights[some] = np.exp(logs - self._unit)
+            self._worth += parts @ weights[some]
         self.draws += total
         self._sums += np.bincount(hits % REPLICATES, weights, REPLICATES)
         self._undefined += weights[margins[hits] == UNDEFINED].sum()
         self._largest = max(self._largest, weights.max(initial=0))
-        self._worth += ratios @ (weights / mixture)
         self._last = points, weights
 
     def estimate(self) -> tuple[float, float, float]:

@@ -148,4 +148,6 @@ def _ratios(parts: Array, variance: Array) -> tuple[Array, Array]:
     whole = variance.sum() if variance.sum() > 0 else math.nan
     shares = parts.sum(axis=-1) / whole
     residuals = parts - shares[..., None] * variance
-    return shares, np.sqrt((residuals**2).sum(axis=-1) * REPLICATES / (REPLICATES - 1)) / whole
+    errors = np.sqrt((residuals**2).sum(axis=-1) * REPLICATES / (REPLICATES - 1)) / whole
+    # If a few draws make all the variance, this is about one's share of it: what another could change.
+    return shares, np.hypot(errors, 1.5 * REPLICATES * np.var(variance / whole))

@@ -123,7 +123,7 @@ class Study:
     ) -> Array:
         """Run `points`, a column to a row, with uniforms for the other columns. Each `turn` has its own."""
         seed = (self._sampling.seed + turn * 0x9E3779B97F4A7C15) % 2**64
-        return _core.advance(*stream, _core.Design(method, seed, 1), 0, self.threads, points, steps)
+        return _core.advance(*stream, _core.Design(method, seed, 1), self.threads, points, steps)
 
     def generator(self) -> np.random.Generator:
         return np.random.default_rng(self._sampling.seed)

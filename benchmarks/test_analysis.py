@@ -1,0 +1,134 @@
+"""Sobol indices at the same n, and small probabilities to the same coefficient of variation."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import openturns as ot
+import pytest
+from SALib.analyze import sobol as salib_analysis
+from SALib.sample import sobol as salib_design
+from scipy import special, stats
+
+import pozzolan as pz
+from pozzolan.bench.equations import soil_gep
+from pozzolan.bench.sampling_peers import Case
+
+RTOL = 0.01
+
+
+@pytest.mark.parametrize("power", [10, 14, 17])
+def test_sobol_indices(race, power):
+    """The peers are spared standard errors, which they would bootstrap, and the model's guards."""
+    case, n, equation = Case.of(pz.models.soil_gep), 2**power, soil_gep(np)
+    names, laws = case.model.inputs, list(zip(case.means, case.sds, strict=True))
+    inputs = {name: pz.Normal(*law) for name, law in zip(names, laws, strict=True)}
+    quantiles = [SimpleNamespace(ppf=lambda u, m=m, sd=sd: m + sd * special.ndtri(u)) for m, sd in laws]
+    problem = {"num_vars": len(names), "names": names, "bounds": laws, "dists": ["norm"] * len(names)}
+
+    def ours():
+        return list(pz.sensitivity(case.model, inputs, n, model_error=False).total.values())
+
+    def scipy():
+        return stats.sobol_indices(func=lambda x: equation(*x), n=n, dists=quantiles, rng=0).total_order
+
+    def salib():
+        results = equation(*salib_design.sample(problem, n, calc_second_order=False, seed=0).T)
+        return salib_analysis.analyze(problem, results, calc_second_order=False, num_resamples=2, seed=1)[
+            "ST"
+        ]
+
+    for peer in scipy, salib:
+        np.testing.assert_allclose(peer(), ours(), atol=0.05)
+    race("Sobol indices, soil GEP", f"n = {n:,}", ours, {"scipy": scipy, "SALib": salib}, target=10, rounds=3)
+
+
+def normal(mean=0, sd=1):
+    return pz.Normal(mean, sd), ot.Normal(mean, sd)
+
+
+def lognormal(mean, sd):
+    return pz.LogNormal(mean, sd), ot.LogNormalMuSigma(mean, sd).getDistribution()
+
+
+def total(count):
+    return " + ".join(f"x{k}" for k in range(count))
+
+
+# A formula, its inputs, its probability of being under 0, and a start for FORM in each region of failure.
+# All but the last are otbenchmark's.
+PROBLEMS = {
+    "R-S": ("x0 - x1", [normal(4), normal(2)], 7.865e-2, [[4, 2]]),
+    "RP22": ("2.5 - (x0 + x1)/sqrt(2) + 0.1*(x0 - x1)^2", [normal()] * 2, 4.207e-3, [[0, 0]]),
+    "four-branch": (
+        "min(3 + 0.1*(x0 - x1)^2 - abs(x0 + x1)/sqrt(2), 7/sqrt(2) - abs(x0 - x1))",
+        [normal()] * 2,
+        2.223e-3,
+        [[2, 2], [-2, -2], [2, -2], [-2, 2]],
+    ),
+    "RP8": (
+        "x0 + 2*x1 + 2*x2 + x3 - 5*x4 - 5*x5",
+        [*[lognormal(120, 12)] * 4, lognormal(50, 10), lognormal(40, 8)],
+        7.898e-4,
+        [[120, 120, 120, 120, 50, 40]],
+    ),
+    "RP54": (f"{total(20)} - 8.951", [(pz.Weibull(1, 1), ot.Exponential())] * 20, 9.906e-4, [[0.5] * 20]),
+    "RP107": (f"5*sqrt(10) - ({total(10)})", [normal()] * 10, 2.867e-7, [[0] * 10]),
+    "RP28": (
+        "x0*x1 - 146.14",
+        [normal(78064, 11710), normal(0.0104, 0.00156)],
+        1.453e-7,
+        [[20000, 0.009], [60000, 0.003]],
+    ),
+    "mortar NLR": (
+        "(0.62*28^0.273/x0^0.872*x1^0.208 + 7.681*28^0.235/x0^0.759)*x2 - 15",
+        [normal(0.45, 0.02), normal(20, 2), lognormal(1, 0.162)],
+        4.572e-8,
+        [[0.45, 20, 0.5]],
+    ),
+}
+
+
+def simulated(event, experiment):
+    algorithm = ot.ProbabilitySimulationAlgorithm(event, experiment)
+    algorithm.setBlockSize(4096)
+    algorithm.setMaximumOuterSampling(10**6)
+    algorithm.setMaximumCoefficientOfVariation(RTOL)
+    algorithm.run()
+    return algorithm.getResult().getProbabilityEstimate()
+
+
+def about_design_points(event, starts):
+    """OpenTURNS at its fastest, for a user who knows where the regions of failure lie."""
+    normals = []
+    for start in starts:
+        solver = ot.AbdoRackwitz()
+        solver.setStartingPoint(start)
+        form = ot.FORM(solver, event)
+        form.run()
+        normals.append(
+            ot.Normal(form.getResult().getStandardSpaceDesignPoint(), ot.CovarianceMatrix(len(start)))
+        )
+    density = normals[0] if len(normals) == 1 else ot.Mixture(normals)
+    return simulated(ot.StandardEvent(event), ot.ImportanceSamplingExperiment(density))
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_reliability(race, name):
+    formula, laws, probability, starts = PROBLEMS[name]
+    names, (ours, theirs) = [f"x{k}" for k in range(len(laws))], zip(*laws, strict=True)
+    model, inputs = pz.Model(formula), dict(zip(names, ours, strict=True))
+    vector = ot.RandomVector(ot.JointDistribution(theirs))
+    event = ot.ThresholdEvent(
+        ot.CompositeRandomVector(ot.SymbolicFunction(names, [formula]), vector), ot.Less(), 0
+    )
+    peers = {"FORM and importance sampling": partial(about_design_points, event, starts)}
+    if probability > 2e-3:
+        peers["Monte Carlo"] = partial(simulated, event, ot.MonteCarloExperiment())
+
+    def estimate():
+        return pz.reliability(model, inputs, below=0, rtol=RTOL).probability
+
+    for each in estimate, *peers.values():
+        assert each() == pytest.approx(probability, rel=5 * RTOL)
+    race("a probability to 1 %, against OpenTURNS", name, estimate, peers, target=10, rounds=3)
