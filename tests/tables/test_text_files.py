@@ -74,6 +74,14 @@ def test_a_row_that_cannot_be_read_stays_and_says_why(read):
     assert "summary row" in table.notes[5]
 
 
+def test_the_first_table_is_not_lost_to_a_wider_one_below(read):
+    assert read("x,a,,\n1,2,,\n\nx,a,b,c\n3,4,5,6\n", "x").x == [1, None, 3]
+
+
+def test_a_first_row_beside_an_unnamed_column_is_kept(read):
+    assert read(",w_c,age\nA,lost,\nB,0.5,7\n", "w_c").w_c == [None, 0.5]
+
+
 def test_a_first_row_with_no_values_is_not_taken_for_a_header(read):
     table = read("mix,w_c,age,fly_ash\nA,n/a,-,lost\nB,0.5,7,20\n")
     assert table.w_c == [None, 0.5]

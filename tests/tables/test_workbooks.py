@@ -1,6 +1,7 @@
-from datetime import date
+from datetime import date, time
 
 import pytest
+import xlsxwriter
 
 from pozzolan.errors import TableError
 
@@ -19,10 +20,13 @@ def test_cells_keep_every_digit_and_their_text(read, workbook):
     def edit(sheet):
         sheet.write_formula("D2", "=1/0", None, "#DIV/0!")
 
-    rows = [["x", "id", "day", "error", "tiny"], [1 / 3, "007", (date(2024, 3, 1), "dd/mm/yy"), None, 1e-12]]
+    rows = [
+        ["x", "id", "day", "error", "tiny"],
+        [1 / 3, "007", (date(2024, 3, 1), "dd/mm/yy"), None, 1e-12, (time(10, 30), "hh:mm")],
+    ]
     table = read(workbook(edit, Mixes=rows), "x")
     assert table.x == [1 / 3]
-    assert table.cells == [("0.3333333333333333", "007", "2024-03-01", "#DIV/0!", "1e-12")]
+    assert table.cells == [("0.3333333333333333", "007", "2024-03-01", "#DIV/0!", "1e-12", "10:30:00")]
 
 
 def test_only_numbers_typed_as_text_can_have_a_thousands_mark(read, workbook):
@@ -68,3 +72,12 @@ def test_two_likely_sheets_are_a_doubt(read, workbook):
 def test_a_stray_cell_in_the_far_corner_is_refused_at_once(read, workbook):
     with pytest.raises(TableError, match="stray cells"):
         read(workbook(lambda sheet: sheet.write("XFD1048576", 1), Mixes=[HEADER, [0.5, 28, 20]]))
+
+
+def test_a_chart_sheet_is_passed_over(read, tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "charted.xlsx") as book:
+        chart = book.add_chart({"type": "line"})
+        chart.add_series({"values": "=Mixes!$A$2:$A$3"})
+        book.add_chartsheet("Chart").set_chart(chart)
+        book.add_worksheet("Mixes").write_column("A1", ["x", 1, 2])
+    assert read(path, "x").x == [1, 2]

@@ -15,6 +15,7 @@ _MISSING = re.compile(r"[-–—?x/.*]*|n[./]?[ad]\.?|nan|null|none|tb[acd]|#.*[
 _TIME = re.compile(r"[ T](\d{1,2}):(\d\d)(?::(\d\d)(?:\.\d+)?)?$")
 _DATES = ("%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d-%b-%y")
 DATE_ORDERS = {"day-first": ("%d-%m-%Y", "%d-%m-%y"), "month-first": ("%m-%d-%Y", "%m-%d-%y")}
+_LONGEST_VALUE = 200
 _SERIAL_DAY_ZERO = datetime(1899, 12, 30)
 
 
@@ -76,6 +77,6 @@ def read_date(text: str, order: str = "day-first") -> datetime | None:
 
 def is_value(text: str) -> bool:
     """Tell whether `text` is a number or a date."""
-    if not any(map(str.isdigit, text)):
+    if len(text) > _LONGEST_VALUE or not any(map(str.isdigit, text)):
         return False
     return bool(read_number(text) or any(read_date(text, order) for order in DATE_ORDERS))

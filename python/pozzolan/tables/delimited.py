@@ -9,7 +9,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -28,19 +28,8 @@ BLOCK = 1 << 22
 MAX_LINE = 1 << 24
 _SEPARATORS = ";\t|,"
 # In order of preference where the bytes fit several equally well.
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "gb18030",
-    "cp932",
-    "cp949",
-]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"]
 
 
 def _encoding(path: Path) -> str:
@@ -87,6 +76,8 @@ class _Dialect:
     separator: str
     #: Whether a space follows each separator.
     spaced: bool
+    #: Whether one more ends each row below the header.
+    trailing: bool = False
 
     def records(self, lines: Iterable[str], strict: bool = False) -> "Reader":
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict)
@@ -99,6 +90,8 @@ class _Dialect:
             cell = rf'(?:"(?:[^"]|"")*"|[^"{separator}\n]*)'
             if self.spaced or not pl.Series([block]).str.contains(rf"\A(?:{cell}[{separator}\n])*\z").item():
                 return None
+        elif self.trailing:
+            block = block.replace(self.separator + "\n", "\n")
         with suppress(pl.exceptions.ComputeError):
             frame = pl.read_csv(
                 (self.separator.join(names) + "\n" + block).encode(),
@@ -141,13 +134,8 @@ class _Reader:
         records = self.dialect.records(chain(io.StringIO(block), rest), strict=True)
         try:
             for cells in records:
-                rows.append(
-                    [
-                        *(cell or None for cell in cells[:width]),
-                        *[None] * (width - len(cells)),
-                        self._slip(cells),
-                    ]
-                )
+                kept = [cell or None for cell in cells[:width]]
+                rows.append([*kept, *[None] * (width - len(kept)), self._slip(cells)])
                 if records.line_num >= count:
                     break
         except csv.Error as error:
@@ -159,7 +147,7 @@ class _Reader:
 
     def _slip(self, cells: Row) -> str | None:
         width = len(self.layout.columns)
-        if len(cells) <= width:
+        if len(cells) <= width + (self.dialect.trailing and cells[-1:] == [""]):
             return None
         if "".join(cells[width:]).strip() or (cells[width - 1].isdigit() and not self.ends_in_numbers):
             beyond = self.dialect.separator.join(cells[width:])
@@ -171,11 +159,7 @@ def _try(
     lines: list[str], separator: str, wanted: Set[str], header_row: int | None
 ) -> tuple[tuple[int, ...], _Dialect, Layout, list[Row]] | None:
     """Read the first lines with `separator`, and say how well they make a table."""
-    bare = "".join(
-        re.sub(r'"[^"]*"', "q", line)
-        for line in lines
-        if line.count(separator) > line.count(separator + " ") // 9
-    )
+    bare = re.sub(r'"[^"\n]*"', "q", "".join(lines))
     dialect = _Dialect(separator, spaced=2 * bare.count(separator + " ") > bare.count(separator))
     rows: list[Row] = []
     with suppress(csv.Error):  # the full reading reports it, with its row
@@ -209,14 +193,13 @@ def open_delimited(
     _, dialect, layout, rows = max(found, key=lambda trial: trial[0])
     refuse_stacked_blocks(layout, rows, name)
     width = len(layout.columns)
-    last_cells = [row[width - 1] for row in rows[layout.start :] if len(row) >= width]
+    full = [row for row in rows[layout.start :] if len(row) >= width]
+    dialect = replace(dialect, trailing=bool(full) and all(list(row[width:]) == [""] for row in full))
+    last_cells = [row[width - 1] for row in full]
     reader = _Reader(text, dialect, layout, 2 * sum(map(is_value, last_cells)) > len(last_cells))
+    separator = dialect.separator if width > 1 else ""
     table = Table(
-        name,
-        layout.columns,
-        lambda _: reader.batches(),
-        layout.preamble,
-        dialect.separator if width > 1 else "",
+        name, layout.columns, lambda _: reader.batches(), layout.preamble, separator, remarks=layout.remarks
     )
     if not encoding and not text.encoding.startswith("utf"):
         table.remark(f"The text was read as {text.encoding}. If letters look wrong, give --encoding.")

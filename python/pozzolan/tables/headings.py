@@ -11,6 +11,7 @@ from pozzolan.tables.units import unit_named
 
 _BRACKET = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
 _FILLERS = {"ratio", "content", "replacement", "dosage", "level", "of", "in", "by", "mass", "weight"}
+_UNIT_WORDS = 4
 _MEANS = {"mean", "average", "avg", "ave"}
 # In brackets, these make the column another quantity: "Strength (std)" is not a strength.
 _DISTINGUISHING = re.compile(
@@ -52,7 +53,7 @@ def _split_bare_unit(text: str) -> tuple[str, str]:
     """Split "FA %", "% ash", "age_days" or "Strength, N/mm2" into name and unit."""
     if "%" in text:
         return re.sub(r"(\bwt\.? ?)?%", " ", text), "%"
-    for gap in re.finditer(r"[\s_,/]+", text.strip()):
+    for gap in [*re.finditer(r"[\s_,/]+", text.strip())][-_UNIT_WORDS:]:
         name, rest = text.strip()[: gap.start()], text.strip()[gap.end() :]
         if known := unit_named(rest.replace("_", "")):
             return name, known.symbol

@@ -24,10 +24,15 @@ class Layout:
     columns: list[Column]
     #: The rows above the header.
     preamble: Sequence[Row]
-    #: How many rows come before the data.
+    #: The header's row, from 1, and how many rows come before the data.
+    header_row: int
     start: int
     #: How much of a table this is: the wanted names in its header, then its columns of values.
     merit: tuple[int, int]
+
+    @property
+    def remarks(self) -> list[str]:
+        return [f"The header is in row {self.header_row}."] if self.preamble else []
 
 
 @lru_cache(maxsize=4096)
@@ -71,6 +76,7 @@ def _is_subheader(row: Row, header: Row) -> bool:
     return (
         len(set(places) & set(_filled(header))) < min(len(places), len(_filled(header)))
         and len(places) > 1
+        and max(set(places) - set(_filled(header)), default=0) > min(_filled(header))
         and counted == [str(count + 1) for count in range(len(counted))]
         and len(counted) != 1
     )
@@ -93,69 +99,74 @@ def _spread(row: Row, width: int) -> list[str]:
 
 def _choose_header(rows: Sequence[Row], wanted: Set[str]) -> tuple[int, tuple[int, int]] | None:
     """Return the row that most looks like a header, and its merit."""
-    best = None
+    chosen, best, has_data = None, (-1, -1), False
     for at, row in enumerate(rows):
         labels, values = _places(row, "label"), _places(row, "value")
-        numeric = _value_columns(rows[at + 1 : at + 1 + _ROWS_JUDGED])
-        if not labels or len(values) > 2 * len(labels) or (values and _is_unit_row(row, numeric)):
-            continue
-        if at and _is_unit_row(row, numeric) and len(_filled(rows[at - 1])) >= len(_filled(row)):
-            continue
-        named = sum(bool(Column(place, row[place]).keys & wanted) for place in labels)
-        merit = (named, len(labels & numeric))
-        # Of two like rows, one above the other, the upper names groups and the lower names columns.
-        below_best = best is not None and best[0] == at - 1 and len(labels) >= len(_filled(rows[at - 1]))
-        if (any(merit) or not values) and (not best or merit > best[1] or (merit == best[1] and below_best)):
-            best = at, merit
-        if best and min(best[1][1], len(values)) > 1 and at > best[0] + 3 * _ROWS_JUDGED:
+        if labels and len(values) <= 2 * len(labels):
+            numeric = _value_columns(rows[at + 1 : at + 1 + _ROWS_JUDGED])
+            is_units = _is_unit_row(row, numeric) and at and len(_filled(rows[at - 1])) >= len(_filled(row))
+            # Beside numbers, "FA" is a mix's name, unless it heads a column of them.
+            names = labels & numeric if values else labels
+            merit = (
+                sum(bool(Column(place, row[place]).keys & wanted) for place in names),
+                len(labels & numeric),
+            )
+            # Of two like rows, one above the other, the upper names groups and the lower names columns.
+            is_lower = chosen == at - 1 and merit == best and len(labels) >= len(_filled(rows[at - 1]))
+            # A table that has wanted columns and data is not passed over for a larger one below it.
+            is_better = merit[0] > best[0] if has_data else merit > best
+            if not is_units and (any(merit) or not values) and (is_better or is_lower):
+                chosen, best, has_data = at, merit, False
+                continue
+        has_data |= bool(values) and best[0] > 0 and len(values) >= best[1]
+        if chosen is not None and min(best[1], len(values)) > 1 and at > chosen + 3 * _ROWS_JUDGED:
             break
-    return best
+    return None if chosen is None else (chosen, best)
+
+
+def _columns(above: Row, header: Row, below: Sequence[Row]) -> tuple[list[Column], int]:
+    """Join a header with the groups above it and the parts and units below. Return how many rows those take."""
+    titles, groups, taken = list(header), [], 0
+    if (
+        _filled(above) != [0]
+        and not _places(above, "value")
+        and not any(cell.strip().endswith(":") for cell in above)
+    ):
+        groups = _spread(above, len(titles))
+        uppers = zip_longest(titles, above[: len(titles)], fillvalue="")
+        titles = [title if title.strip() else upper for title, upper in uppers]
+    numeric = _value_columns(below[:_ROWS_JUDGED])
+    if below and not _is_unit_row(below[0], numeric) and _is_subheader(below[0], titles):
+        parts = zip_longest(titles, _spread(titles, len(below[0])), below[0], fillvalue="")
+        titles = [f"{upper} {part}" if part.strip() else title for title, upper, part in parts]
+        taken += 1
+    if len(below) > taken and _is_unit_row(below[taken], numeric):
+        for place, unit in enumerate(cell.strip("()[] ") for cell in below[taken][: len(titles)]):
+            if not is_missing(unit) and not (Column(place, titles[place]).unit and unit in titles[place]):
+                titles[place] = f"{titles[place].strip()} ({unit})"
+        taken += 1
+    return [
+        Column(place, *pair) for place, pair in enumerate(zip_longest(titles, groups, fillvalue=""))
+    ], taken
 
 
 def find_layout(rows: Sequence[Row], wanted: Set[str], header_row: int | None = None) -> Layout | None:
     """Find the header among `rows`, helped by the keys of the `wanted` names. `header_row` counts from 1."""
     if max(map(len, rows), default=0) > MAX_COLUMNS:
         raise TableError(f"The table has more than {MAX_COLUMNS:,} columns. Keep only those that you need.")
-    numbers = [number for number, row in enumerate(rows) if _filled(row)]
-    filled = [rows[number] for number in numbers]
-    first = sum(number + 1 < header_row for number in numbers) if header_row else 0
-    if header_row and header_row - 1 in numbers:
-        at, merit = first, (_choose_header(filled[first:], wanted) or (0, (0, 0)))[1]
+    numbers = [number for number, row in enumerate(rows, 1) if _filled(row)]
+    filled = [rows[number - 1] for number in numbers]
+    if header_row in numbers:
+        at = numbers.index(header_row)
+        merit = (_choose_header(filled[at:], wanted) or (0, (0, 0)))[1]
     elif not header_row and (chosen := _choose_header(filled, wanted)):
         at, merit = chosen
+        at += at + 1 < len(filled) and _names_more(filled[at + 1], filled[at], filled[at + 2 :])
     else:
         return None
-
-    if not header_row and at + 1 < len(filled) and _names_more(filled[at + 1], filled[at], filled[at + 2 :]):
-        at += 1
-
-    width, end = len(filled[at]), at + 1
-    titles, groups = list(filled[at]), [""] * width
-    if at and numbers[at - 1] == numbers[at] - 1 and _filled(filled[at - 1]) != [0]:
-        above = filled[at - 1]
-        if not _places(above, "value") and not any(cell.strip().endswith(":") for cell in above):
-            groups = _spread(above, width)
-            titles = [
-                title if title.strip() else upper
-                for title, upper in zip_longest(titles, above[:width], fillvalue="")
-            ]
-    numeric = _value_columns(filled[end : end + _ROWS_JUDGED])
-    if end < len(filled) and not _is_unit_row(filled[end], numeric) and _is_subheader(filled[end], titles):
-        width = max(width, len(filled[end]))
-        lower = zip_longest(titles, _spread(titles, width), filled[end], fillvalue="")
-        titles = [f"{upper} {part}" if part.strip() else title for title, upper, part in lower]
-        end += 1
-    if end < len(filled) and _is_unit_row(filled[end], numeric):
-        units = (cell.strip("()[] ") for cell in filled[end][:width])
-        titles = [
-            title
-            if is_missing(unit) or (Column(0, title).unit and unit in title)
-            else f"{title.strip()} ({unit})"
-            for title, unit in zip_longest(titles, units, fillvalue="")
-        ]
-        end += 1
-    columns = [Column(place, *pair) for place, pair in enumerate(zip_longest(titles, groups, fillvalue=""))]
-    return Layout(columns, filled[:at], numbers[end - 1] + 1, merit)
+    above = rows[numbers[at] - 2] if numbers[at] > 1 else []
+    columns, taken = _columns(above, filled[at], filled[at + 1 :])
+    return Layout(columns, filled[:at], numbers[at], numbers[at + taken], merit)
 
 
 def refuse_stacked_blocks(layout: Layout, rows: Sequence[Row], name: str) -> None:

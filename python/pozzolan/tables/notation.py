@@ -9,7 +9,7 @@ import polars as pl
 from pozzolan.errors import TableError
 from pozzolan.tables.cells import is_missing, read_number
 from pozzolan.tables.headings import Column
-from pozzolan.tables.table import ROW, TEXT, Table, typed_in
+from pozzolan.tables.table import ROW, TEXT, Table, spellings, typed_in
 from pozzolan.tables.units import factor
 
 
@@ -29,8 +29,7 @@ class Notation:
     largest: float = -math.inf
 
     def learn(self, cells: pl.Series) -> None:
-        distinct = cells.unique(maintain_order=True).alias("cell").to_frame()
-        for text in distinct.filter(pl.first().str.replace_all(r"\B\d", "1").is_first_distinct())["cell"]:
+        for text in spellings(cells):
             if number := read_number(text):
                 self.largest = math.inf
                 self.marks |= {number.mark} & {".", ","}

@@ -82,7 +82,7 @@ class Table:
     @cached_property
     def marks(self) -> set[str]:
         """The decimal marks that the first rows prove."""
-        texts = (text for column in self.columns for text in typed_in(self.head, column).unique())
+        texts = spellings(pl.concat(typed_in(self.head, column) for column in self.columns))
         return {number.mark for number in map(read_number, texts) if number} & {".", ","}
 
     def remark(self, text: str) -> None:
@@ -143,3 +143,9 @@ def typed_in(batch: pl.DataFrame, column: Column) -> pl.Series:
     if column.kinds in batch:
         cells = cells.filter(batch[column.kinds] == "text")
     return cells.cast(pl.String).drop_nulls()
+
+
+def spellings(cells: pl.Series) -> pl.Series:
+    """Return the first of each set of cells that differ only in their later digits."""
+    distinct = cells.unique(maintain_order=True)
+    return distinct.filter(distinct.str.replace_all(r"\B\d", "1").is_first_distinct())

@@ -16,6 +16,7 @@ from pozzolan.tables.table import KINDS, ROW, Table
 
 MAX_CELLS = 50_000_000
 MAX_UNPACKED = 2_000_000_000
+_NO_TIME_OR_NO_DAY = r"^1899-12-31 (\d\d:\d\d:\d\d)$|^(\d{4}-\d\d-\d\d) 00:00:00$"
 
 
 def _column_index(letters: str) -> int:
@@ -93,7 +94,7 @@ def _cells(shown: pl.Series, number: pl.Series, storage: pl.DataFrame) -> list[p
         .then(digits + "%")
         .when(is_number)
         .then(digits)
-        .otherwise(pl.coalesce(text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"), "error")),
+        .otherwise(pl.coalesce(text.str.replace(_NO_TIME_OR_NO_DAY, "$1$2"), "error")),
         kinds=pl.when(is_number & is_formula)
         .then(pl.lit("formula"))
         .when(is_number)
@@ -192,7 +193,7 @@ def open_workbook(
     each, layout = best[0]
     refuse_stacked_blocks(layout, each.head(HEAD_ROWS), f"Sheet {each.name!r} of {name}")
     data = each.data(layout.start)
-    table = Table(name, layout.columns, lambda _: iter([data]), layout.preamble)
+    table = Table(name, layout.columns, lambda _: iter([data]), layout.preamble, remarks=layout.remarks)
     if len(reader.sheet_names) > 1:
         table.remark(f"Sheet {each.name!r} was read.")
     return table

@@ -8,8 +8,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
+from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
+from tempfile import TemporaryDirectory
 from threading import Semaphore
 from typing import IO, Any
 
@@ -62,7 +64,10 @@ def _stream(batches: Iterable[pl.DataFrame], sink: Callable[[pl.LazyFrame], obje
                 queue.put(batch)
         finally:
             queue.put(None)
-    sinking.result()
+    try:
+        sinking.result()
+    except pl.exceptions.ComputeError as error:
+        raise OSError(f"Cannot write the table: {error}") from None
 
 
 def write_csv(
@@ -104,6 +109,13 @@ class _Sheet:
             self.formats[code] = self.book.add_format({"num_format": code})
         return self.formats[code]
 
+    def write_header(self, titles: Sequence[str]) -> None:
+        self.sheet.set_row(0, None, self.book.add_format({"bold": True}))
+        self.sheet.freeze_panes(1, 0)
+        for place, title in enumerate(titles):
+            self.sheet.set_column(place, place, 60 if title == "note" else min(max(len(title) + 2, 12), 40))
+            self.write(0, place, title)
+
     def write(self, row: int, place: int, cell: object, number: float | None = None) -> None:
         if isinstance(cell, str) and number is not None:
             # Trailing zeros and a per cent sign show as they were typed.
@@ -140,30 +152,34 @@ class _Sheet:
             self.sheet.write_string(row, place, text)
 
 
+def _fill(sheet: _Sheet, titles: Sequence[str], batches: Iterable[pl.DataFrame]) -> None:
+    sheet.write_header(titles)
+    rows = count(1)
+    for batch in batches:
+        cells = batch.select(pl.exclude(f"^.*{NUMBERS}$"))
+        numbers = [batch.get_column(name + NUMBERS, default=None) for name in cells.columns]
+        values = zip(
+            *([None] * batch.height if each is None else each.to_list() for each in numbers), strict=True
+        )
+        for texts, stand_for, row in zip(cells.iter_rows(), values, rows, strict=False):
+            for place, (cell, number) in enumerate(zip(texts, stand_for, strict=True)):
+                sheet.write(row, place, cell, number)
+
+
 def write_xlsx(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    import tempfile
-
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import XlsxFileError
 
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Workbook(file, {"constant_memory": True, "remove_timezone": True, "tmpdir": folder}) as book,
-    ):
-        sheet, row = _Sheet(book), 0
-        sheet.sheet.set_row(0, None, book.add_format({"bold": True}))
-        sheet.sheet.freeze_panes(1, 0)
-        for place, title in enumerate(titles):
-            sheet.sheet.set_column(place, place, 60 if title == "note" else min(max(len(title) + 2, 12), 40))
-            sheet.write(0, place, title)
-        for batch in batches:
-            names = [name for name in batch.columns if not name.endswith(NUMBERS)]
-            numbers = batch.with_columns(
-                pl.lit(None).alias(name + NUMBERS) for name in names if name + NUMBERS not in batch
-            ).select(name + NUMBERS for name in names)
-            for cells, values in zip(batch.select(names).iter_rows(), numbers.iter_rows(), strict=True):
-                row += 1
-                for place, (cell, number) in enumerate(zip(cells, values, strict=True)):
-                    sheet.write(row, place, cell, number)
+    packed = io.BytesIO()
+    try:
+        with (
+            TemporaryDirectory() as folder,
+            Workbook(packed, {"constant_memory": True, "remove_timezone": True, "tmpdir": folder}) as book,
+        ):
+            _fill(_Sheet(book), titles, batches)
+    except XlsxFileError as error:
+        raise OSError(str(error)) from None
+    file.write(packed.getbuffer())
 
 
 Writer = Callable[[Sequence[str], Iterable[pl.DataFrame], IO[bytes]], None]
