@@ -49,7 +49,7 @@ class Gep {
     for (std::size_t generation = 0;;) {
       // Of equals the last leads, so that silent changes can spread.
       const Chromosome& best = *std::min_element(parents.rbegin(), parents.rend());
-      if (!search_.proceed(generation++, best.cost)) return decode(best, 0);
+      if (!search_.proceed(generation++, decode(best, 0))) return decode(best, 0);
       children[0] = best;
       wheel_.clear();
       for (double total = 0; const Chromosome& parent : parents)

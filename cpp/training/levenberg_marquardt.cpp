@@ -56,6 +56,8 @@ class Optimiser {
     net.damping = 1;  // at the minimum for this decay, which has yet to be revised
   }
 
+  void assess(Descent& net) { linearise(net.weights), weigh_evidence(net); }
+
  private:
   /// Sets the evidence for the network, and moves the decay towards the value with the most.
   void weigh_evidence(Descent& net) const {
@@ -163,7 +165,7 @@ Weights levenberg_marquardt(const Table& table, const NetworkSettings& settings,
   }
 
   const Sample sample(table, kContestRows);
-  const std::size_t encore = sample.rows < table.rows() ? (settings.epochs + 4) / 5 : 0;
+  const std::size_t encore = sample.rows < table.rows() ? settings.epochs / 10 + 1 : 0;
   const std::size_t total = settings.epochs + encore;
   auto optimisers = run.per_worker<Optimiser>(nets.size(), sample, hidden);
   for (std::size_t epoch = 1; epoch <= settings.epochs; ++epoch) {
@@ -173,6 +175,8 @@ Weights levenberg_marquardt(const Table& table, const NetworkSettings& settings,
     if (!run.proceed(epoch, total)) break;
   }
 
+  run.each(nets.size(),
+           [&](std::size_t start, const Worker& worker) { optimisers[worker.index].assess(nets[start]); });
   Descent best = std::ranges::max(nets, {}, &Descent::evidence);
   if (encore) {
     const Sample all(table, table.rows());

@@ -49,7 +49,7 @@ class Mep {
       run_.each(ring.size(), [&](std::size_t index, const Worker& worker) {
         Random random(seed, generation, index);
         if (generation == 0)
-          found(ring[index], random, worker.index);
+          found(ring[index], random, worker);
         else
           breed(ring[index], random, worker);
         migrants[index] = ring[index][random.below(settings_.population)];
@@ -59,13 +59,15 @@ class Mep {
         const Chromosome& leader = *std::min_element(ring[index].begin(), ring[index].end());
         if (best.genes.empty() || leader < best) best = leader;
       }
-      if (!search_.proceed(generation, best.cost)) return decode(best, 0);
+      if (!search_.proceed(generation, decode(best, 0))) return decode(best, 0);
     }
   }
 
   static std::uint32_t below(std::size_t count, Random& random) {
     return static_cast<std::uint32_t>(random.below(count));
   }
+
+  bool should_stop(const Worker& worker) const { return worker.cancelled() || run_.out_of_time(); }
 
   void make_input(Gene& gene, Random& random) const {
     gene.symbol = Symbol::input, gene.number = below(search_.sample.inputs, random);
@@ -80,7 +82,7 @@ class Mep {
       make_input(gene, random);
   }
 
-  void found(std::vector<Chromosome>& population, Random& random, std::size_t worker) {
+  void found(std::vector<Chromosome>& population, Random& random, const Worker& worker) {
     population.resize(settings_.population);
     for (Chromosome& founder : population) {
       for (std::size_t index = 0; index < code_length_; ++index) {
@@ -91,15 +93,14 @@ class Mep {
       founder.constants.resize(settings_.constants);
       for (double& constant : founder.constants)
         constant = settings_.refine ? search_.fitting_constant(random) : random.uniform();
-      score(founder, random, worker);
+      if (&founder == &population[0] || !should_stop(worker)) score(founder, random, worker.index);
     }
   }
 
   /// One steady-state generation.
   void breed(std::vector<Chromosome>& population, Random& random, const Worker& worker) {
     Chromosome twins[2];
-    for (std::size_t mating = 0; mating < population.size() / 2 && !worker.cancelled() && !run_.out_of_time();
-         ++mating) {
+    for (std::size_t mating = 0; mating < population.size() / 2 && !should_stop(worker); ++mating) {
       for (Chromosome& child : twins) child = search_.select(population, random);
       if (random.chance(settings_.crossover)) {
         shuffle_between(twins[0].genes, twins[1].genes, random);

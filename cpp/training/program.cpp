@@ -7,6 +7,21 @@
 #include "training/random.hpp"
 
 namespace pozzolan::training {
+namespace {
+
+std::uint32_t copy_tree(const Program& source, std::uint32_t index, Program& target) {
+  Step step = source.steps[index];
+  if (step.symbol == Symbol::constant) {
+    target.constants.push_back(source.constants[step.a]);
+    step.a = static_cast<std::uint32_t>(target.constants.size() - 1);
+  }
+  if (arity(step.symbol) > 0) step.a = copy_tree(source, step.a, target);
+  step.b = arity(step.symbol) > 1 ? copy_tree(source, step.b, target) : step.a;
+  target.steps.push_back(step);
+  return static_cast<std::uint32_t>(target.steps.size() - 1);
+}
+
+}  // namespace
 
 void find_shapes(const Program& program, std::vector<Shape>& shapes) {
   constexpr std::size_t kTooMany = 1 << 20;  // shared steps can double a tree at each level
@@ -37,6 +52,10 @@ std::vector<bool> live_steps(const Program& program) {
     if (live[index] && arity(step.symbol) > 1) live[step.b] = true;
   }
   return live;
+}
+
+void copy_term(const Program& source, std::uint32_t step, Program& target) {
+  target.terms.push_back({copy_tree(source, step, target)});
 }
 
 Interval bounds(Symbol function, Interval a, Interval b) {

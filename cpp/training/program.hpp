@@ -33,8 +33,6 @@ constexpr std::size_t arity(Symbol symbol) {
 struct Step {
   Symbol symbol;
   std::uint32_t a = 0, b = 0;
-
-  bool operator==(const Step&) const = default;
 };
 
 struct Term {
@@ -62,6 +60,9 @@ void find_shapes(const Program& program, std::vector<Shape>& shapes);
 
 /// Marks the steps that the terms depend on.
 std::vector<bool> live_steps(const Program& program);
+
+/// Adds the term at `step` of `source` to `target`, with steps and constants of its own.
+void copy_term(const Program& source, std::uint32_t step, Program& target);
 
 /// Bounds on a value. They are not finite if it may be undefined or unbounded.
 struct Interval {

@@ -32,7 +32,9 @@ class Run {
     return all;
   }
 
-  bool out_of_time() const { return elapsed() >= seconds_; }
+  /// Makes time seem to run out while `share` of it is left, until the next call.
+  void reserve(double share) { reserved_ = share; }
+  bool out_of_time() const { return elapsed() >= seconds_ * (1 - reserved_); }
 
   /// To be called often, between jobs: reports progress, lets the crew cancel, and says whether time is left.
   bool proceed(std::size_t done, std::size_t total) {
@@ -51,7 +53,7 @@ class Run {
   double elapsed() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
   Crew crew_;
-  double seconds_, next_report_ = 0;
+  double seconds_, reserved_ = 0, next_report_ = 0;
   std::function<void(double)> report_;
   Clock::time_point start_ = Clock::now();
 };

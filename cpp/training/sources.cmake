@@ -6,5 +6,6 @@ list(APPEND PORTABLE_SOURCES
      cpp/training/model_tree.cpp
      cpp/training/program.cpp
      cpp/training/regression.cpp
-     cpp/training/scorer.cpp)
+     cpp/training/scorer.cpp
+     cpp/training/search.cpp)
 list(APPEND PER_ISA_SOURCES cpp/training/kernels.cpp)

@@ -14,7 +14,7 @@ from pozzolan.learning.training.settings import Settings
 from pozzolan.model.shapes import Linear, Scale, Split, network_formula, tree_formula
 
 #: Each step of Levenberg-Marquardt costs the cube of this.
-MOST_WEIGHTS = 2000
+MOST_WEIGHTS = 1000
 
 
 def gep(data: Dataset, settings: Settings, run: Settings) -> str:

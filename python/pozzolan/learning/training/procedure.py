@@ -1,30 +1,25 @@
-"""What training shares whatever the method: checks, time, progress, and the held-out error."""
+"""From a table to a trained model: the checks, the held-out error and the report."""
 
-import math
-import numbers
 from collections.abc import Sequence
 from dataclasses import replace
-from time import monotonic
 from typing import Any
 
 import numpy as np
 
-from pozzolan.errors import FitError, InputError, PozzolanWarning, warn
-from pozzolan.learning.assembly import input_ranges, learnt_stage
+from pozzolan.errors import FitError, PozzolanWarning, warn
+from pozzolan.learning.assembly import learnt_stage
 from pozzolan.learning.data import Dataset, Floats, Indices, read_tests
 from pozzolan.learning.scatter import residual_error
 from pozzolan.learning.scores import metrics
 from pozzolan.learning.splits import kfold
-from pozzolan.learning.training.methods import METHODS, network_size
-from pozzolan.learning.training.settings import FOLDS, Settings, checked, in_effect, resolve
+from pozzolan.learning.training.methods import network_size
+from pozzolan.learning.training.settings import FOLDS, Settings, checked, in_effect
+from pozzolan.learning.training.trainer import LARGEST, Trainer
 from pozzolan.model import Model
-from pozzolan.model.arrays import thread_count
-from pozzolan.progress import Progress, reporting
+from pozzolan.progress import Progress
 
 #: This many held-out tests give their RMSE to about 6%.
 ENOUGH_HELD_OUT = 150
-#: The trainers square their numbers, and multiply them.
-LARGEST = 1e50
 
 
 def train(
@@ -69,42 +64,16 @@ def train(
     Examples
     --------
     >>> ages = [1, 2, 3, 5, 7, 14, 21, 28, 56, 90]
-    >>> tests = {"age": ages, "strength": [8 + 9 * math.log(age) for age in ages]}
+    >>> tests = {"age": ages, "strength": [8 + 9 * np.log(age) for age in ages]}
     >>> round(train("gep", tests, target="strength", generations=50)(age=10), 2)
     28.72
     """
-    settings = resolve(method, preset, options) | {"seed": checked("seed", seed)}
-    if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
-        raise InputError(f"seconds must be a number above 0, or None for no limit; got {seconds!r}.")
-    deadline = monotonic() + (seconds or math.inf)
+    trainer = Trainer(method, preset=preset, seed=seed, seconds=seconds, threads=threads, **options)
     data = read_tests(table, target, inputs, group)
-    _require_enough(data, settings)
+    _require_enough(data, trainer.settings)
     trials = _trials(data, None if folds is None else checked("folds", folds), seed)
-    ranges = input_ranges(data)
+    *formulas, formula = trainer.learn(data, [training for training, _ in trials], progress)
 
-    formulas, min_rows = [], settings.get("min_rows")
-    # The final run, on all rows, gets twice a trial's time and whatever the trials leave.
-    runs, parts = [*(data.take(training) for training, _ in trials), data], len(trials) + 2
-    with reporting(progress, f"Training {method}") as report:
-        for done, rows in enumerate(runs):
-            share = 2 if rows is data else 1
-            run = {
-                "threads": thread_count(threads),
-                "seconds": (deadline - monotonic()) * share / (parts - done),
-                "report": lambda part, done=done, share=share: (
-                    report and report((done + share * part) / parts)
-                ),
-            }
-            formulas.append(_learn(method, rows, ranges, settings, run))
-        if report:
-            report(1.0)
-    if settings.get("min_rows") != min_rows:
-        warn(
-            f"Raised min_rows to {settings['min_rows']}: the tree was too large for a formula.",
-            PozzolanWarning,
-        )
-
-    formula = formulas.pop()
     scored = {"training": (data.y, _predict(formula, data))}
     if not np.isfinite(scored["training"][1]).all():
         raise FitError(f"{method!r} found no formula that is defined on every row. Allow more generations.")
@@ -112,8 +81,7 @@ def train(
         scored["held_out"] = _held_out(formulas, [data.take(testing) for _, testing in trials])
     described = {
         "method": method,
-        "settings": {"preset": preset, **in_effect(settings), "folds": len(trials)}
-        | {"seconds": float(seconds) if seconds and seconds < math.inf else None},
+        "settings": {"preset": preset, **in_effect(trainer.settings), "folds": len(trials)},
         "metrics": {name: metrics(*pair).to_dict() for name, pair in scored.items()},
     }
     error = residual_error(*scored.get("held_out", scored["training"]))
@@ -141,9 +109,6 @@ def _require_enough(data: Dataset, settings: Settings) -> None:
             f"{repr(data.target) if varying else 'Every input'} is constant in all {len(data)} rows, "
             "so there is nothing to learn. Add tests that differ."
         )
-    for name, values in (data.columns | {data.target: data.y}).items():
-        if (size := np.abs(values).max()) > LARGEST or 0 < size < 1 / LARGEST:
-            raise FitError(f"{name!r} reaches {size:.3g}, which is too extreme to train on. Change its unit.")
 
 
 def _trials(data: Dataset, folds: int | None, seed: int) -> list[tuple[Indices, Indices]]:
@@ -156,18 +121,6 @@ def _trials(data: Dataset, folds: int | None, seed: int) -> list[tuple[Indices, 
     every = kfold(data, min(FOLDS, mixes), seed=seed)
     held = np.cumsum([len(testing) for _, testing in every])
     return every[: folds or int(np.searchsorted(held, ENOUGH_HELD_OUT)) + 1]
-
-
-def _learn(
-    method: str, data: Dataset, ranges: dict[str, tuple[float, float]], settings: Settings, run: Settings
-) -> str:
-    constant = data.constant
-    varying = [name for name in data.inputs if name not in constant]
-    if not varying or data.y.min() == data.y.max():  # as can happen in a fold
-        return repr(float(data.y.mean()))
-    return METHODS[method](
-        data.select(varying), settings, run | {"ranges": [ranges[name] for name in varying]}
-    )
 
 
 def _predict(formula: str, data: Dataset) -> Floats:

@@ -16,8 +16,8 @@ FOLDS = 5
 
 _ARITHMETIC = ["add", "sub", "mul", "div"]
 _EVOLUTION = {
-    "functions": [*_ARITHMETIC, "sqrt", "log", "square", "inverse"],
-    "restarts": 4,
+    "functions": [*_ARITHMETIC, "sqrt", "log", "square", "inverse", "exp", "tanh"],
+    "restarts": 16,
     "refine": True,
     "max_nodes": 120,
     "penalty": 0.45,
@@ -26,7 +26,7 @@ DEFAULTS: dict[str, Settings] = {
     "gep": _EVOLUTION
     | {
         "population": 200,
-        "generations": 1200,
+        "generations": 200,
         "genes": 18,
         "head": 5,
         "constants": 3,
@@ -39,7 +39,7 @@ DEFAULTS: dict[str, Settings] = {
     | {
         "subpopulations": 8,
         "population": 30,
-        "generations": 800,
+        "generations": 130,
         "code_length": 120,
         "constants": 12,
         "tournament": 2,

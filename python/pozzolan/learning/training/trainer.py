@@ -1,0 +1,78 @@
+"""A method with its settings, sharing out time and progress among its runs."""
+
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from pozzolan.errors import FitError, InputError, PozzolanWarning, warn
+from pozzolan.learning.assembly import input_ranges
+from pozzolan.learning.data import Dataset, Indices
+from pozzolan.learning.training.methods import METHODS
+from pozzolan.learning.training.settings import checked, resolve
+from pozzolan.model.arrays import thread_count
+from pozzolan.progress import Progress, reporting
+
+#: The trainers square their numbers, and multiply the squares.
+LARGEST = 1e50
+
+
+class Trainer:
+    """The arguments are those of `train`. The clock for `seconds` starts here."""
+
+    def __init__(
+        self,
+        method: str,
+        /,
+        preset: str | None = None,
+        seed: int = 0,
+        seconds: float | None = None,
+        threads: int | None = None,
+        **options: Any,
+    ) -> None:
+        if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
+            raise InputError(f"seconds must be a number above 0, or None for no limit; got {seconds!r}.")
+        self.method = method
+        self.settings = resolve(method, preset, options) | {"seed": checked("seed", seed)}
+        self.settings["seconds"] = float(seconds) if seconds and seconds < math.inf else None
+        self._deadline = monotonic() + (self.settings["seconds"] or math.inf)
+        self._threads = thread_count(threads)
+
+    def learn(self, data: Dataset, trials: Sequence[Indices] = (), progress: Progress = False) -> list[str]:
+        """Return a formula for the rows of each trial, and last one for all rows."""
+        for name, values in (data.columns | {data.target: data.y}).items():
+            if (size := np.abs(values).max()) > LARGEST or 0 < size < 1 / LARGEST:
+                raise FitError(f"{name!r} reaches {size:.3g}, too extreme to train on. Change its unit.")
+        ranges, min_rows = input_ranges(data), self.settings.get("min_rows")
+        parts = len(trials) + 2  # the last run gets twice a trial's time, and whatever the trials leave
+        with reporting(progress, f"Training {self.method}") as report:
+            tell = report or (lambda share: None)
+
+            def run(rows: Dataset, start: int, share: int) -> str:
+                seconds = (self._deadline - monotonic()) * share / (parts - start)
+                return self._run(rows, ranges, seconds, lambda done: tell((start + share * done) / parts))
+
+            formulas = [run(data.take(rows), start, 1) for start, rows in enumerate(trials)]
+            formulas.append(run(data, len(trials), 2))
+            tell(1.0)
+        if (raised := self.settings.get("min_rows")) != min_rows:
+            warn(f"Raised min_rows to {raised}: the tree was too large for a formula.", PozzolanWarning)
+        return formulas
+
+    def _run(
+        self,
+        data: Dataset,
+        ranges: dict[str, tuple[float, float]],
+        seconds: float,
+        report: Callable[[float], object],
+    ) -> str:
+        constant = data.constant
+        varying = [name for name in data.inputs if name not in constant]
+        if not varying or data.y.min() == data.y.max():  # as can happen in a fold
+            return repr(float(data.y[0] if varying else data.y.mean()))
+        run = {"threads": self._threads, "seconds": seconds, "report": report}
+        run["ranges"] = [ranges[name] for name in varying]
+        return METHODS[self.method](data.select(varying), self.settings, run)
