@@ -41,8 +41,8 @@ class Demand:
                 f"confidence must be from {LEAST_TAIL:g} to {1 - LEAST_TAIL:g}; got {confidence!r}. "
                 "For a rarer failure, check a mix with pz.reliability."
             )
-        power = max(10, math.ceil(math.log2(64 / tail)))
-        self.rough, self.fine = 2 ** min(power, 17), 2 ** min(max(power + 9, 20), 24)
+        power = math.ceil(math.log2(64 / tail))
+        self.rough, self.fine = 2 ** min(max(power, 12), 17), 2 ** min(max(power + 9, 20), 24)
         #: The inputs of each model that the choice sets, and for whose slips no scatter allows.
         self.exposed = [
             [

@@ -28,6 +28,7 @@ class Hull:
             if (usable := _able_to_balance(offsets)).any():
                 corners = corners[usable]
         self._corners = np.vstack([corners.T, np.ones(len(corners))])
+        self._recent = np.zeros(1, int)
         self._origin = corners.mean(axis=0)
         axes = np.linalg.svd(corners - self._origin, full_matrices=len(corners) < corners.shape[1])[2]
         self._flat = axes[np.ptp(corners @ axes.T, axis=0) < _TOLERANCE]
@@ -40,11 +41,25 @@ class Hull:
 
     def distance(self, points: Array) -> Array:
         """Return 0 for a point inside, and otherwise a measure of how far outside it lies."""
+        wanted = np.column_stack([self._scaled(points), np.ones(len(points))])
+        return np.array([self._distance(each) for each in wanted])
+
+    def _distance(self, wanted: Array) -> float:
+        """Solve among the corners that served of late, and bring in others only while they would help."""
         from scipy.optimize import nnls
 
-        wanted = np.column_stack([self._scaled(points), np.ones(len(points))])
-        distances = np.array([nnls(self._corners, each, maxiter=100 * len(each))[1] for each in wanted])
-        return np.where(distances > _TOLERANCE, distances, 0.0)
+        before = np.inf
+        while True:
+            corners = self._corners[:, self._recent]
+            weights, distance = nnls(corners, wanted, maxiter=100 * len(self._recent))
+            if distance <= _TOLERANCE:
+                return 0.0
+            pulls = (wanted - corners @ weights) @ self._corners
+            pulls[self._recent] = 0
+            if pulls.max() <= 1e-9 * distance or distance >= before:
+                return float(distance)
+            before, serving_first = distance, self._recent[np.argsort(weights == 0, kind="stable")]
+            self._recent = np.append(pulls.argmax(), serving_first[: 6 * len(wanted)])
 
     def _scaled(self, points: Array) -> Array:
         return np.asarray((points - self._centre) / self._scale)

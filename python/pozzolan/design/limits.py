@@ -20,6 +20,8 @@ CAUTION = "the caution that "
 #: An equality holds to this share of its sides.
 _EQUAL = 1e-9
 _NEWTON_STEPS = 20
+#: A dose under this share of its range is no way out of a caution on having none.
+_TRACE = 1e-3
 
 
 def reach(models: Sequence[Model], allow: Collection[str]) -> Iterator[tuple[str, Range, str]]:
@@ -132,13 +134,13 @@ class Limits:
         distances = (each.hull.distance(each.points(planned)) for each in self._tested)
         return sum(distances, np.zeros(len(planned[self.space.names[0]])))
 
-    def broken(self, point: Array) -> list[str]:
+    def broken(self, point: Array, in_detail: bool = False) -> list[str]:
         planned = self.planned(point[None])
         found = [label for label, size in zip(self.labels, self.breaches(planned)[0], strict=True) if size]
         for tested in self._tested:
             mix = tested.points(planned)
             if np.isfinite(mix).all() and tested.hull.distance(mix)[0]:
-                found.append(HULL + tested.beyond(mix[0]))
+                found.append(HULL + tested.beyond(mix[0]) * in_detail)
         return list(dict.fromkeys(found))
 
     def accept_unavoidable(self, survey: Array) -> None:
@@ -153,7 +155,7 @@ class Limits:
         if not self._gaps and not any(each.hull.is_flat for each in self._tested):
             return points
         nudges = np.vstack([np.zeros(len(space.names)), np.diag(1e-6 * space.span * space.continuous)])
-        free = np.tile(space.continuous, (len(points), 1))
+        free = space.continuous & (space.low < points) & (points < space.high)
         for _ in range(_NEWTON_STEPS):
             nudged = self._residuals((points + nudges[:, None]).reshape(-1, len(space.names)))
             residuals, *others = np.nan_to_num(nudged, posinf=0, neginf=0).reshape(
@@ -199,9 +201,17 @@ class Limits:
 
 
 def _caution_flags(model: Model) -> _core.Program:
+    """Flag each caution that holds, or that would hold but for a trace of some dose."""
+
     def build() -> _core.Program:
-        return model._compile(
-            [where(holds, 1, 0) for link in model._chain.links() for holds in link.cautions()]
+        chain = model._chain
+        traceless = {
+            name: where(x < _TRACE * high, 0, x) if low == 0 and high < np.inf else x
+            for (name, (low, high)), x in zip(model.bounds.items(), chain.symbols, strict=True)
+        }
+        plain, without = (
+            [x for link in chain.links(inputs=each) for x in link.cautions()] for each in (None, traceless)
         )
+        return model._compile([where(a | b, 1, 0) for a, b in zip(plain, without, strict=True)])
 
     return model._keep(_caution_flags, build)

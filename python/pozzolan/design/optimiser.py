@@ -131,17 +131,22 @@ class Optimiser:
                 _notes(result),
             )
 
+        verdicts = tuple(verdict(model, demand.fine) for model in demand.models)
+        is_tight = any(
+            each.confidence < 1 and each.confidence - demand.confidence < 4 * _MARGIN * each.stderr
+            for each in verdicts
+        )
         return Optimum(
             choice=choice,
             objective=float(best["objective"]),
             minimize=self.minimize,
             at_least=at_least,
             required=demand.confidence,
-            active=tuple(dict.fromkeys(self._active(best, at_least))),
+            active=tuple(dict.fromkeys(self._active(best, at_least, is_tight))),
             mix={name: planned[name] for name in demand.mixes.names},
             inputs=demand.mixes.batched(demand.models[0], choice),
             options=demand.options,
-            verdicts=tuple(verdict(model, demand.fine) for model in demand.models),
+            verdicts=verdicts,
             opinions=tuple(verdict(model, demand.fine // 16) for model in self._siblings),
         )
 
@@ -149,14 +154,15 @@ class Optimiser:
     def _siblings(self) -> list[Model]:
         return siblings(self.demand.models)
 
-    def _active(self, best: Array, at_least: float) -> Iterator[str]:
+    def _active(self, best: Array, at_least: float, is_tight: bool) -> Iterator[str]:
         """Name what a small step from the best mix would break."""
         near = self._assess(np.vstack([best["point"], self.space.neighbours(best["point"])]), None, None)
         # A step along a list is no small one, so it tells of a limit only if it would save something.
         listed = ((near["point"] != best["point"]) & self.space.listed).any(axis=1)
         near = near[~listed | (near["objective"] < best["objective"])]
         allowed = near[near["breach"] == 0]
-        if (allowed["strength"] - near["strength"][0] + best["strength"] < at_least).any():
+        weakest = allowed["strength"].min(initial=np.inf) - near["strength"][0] + best["strength"]
+        if best["strength"] >= at_least and (is_tight or weakest < at_least):
             yield f"{self.demand.models[0].output.name} >= {at_least:g}"
         yield from self.space.ends_reached(best["point"])
         for point in near["point"][near["breach"] > 0]:
@@ -165,7 +171,7 @@ class Optimiser:
             yield f"a cliff in {name}"
 
     def _nothing_allowed(self, point: Array) -> str:
-        broken, planned = self.limits.broken(point), self.limits.planned(point[None])
+        broken, planned = self.limits.broken(point, in_detail=True), self.limits.planned(point[None])
         mix = ", ".join(f"{name} = {column[0]:.5g}" for name, column in planned.items())
         waivers = ["untested"] * (any(HULL in each for each in broken)) + ["cautions"] * any(
             CAUTION in each for each in broken

@@ -1,14 +1,14 @@
 """How much of a binder's cement fly ash can replace before the strength falls away."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, OutsideError, PozzolanError
-from ..model import Model
+from ..model import Check, Model
 from ..model.arrays import Array
 from ..model.equation import Phase
 from ..model.outside import Outside
@@ -111,11 +111,8 @@ def replacement_ratio(
     ratio, notes = _crossing(tangents)
     strength = math.nan if notes else model(**mix(ratio), outside=quiet)
     curve = model(**mix(ratios), outside=quiet)
-    for code in dict.fromkeys(check.codes[check.codes != 0].tolist()):
-        where = ratios[check.codes == code]
-        place = f"at r = {where[0]:.3g}" + f" to {where[-1]:.3g}" * (len(where) > 1)
-        notes.append(f"{place}, {check.explain(code)}")
-    kept = strength / float(curve[0]) if curve[0] else math.nan
+    notes += _remarks(check, ratios)
+    kept = strength / tangents[0][0] if tangents[0][0] > 0 else math.nan
     return Replacement(
         model,
         total,
@@ -129,6 +126,17 @@ def replacement_ratio(
         tangents,
         tuple(notes),
     )
+
+
+def _remarks(check: Check, ratios: Array) -> Iterator[str]:
+    """Tell each fault and caution once, with the stretch of the curve that it is about."""
+    codes: dict[str, list[int]] = {}
+    for code in np.unique(check.codes).tolist():
+        for finding in check.findings(code):
+            codes.setdefault(finding.text, []).append(code)
+    for text, own in codes.items():
+        where = ratios[np.isin(check.codes, own)]
+        yield f"at r = {where[0]:.3g}{f' to {where[-1]:.3g}' * (len(where) > 1)}, {text}"
 
 
 def _crossing(tangents: tuple[tuple[float, float], ...]) -> tuple[float, list[str]]:

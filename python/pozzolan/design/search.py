@@ -108,13 +108,17 @@ class Search:
         halfway = (stopped != trials) & (random.random(points.shape) < 0.5)
         trials = np.where(halfway, (points + stopped) / 2, stopped)
         trials += space.listed * random.normal(0, 0.3, points.shape)
-        # Limits tend to lie at round numbers, so some coordinates try those.
+        # Optima tend to lie at a bound or a round number, so some coordinates try those.
+        end = np.where(trials - space.low < space.high - trials, space.low, space.high)
+        tempted = (np.abs(trials - end) < _MERGED * space.span) & (random.random(points.shape) < 0.1)
+        trials = np.where(tempted, end, trials)
         digits = np.where(random.random(points.shape) < 0.1, random.integers(2, DIGITS, points.shape), DIGITS)
         return space.snap(trials, digits)
 
     def _converged(self, islands: Array, goals: Array) -> Array:
         best = islands[:, : self.size // 2]
-        together = (np.ptp(best["point"], axis=1) <= 0.01 * _PRECISION * self.space.span).all(axis=1)
+        size = np.clip(np.abs(best["point"][:, 0]), 1e-6 * self.space.span, self.space.span)
+        together = (np.ptp(best["point"], axis=1) <= _PRECISION * size).all(axis=1)
         near = self.space.distance(best["point"], best["point"][:, :1]).max(axis=1) < 10 * _MERGED
         allowed = (best["breach"] == 0).all(axis=1)
         cheapest = _level(best["objective"], _PRECISION) & _level(best["strength"], 10 * _PRECISION)

@@ -74,13 +74,13 @@ class Space:
 
     def snap(self, points: Array, digits: Any = DIGITS) -> Array:
         """Round points to `digits`, or to whole places in lists, and bring them into the box or onto a near end."""
-        size = np.clip(np.abs(points), 1e-4 * self.span, 10 * self.span)
+        size = np.clip(np.abs(points), 1e-9 * self.span, 10 * self.span)
         places = np.where(self.listed, 0, digits - 1 - np.floor(np.log10(size)))
         # Only whole powers of ten are exact.
         up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
         inside = np.clip(np.round(points * up / down) * down / up, self.low, self.high) + 0.0
         for end in (self.low, self.high):
-            near = np.clip(2e-4 * np.abs(end), 1e-6 * self.span, 2e-4 * self.span)
+            near = 2e-4 * np.minimum(np.abs(end), self.span)
             inside = np.where(np.abs(np.clip(points, self.low, self.high) - end) <= near, end, inside)
         return np.asarray(inside)
 
@@ -101,7 +101,9 @@ class Space:
 
     def neighbours(self, point: Array) -> Array:
         """Take a small step each way along each coordinate."""
-        steps = np.diag(np.where(self.listed, 1, 1e-3 * np.clip(np.abs(point), self.span / 10, self.span)))
+        steps = np.diag(
+            np.where(self.listed, 1, 2e-3 * np.minimum(np.abs(point), self.span) + 1e-9 * self.span)
+        )
         return self.snap(point + np.concatenate([steps, -steps]))
 
     def ends_reached(self, point: Array) -> list[str]:

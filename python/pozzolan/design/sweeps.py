@@ -65,7 +65,7 @@ class Sweep(Tabular):
         for kind, rows in {"not valid": ~self.valid, "doubtful": self.cautioned}.items():
             if rows.any():
                 lines.append(
-                    f"{rows.sum():,} of {rows.size:,} points are {kind}, as where {self.notes[rows][0]}"
+                    f"{rows.sum():,} of {rows.size:,} points are {kind}; the first: {self.notes[rows][0]}"
                 )
         return "\n  ".join([title, *lines])
 
