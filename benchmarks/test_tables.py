@@ -20,15 +20,24 @@ POLARS = "import sys, polars; polars.read_parquet(sys.argv[1]).write_parquet(sys
 POLARS_STREAMING = "import sys, polars; polars.scan_parquet(sys.argv[1]).sink_parquet(sys.argv[2])"
 
 
-def write_mixes(path, rows):
+#: The peers, the target and the number of rounds.
+RACES = {
+    ".csv": ({"pandas with numpy": PANDAS}, 5, 1),
+    ".parquet": ({"polars copying": POLARS, "polars streaming": POLARS_STREAMING}, 1 / 1.5, 7),
+}
+
+
+def write_mixes(path, rows, rounded=True):
     random = np.random.default_rng(0)
     mixes = pl.DataFrame(
         {
-            "w_c": random.uniform(0.3, 0.7, rows).round(3),
+            "w_c": random.uniform(0.3, 0.7, rows),
             "age": random.choice([3, 7, 14, 28, 56, 90], rows),
-            "fly_ash": random.uniform(0, 40, rows).round(1),
+            "fly_ash": random.uniform(0, 40, rows),
         }
     )
+    if rounded:
+        mixes = mixes.with_columns(pl.col("w_c").round(3), pl.col("fly_ash").round(1))
     (mixes.write_csv if path.suffix == ".csv" else mixes.write_parquet)(path)
     return path
 
@@ -44,19 +53,14 @@ def python(*arguments, result=None):
     return run
 
 
-@pytest.mark.parametrize(
-    ("suffix", "peers", "target", "rounds"),
-    [
-        (".csv", {"pandas with numpy": PANDAS}, 5, 1),
-        (".parquet", {"polars copying": POLARS, "polars streaming": POLARS_STREAMING}, 1 / 1.5, 7),
-    ],
-    ids=["csv", "parquet"],
-)
-def test_predict_a_large_file(race, tmp_path, suffix, peers, target, rounds):
-    mixes, result = write_mixes(tmp_path / f"mixes{suffix}", ROWS), tmp_path / f"result{suffix}"
+@pytest.mark.parametrize(("suffix", "rounded"), [(".csv", True), (".parquet", True), (".parquet", False)])
+def test_predict_a_large_file(race, tmp_path, suffix, rounded):
+    peers, target, rounds = RACES[suffix]
+    mixes, result = write_mixes(tmp_path / f"mixes{suffix}", ROWS, rounded), tmp_path / f"result{suffix}"
     ours = python("-m", "pozzolan", "predict", "mortar_nlr", mixes, "-o", result, result=result)
     theirs = {name: python("-c", code, mixes, result, result=result) for name, code in peers.items()}
-    race("Command line", f"predict, 10⁷ rows of {suffix}", ours, theirs, target=target, rounds=rounds)
+    case = f"10⁷ rows of {suffix}, {'rounded' if rounded else 'all digits'}"
+    race("pozzolan predict", case, ours, theirs, target=target, rounds=rounds)
 
 
 @pytest.mark.parametrize(

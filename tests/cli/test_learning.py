@@ -74,9 +74,11 @@ def test_training_takes_neither_replicates_nor_row_numbers_for_inputs(pozzolan, 
     for table in ("more.csv", "sheet.csv"):
         assert pozzolan(f"train m5p {table} -o tree.json").status == 0
         assert pz.load("tree.json").inputs == ("w_c", "age", "fly_ash")
-    # The tree learnt hours and psi, and is now given days.
+    # The tree learnt hours, and is now given days.
+    lab.rename({"age": "Age (days)"}).write_csv("days.csv")
     assert (
-        np.corrcoef(pozzolan("predict tree.json lab.csv").column("prediction"), lab["strength"])[0, 1] > 0.9
+        pozzolan("predict tree.json days.csv").column("prediction")
+        == pozzolan("predict tree.json sheet.csv").column("prediction")[:-2]
     )
 
 

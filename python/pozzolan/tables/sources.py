@@ -57,6 +57,8 @@ class FromColumns(Source):
     def __str__(self) -> str:
         names = ", ".join(map(str, self.columns))
         converted = f", converted from {self.unit} to {self.quantity.unit}" if self._scale != 1 else ""
+        if not self.unit and dimension(self.quantity.unit) in ("time", "pressure"):
+            converted = f", read as {self.quantity.unit}"
         return (f"the mean of columns {names}" if len(self.columns) > 1 else f"column {names}") + converted
 
     @property
