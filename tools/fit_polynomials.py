@@ -27,7 +27,7 @@ FITS = {
     "Expm1": ("the same, closer", lambda r: (mp.expm1(r) - r) / r**2, (-HALF_LN2, HALF_LN2), 12),
     "Exp2": ("(2^r - 1) / r", lambda r: (2**r - 1) / r, (-0.5001, 0.5), 11),
     "Log": ("(2 atanh s - 2s) / s³, in s²", of_square(lambda s: 2 * (mp.atanh(s) - s) / s**3), (0, 0.04), 8),
-    "RoughLog": ("2 atanh(s) / s, in s²", of_square(lambda s: 2 * mp.atanh(s) / s), (0, 0.04), 6),
+    "RoughLog": ("2 atanh(s) / s, in s²", of_square(lambda s: 2 * mp.atanh(s) / s), (0, 0.04), 5),
     "LongLog": (
         "(2 atanh s - 2s - 2s³/3) / s⁵, in s²",
         of_square(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5),
@@ -38,14 +38,13 @@ FITS = {
     "Sin": ("(sin r - r) / r³, in r²", of_square(lambda r: (mp.sin(r) - r) / r**3), (0, QUARTER_PI**2), 6),
     "Cos": ("(cos r - 1) / r², in r²", of_square(lambda r: (mp.cos(r) - 1) / r**2), (0, QUARTER_PI**2), 7),
     "Atan": ("(atan t - t) / t³, in t²", of_square(lambda t: (mp.atan(t) - t) / t**3), (0, EIGHTH**2), 11),
-    "NearStretch": ("normal_stretch(w), in w - 3", lambda v: stretch(v + 3), (-3, 3), 17),
+    "NearStretch": ("normal_stretch(w), in w - 3", lambda v: stretch(v + 3), (-3, 3), 14),
     "FarStretch": (
         "normal_stretch(w), in √w - 3.7",
         lambda v: stretch((v + mpf(3.7)) ** 2),
-        (-1.26, 1.3),
-        20,
+        (-1.26, 1.3), 15,
     ),
-    "NormalTail": ("(x + 4) normal_tail(x), in (x - 4) / (x + 4)", tail, (-1, 1), 20),
+    "NormalTail": ("(x + 4) normal_tail(x), in (x - 4) / (x + 4)", tail, (-1, 1), 17),
 }
 
 print("// Written by tools/fit_polynomials.py. Coefficients run from the constant term up.")

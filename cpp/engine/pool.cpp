@@ -22,7 +22,7 @@ constexpr auto kWatchFor = 100us;
 /// The least work, in nanoseconds, that pays for handing it to a thread that is watching, or asleep.
 constexpr double kWorthSharing = 2'000, kWorthWaking = 40'000;
 /// Tasks are long enough to hide the handing out, and short enough to stop soon.
-constexpr double kShortestTask = 4'000, kLongestTask = 400'000;
+constexpr double kShortestTask = 1'000, kLongestTask = 400'000;
 
 void pause() {
 #if defined(__x86_64__)
@@ -223,7 +223,7 @@ RowSplit::RowSplit(std::size_t rows, std::size_t multiple, double nanoseconds, c
     : crew(whole.sized_for(rows / multiple, nanoseconds)), rows(rows) {
   const double a_thread = nanoseconds / crew.threads;
   const double a_task =
-      crew.threads == 1 ? kLongestTask : std::clamp(a_thread / 4, kShortestTask, kLongestTask);
+      crew.threads == 1 ? kLongestTask : std::clamp(a_thread / 8, kShortestTask, kLongestTask);
   const std::size_t tasks = static_cast<std::size_t>(a_thread / a_task + 1) * crew.threads;
   rows_a_task = ((std::max<std::size_t>(rows, 1) - 1) / tasks / multiple + 1) * multiple;
 }

@@ -1,4 +1,4 @@
-// The standard normal distribution, to 1e-11 of each value, however far out in the tail.
+// The standard normal distribution, to 1e-9 of each value, however far out in the tail.
 #pragma once
 
 #include "simd/exponential.hpp"

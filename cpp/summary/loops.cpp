@@ -46,6 +46,22 @@ void add_to_sums(const double* values, std::size_t count, const Reference& refer
   }
 }
 
+double sum(const PerReplicate& numbers) { return total(Step::load(numbers.of)); }
+
+double variance_of_sum(const PerReplicate& sums, std::uint64_t draws) {
+  static constexpr PerReplicate kNumbers = [] {
+    PerReplicate numbers;
+    for (std::size_t r = 0; r < kReplicates; ++r) numbers.of[r] = static_cast<double>(r);
+    return numbers;
+  }();
+  const Step each = Step::load(sums.of),
+             longer = Step(1.0) & (Step::load(kNumbers.of) < static_cast<double>(draws % kReplicates));
+  const Step miss =
+      each - (longer + static_cast<double>(draws / kReplicates)) * (total(each) / static_cast<double>(draws));
+  const auto replicates = static_cast<double>(draws < kReplicates ? draws : kReplicates);
+  return total(miss * miss) * replicates / (replicates - 1);
+}
+
 double count_true(const double* conditions, std::size_t count) {
   Four counts = 0.0;
   std::size_t i = 0;

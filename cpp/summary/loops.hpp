@@ -30,6 +30,9 @@ struct Bins {
 
 POZZOLAN_PER_ISA(
     void add_to_sums(const double* values, std::size_t count, const Reference& reference, Sums& sums);
+    double sum(const PerReplicate& numbers);
+    /// The variance of the sum of `sums`, which come from `draws` draws: some replicates may have one more.
+    double variance_of_sum(const PerReplicate& sums, std::uint64_t draws);
     /// Counts the conditions that hold.
     double count_true(const double* conditions, std::size_t count);
     /// Adds the values under `low` to `under`. If `places` is given, lists there the indices of the values

@@ -80,16 +80,8 @@ void Summary::start(const double* const* outputs, std::size_t count, double belo
 
 bool Summary::is_defined() const { return std::isfinite(total(tally_.sums.deviations)); }
 
-/// The variance of the total of `sums`, whose replicates may differ by a draw.
 double Summary::spread(const PerReplicate& sums) const {
-  const auto draws = static_cast<std::uint64_t>(tally_.draws);
-  const double each = total(sums) / tally_.draws, expected = each * static_cast<double>(draws / kReplicates);
-  PerReplicate misses;
-  for (std::size_t r = 0; r < kReplicates; ++r) misses.of[r] = sums.of[r] - expected;
-  for (std::size_t r = 0; r < draws % kReplicates; ++r) misses.of[r] -= each;
-  for (double& miss : misses.of) miss *= miss;
-  const double replicates = std::min<double>(tally_.draws, kReplicates);
-  return total(misses) * replicates / (replicates - 1);
+  return POZZOLAN_ACTIVE(variance_of_sum)(sums, static_cast<std::uint64_t>(tally_.draws));
 }
 
 void Summary::estimate_moments(Estimate* estimates) const {

@@ -26,12 +26,6 @@ void each_number(auto& tally, auto visit, auto visit_size) {
 
 }  // namespace
 
-double total(const PerReplicate& counts) {
-  double sums[4] = {};
-  for (std::size_t r = 0; r < kReplicates; ++r) sums[r % 4] += counts.of[r];
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
 void Window::add(double value, std::size_t replicate, double count) {
   if (low < value && value < high) {
     values.push_back(value);

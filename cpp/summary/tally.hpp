@@ -43,6 +43,6 @@ struct Tally {
   static Tally unpacked(std::span<const double> numbers);
 };
 
-double total(const PerReplicate& counts);
+inline double total(const PerReplicate& counts) { return POZZOLAN_ACTIVE(sum)(counts); }
 
 }  // namespace pozzolan

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from .segments import Value
+from .segments import Value, pressure
 
 #: Spilled values take a cell each of the stack, which must not reach past its guard page.
 MOST_CELLS = 56
@@ -37,16 +37,8 @@ class Registers:
 
     def pin_constants(self, values: Sequence[Value]) -> None:
         """Keep constants, for the whole loop, in the registers that nothing else will need."""
-        alive: set[Value] = set()
-        most = 0
-        for value in reversed(values):
-            alive.update(
-                arg for arg in value.args if arg.op not in ("scalar", "literal") and not arg.is_condition
-            )
-            most = max(most, len(alive))
-            alive.discard(value)
-        constants = Counter(arg for value in values for arg in value.args if arg.op in ("scalar", "literal"))
-        for constant, _ in constants.most_common(max(0, len(self.free) - most - 2)):
+        constants = Counter(arg for value in values for arg in value.args if arg.is_constant)
+        for constant, _ in constants.most_common(max(0, len(self.free) - pressure(values) - 2)):
             self.pinned[constant] = self.free.pop()
             self.load(self.pinned[constant], constant, None)
 

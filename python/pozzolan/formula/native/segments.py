@@ -14,10 +14,16 @@ from ..tape import NOWHERE, Step
 class Value:
     """An operation on other values; or the "slot", "scalar" or "literal" that `number` tells."""
 
-    __slots__ = ("args", "number", "op")
+    __slots__ = ("args", "number", "op", "vector")
 
-    def __init__(self, op: str, *args: Value, number: float = 0) -> None:
+    def __init__(self, op: str, *args: Value, number: float = 0, vector: int = 0) -> None:
         self.op, self.args, self.number = op, args, number
+        #: Which of the vectors that go through the loop together it belongs to.
+        self.vector = vector
+
+    @property
+    def is_constant(self) -> bool:
+        return self.op in ("scalar", "literal")
 
     @property
     def is_condition(self) -> bool:
@@ -42,6 +48,30 @@ def segments(steps: Sequence[Step], columns: int, outputs: int) -> Iterator[int 
             yield from run
         else:
             yield _Segment(steps, run, needed).values
+
+
+def interleaved(values: Sequence[Value], vectors: int) -> list[Value]:
+    """Do the work of several vectors side by side, so that one's long chains hide another's."""
+    copies: dict[Value, list[Value]] = {}
+    for value in values:
+        for arg in value.args:
+            if arg not in copies:
+                copies[arg] = [arg if arg.is_constant else Value(arg.op, number=arg.number, vector=k) for k in range(vectors)]
+        copies[value] = [
+            Value(value.op, *(copies[arg][k] for arg in value.args), number=value.number, vector=k) for k in range(vectors)
+        ]
+    return [copy for value in values for copy in copies[value]]
+
+
+def pressure(values: Sequence[Value]) -> int:
+    """Count the most numbers, other than constants, that are alive at once."""
+    alive: set[Value] = set()
+    most = 0
+    for value in reversed(values):
+        alive.discard(value)
+        alive.update(arg for arg in value.args if not arg.is_constant and not arg.is_condition)
+        most = max(most, len(alive))
+    return most
 
 
 class _Segment:

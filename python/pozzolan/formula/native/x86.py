@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from iced_x86 import Code, Encoder, Instruction, MemoryOperand, Register
 
 from .registers import MOST_CELLS, Registers
-from .segments import Value
+from .segments import Value, interleaved, pressure
 
 _BINARY = {
     "add": "VADDPD",
@@ -28,7 +28,9 @@ _PREDICATES = {
     "lt": 0x11,
     "le": 0x12,
 }
-_CELL = 64
+_CELL, _BRANCH_SIZE = 64, 6
+#: The processor overlaps shorter loops by itself.
+_WORTH_INTERLEAVING = 20
 _SLOTS, _SCALARS, _END, _OFFSET = Register.RDI, Register.RSI, Register.RDX, Register.RAX
 _SPARE, _STACK = Register.R8, Register.R9
 
@@ -54,15 +56,12 @@ class Avx2:
 
     def __init__(self, columns: int) -> None:
         self.first_output = columns
-        self.encoder, self.size = Encoder(64), 0
+        self.encoder, self.code = Encoder(64), bytearray()
         # The probe is the sum of the first output, which is NaN if any term is.
         self.probe, self.scratch = self.registers[:2]
         self.literals: dict[float, MemoryOperand] = {}
 
     def compile(self, values: Sequence[Value]) -> bytes:
-        cells = list(range(MOST_CELLS))
-        self.vectors = Registers(self.registers[2:], values, cells, self.load, self.spill)
-        self.conditions = self.bank_for_conditions(values, cells)
         self.emit("MOV_R64_RM64", _STACK, Register.RSP)
         self.emit("SUB_RM64_IMM32", Register.RSP, immediate=_CELL * (MOST_CELLS + 1))
         self.emit("AND_RM64_IMM8", Register.RSP, immediate=-_CELL)
@@ -73,19 +72,45 @@ class Avx2:
         self.function(values)
         self.emit("MOV_R64_RM64", Register.RSP, _STACK)
         self.emit("RETNQ")
-        return self.encoder.take_buffer()
+        return bytes(self.code)
 
     def function(self, values: Sequence[Value]) -> None:
-        self.vectors.pin_constants(values)
         self.vector("binary", "VXORPD", self.probe, self.probe, self.probe)
         self.emit("XOR_R32_RM32", Register.EAX, Register.EAX)
-        loop = self.size
-        self.body(values)
-        self.emit("ADD_RM64_IMM8", _OFFSET, immediate=self.width)
-        self.emit("CMP_R64_RM64", _OFFSET, _END)
-        self.encode(Instruction.create_branch(Code.JB_REL32_64, loop))
+        room = len(self.registers) // max(1, pressure(values))
+        if len(values) >= _WORTH_INTERLEAVING and room >= 2:
+            vectors = 4 if room >= 5 else 2
+            self.loop(interleaved(values, vectors), vectors * self.width)
+        self.loop(values, self.width)
         self.return_probe()
         self.emit("VEX_VZEROUPPER")
+
+    def loop(self, values: Sequence[Value], stride: int) -> None:
+        """Run `values` while `stride` bytes are left."""
+        before, self.code = self.code, bytearray()
+        self.allocate(values)
+        self.vectors.pin_constants(values)
+        start = len(self.code)
+        self.body(values)
+        self.emit("ADD_RM64_IMM32", _OFFSET, immediate=stride)
+        self.test_for(stride)
+        self.encode(Instruction.create_branch(Code.JBE_REL32_64, start))
+        loop, self.code = self.code, before
+        self.test_for(stride)
+        self.skip(Code.JA_REL32_64, len(loop))
+        self.code += loop
+
+    def test_for(self, stride: int) -> None:
+        self.emit("LEA_R64_M", _SPARE, _at(_OFFSET, stride))
+        self.emit("CMP_R64_RM64", _SPARE, _END)
+
+    def skip(self, branch: Any, size: int) -> None:
+        self.encode(Instruction.create_branch(branch, len(self.code) + _BRANCH_SIZE + size))
+
+    def allocate(self, values: Sequence[Value]) -> None:
+        cells = list(range(MOST_CELLS))
+        self.vectors = Registers(self.registers[2:], values, cells, self.load, self.spill)
+        self.conditions = self.bank_for_conditions(values, cells)
 
     def body(self, values: Sequence[Value]) -> None:
         for value in values:
@@ -93,7 +118,7 @@ class Avx2:
             for arg in value.args:
                 self.bank(arg).release(arg)
             if value.op == "store":
-                self.store(int(value.number), *args)
+                self.store(value, *args)
             else:
                 self.operate(value.op, self.bank(value).assign(value, value.args, args[::-1]), *args)
 
@@ -144,7 +169,7 @@ class Avx2:
         if cell is not None:
             self.vector("unary", "VMOVUPD", register, _at(Register.RSP, _CELL * cell))
         elif value.op == "slot":
-            self.load_slot(register, int(value.number))
+            self.load_slot(register, value)
         else:
             home = (
                 self.literals[value.number] if value.op == "literal" else _at(self.scalars, 8 * value.number)
@@ -154,17 +179,17 @@ class Avx2:
     def spill(self, register: Any, cell: int) -> None:
         self.vector("store", "VMOVUPD", _at(Register.RSP, _CELL * cell), register)
 
-    def load_slot(self, register: Any, slot: int) -> None:
+    def load_slot(self, register: Any, slot: Value) -> None:
         self.vector("unary", "VMOVUPD", register, self.row_of(slot))
 
-    def store(self, slot: int, register: Any) -> None:
+    def store(self, slot: Value, register: Any) -> None:
         self.vector("store", "VMOVUPD", self.row_of(slot), register)
-        if slot == self.first_output:
+        if slot.number == self.first_output:
             self.operate("add", self.probe, self.probe, register)
 
-    def row_of(self, slot: int) -> MemoryOperand:
-        self.emit("MOV_R64_RM64", _SPARE, _at(_SLOTS, 8 * slot))
-        return _at(_SPARE, index=_OFFSET)
+    def row_of(self, slot: Value) -> MemoryOperand:
+        self.emit("MOV_R64_RM64", _SPARE, _at(_SLOTS, 8 * slot.number))
+        return _at(_SPARE, slot.vector * self.width, _OFFSET)
 
     def move(self, result: Any, source: Any) -> None:
         if result != source:
@@ -185,7 +210,8 @@ class Avx2:
         self.encode(instruction)
 
     def encode(self, instruction: Instruction) -> None:
-        self.size += self.encoder.encode(instruction, self.size)
+        self.encoder.encode(instruction, len(self.code))
+        self.code += self.encoder.take_buffer()
 
 
 class Avx512(Avx2):
@@ -242,20 +268,21 @@ class OneRow(Avx2):
     def compile(self, values: Sequence[Value]) -> bytes:
         self.emit("VEX_VPCMPEQQ_XMM_XMM_XMMM128", self.probe, self.probe, self.probe)  # a NaN
         self.emit("CMP_RM32_IMM32", Register.EDI, immediate=self.first_output)
-        self.return_unless(Code.JE_REL8_64)
+        self.return_unless(Code.JE_REL32_64)
         self.emit("TEST_RM64_R64", self.scalars, self.scalars)
-        self.return_unless(Code.JNE_REL8_64)
+        self.return_unless(Code.JNE_REL32_64)
         return super().compile(values)
 
     def return_unless(self, branch: Any) -> None:
-        self.encode(Instruction.create_branch(branch, self.size + 3))  # past itself and the return
+        self.skip(branch, 1)
         self.emit("RETNQ")
 
     def function(self, values: Sequence[Value]) -> None:
+        self.allocate(values)
         self.body(values)
 
-    def load_slot(self, register: Any, slot: int) -> None:
-        self.vector("broadcast", "", register, _at(Register.RSI, 8 * slot))
+    def load_slot(self, register: Any, slot: Value) -> None:
+        self.vector("broadcast", "", register, _at(Register.RSI, 8 * slot.number))
 
-    def store(self, slot: int, register: Any) -> None:
+    def store(self, slot: Value, register: Any) -> None:
         self.move(self.probe, register)
