@@ -77,6 +77,7 @@ def test_convert_makes_a_model_file_of_a_formula(pozzolan):
         ("score mortar_nlr mixes.csv --quantiles 5", "between 0 and 1"),
         ("evaluate mortar_nlr mixes.csv", "no column for strength.* --target"),
         ("evaluate mortar_nlr soil_gep lab.csv", "one by one"),
+        ("evaluate flexural_hill splitting_hill lab.csv", "flexural_strength and splitting_strength"),
         ("calibrate mortar_nlr lab.csv -o lab.xlsx", r"\.json"),
         ("calibrate mortar_nlr lab.csv --group batch", "no column 'batch'"),
         ("convert mortar_nlr -o m.docx", "--to"),

@@ -74,6 +74,7 @@ def test_training_takes_neither_replicates_nor_row_numbers_for_inputs(pozzolan, 
     for table in ("more.csv", "sheet.csv"):
         assert pozzolan(f"train m5p {table} -o tree.json").status == 0
         assert pz.load("tree.json").inputs == ("w_c", "age", "fly_ash")
+    assert "the mean of columns" in pozzolan("evaluate tree.json sheet.csv").err
     # The tree learnt hours, and is now given days.
     lab.rename({"age": "Age (days)"}).write_csv("days.csv")
     assert (

@@ -16,12 +16,14 @@ from pozzolan.errors import InputError, TableError
 from pozzolan.model import Model
 from pozzolan.model.stage import Quantity
 from pozzolan.tables import Choices, Selection, Table, select
+from pozzolan.tables.headings import Column, keys_of_all, words
 from pozzolan.tables.matching import find_column, has_numbers, match_dates, require_column
 from pozzolan.tables.notation import read_numbers, text_of
 from pozzolan.tables.selection import Values, numeric_quantities
 from pozzolan.tables.sources import FromColumns, is_strength
 from pozzolan.tables.table import FAULT, ROW
 from pozzolan.tables.units import dimension
+from pozzolan.tables.writing import unique
 
 _GROUP = "group column"
 _MOST_TOLD = 5
@@ -43,12 +45,11 @@ class Measured:
             source = self.selection.sources.get(name)
             if quantity.unit or not source:
                 return quantity
-            if not isinstance(source, FromColumns):
-                return replace(quantity, unit=source.quantity.unit)
-            headers = (*quantity.aliases, *source.quantity.aliases, source.columns[0].name.strip())
-            return replace(
-                quantity, unit=source.quantity.unit or source.unit, aliases=tuple(dict.fromkeys(headers))
-            )
+            unit, headers = source.quantity.unit, [*quantity.aliases, *source.quantity.aliases]
+            if isinstance(source, FromColumns):
+                unit = unit or source.unit
+                headers += [source.columns[0].name.strip()] * (len(source.columns) == 1)
+            return replace(quantity, unit=unit, aliases=tuple(filter(None, dict.fromkeys(headers))))
 
         *earlier, last = model.stages
         inputs = tuple(labelled(quantity, quantity.name) for quantity in last.inputs)
@@ -61,18 +62,14 @@ def _target(output: Quantity, inputs: Sequence[str], header: str | None) -> Quan
     """Return what was measured. A model that does not say is taken to give a compressive strength."""
     if output.name != "result" and output.name not in inputs:
         return output
-    if header is None and "strength" in inputs:
+    aliases = (*models["mortar_nlr"].output.aliases, *models["soil_gep"].output.aliases)
+    strength = Quantity("strength", output.unit, aliases=aliases)
+    if "strength" not in inputs and (header is None or Column(0, header).keys & keys_of_all([strength])):
+        return strength
+    if header is None:
         raise InputError("Say which column was measured, with --target HEADER.")
-    if header is not None:
-        return replace(
-            output,
-            name="strength" if "strength" in header.lower() and "strength" not in inputs else "measured",
-        )
-    return Quantity(
-        "strength",
-        output.unit,
-        aliases=(*models["mortar_nlr"].output.aliases, *models["soil_gep"].output.aliases),
-    )
+    name = "_".join(words(Column(0, header).name))
+    return Quantity(name if name.isidentifier() and name not in inputs else "measured", output.unit)
 
 
 def _are_tests(rows: pl.DataFrame) -> NDArray[np.bool_]:
@@ -120,6 +117,10 @@ def read_tests(source: str, options: Tests, judged: Sequence[Model], group: str 
                 )
             quantities[name] = known if known.unit else quantity
     output = quantities.pop("")
+    if len(results := {model.output.name for model in judged} - {"result"}) > 1 and not options.target:
+        raise InputError(
+            f"The models give {' and '.join(sorted(results))}. Judge them one by one, or give --target."
+        )
     target, fixed = _target(output, list(quantities), options.target), numbers(options.settings, quantities)
     wanted = [*quantities.values(), target]
     with options.selecting(
@@ -139,27 +140,23 @@ def read_mixes(source: str, options: Tests, model: Model) -> tuple[dict[str, Any
         source, model.quantities.values(), fixed, targets, models=[model], columns=choice, target=target
     ) as selection:
         rows, values, reasons = selection.load()
+        columns: dict[str, Any] = values | {
+            name: np.full(rows.height, value) for name, value in fixed.items()
+        }
         first = selection.table.columns[0]
-        labels = (
-            {}
-            if has_numbers(selection.table, first) or first.title in model.inputs
-            else {first.title or "label": text_of(rows, first).fill_null("").to_numpy()}
-        )
-        columns = labels | values | {name: np.full(rows.height, value) for name, value in fixed.items()}
+        if not has_numbers(selection.table, first):
+            columns = {first.title or "label": text_of(rows, first).fill_null("").to_numpy()} | columns
         notes = selection.account + ([] if reasons is None else _told("There are gaps in", rows, reasons))
-        return (
-            {name: column[_are_tests(rows)] for name, column in columns.items()},
-            target if target in values else None,
-            notes,
-        )
+        mixes = {name: column[_are_tests(rows)] for name, column in columns.items()}
+        return mixes, target if target in values else None, notes
 
 
-def _candidates(table: Table, taken: set[Any]) -> list[Quantity]:
+def _candidates(table: Table, numeric: Mapping[Column, Quantity], taken: Sequence[Column]) -> list[Quantity]:
     """Return the columns that may be inputs: not the rows' numbers, nor the specimens' other results."""
     age = Quantity("age", "days")
     dates = match_dates(table, age, [])
     quantities = []
-    for column, quantity in numeric_quantities(table).items():
+    for column, quantity in numeric.items():
         counts = table.head.height > 9 and (read_numbers(table.head, column).diff().drop_nulls() == 1).all()
         if column in taken or column in dates:
             continue
@@ -167,9 +164,8 @@ def _candidates(table: Table, taken: set[Any]) -> list[Quantity]:
             table.remark(f"Column {column} is not taken as an input. To take it, list it in --inputs.")
         else:
             quantities.append(quantity)
-    return quantities + [age] * bool(
-        dates and not any(dimension(each.unit) == "time" or each.name == "age" for each in quantities)
-    )
+    has_age = any(dimension(each.unit) == "time" or each.name == "age" for each in quantities)
+    return [*quantities, age] if dates and not has_age else quantities
 
 
 def read_training_tests(source: str, options: Tests, inputs: str | None, group: str | None) -> Measured:
@@ -181,48 +177,37 @@ def read_training_tests(source: str, options: Tests, inputs: str | None, group: 
             "Nothing can be learnt about an input that is the same in all rows. Leave out --set."
         )
     with options.open(source, [target, *map(Quantity, names)]) as table:
-        numeric = numeric_quantities(table)
+        numeric, measured = numeric_quantities(table), {target.name: options.target} if options.target else {}
         if names:
             found = {name: None if name in chosen else find_column(table, name) for name in names}
             quantities = [
-                numeric.get(column, Quantity(name)) if column else Quantity(name)
-                for name, column in found.items()
+                numeric[column] if column in numeric else Quantity(name) for name, column in found.items()
             ]
         else:
-            measured = select(
-                table,
-                [target],
-                Choices({target.name: options.target} if options.target else {}),
-                target=target.name,
+            results = (
+                select(table, [target], Choices(measured), target=target.name).sources[target.name].columns
             )
-            taken = {*measured.sources[target.name].columns, require_column(table, group) if group else None}
-            quantities = [each for each in _candidates(table, taken) if each.name not in chosen] + [
-                *map(Quantity, chosen)
-            ]
-        places = {
-            quantity.name: f"@{column.index + 1}"
-            for column, quantity in numeric.items()
-            if quantity in quantities
-        }
+            candidates = _candidates(
+                table, numeric, [*results, *([require_column(table, group)] if group else [])]
+            )
+            quantities = [*(each for each in candidates if each.name not in chosen), *map(Quantity, chosen)]
+        places = _places({column: each for column, each in numeric.items() if each in quantities})
         selection = options.select(
-            table, [*quantities, target], columns=places | {target.name: options.target}, target=target.name
+            table, [*quantities, target], columns=places | measured, target=target.name
         )
         return _complete_rows(selection, target, {}, group)
+
+
+def _places(quantities: Mapping[Column, Quantity]) -> dict[str, str]:
+    return {quantity.name: f"@{column.index + 1}" for column, quantity in quantities.items()}
 
 
 def read_every_number(source: str, layout: Layout) -> Values:
     """Read each column of numbers as it stands, by its header."""
     with layout.open(source) as table:
         numeric = numeric_quantities(table)
-        places = {quantity.name: f"@{column.index + 1}" for column, quantity in numeric.items()}
         as_stated = {quantity.name: quantity.unit for quantity in numeric.values() if quantity.unit}
-        rows, values, _ = select(table, list(numeric.values()), Choices(places, as_stated)).load()
+        rows, values, _ = select(table, list(numeric.values()), Choices(_places(numeric), as_stated)).load()
         say(*table.remarks, *(_told("Left out", rows, rows[FAULT]) if FAULT in rows else ()))
-        tests = _are_tests(rows)
-        titles = [column.title for column in numeric]
-        return {
-            " ".join(column.title.split()) if titles.count(column.title) == 1 else quantity.name: values[
-                quantity.name
-            ][tests]
-            for column, quantity in numeric.items()
-        }
+        titles, tests = unique([" ".join(column.title.split()) for column in numeric]), _are_tests(rows)
+        return {title: column[tests] for title, column in zip(titles, values.values(), strict=True)}

@@ -44,7 +44,7 @@ def _notes(
         texts.append("; ".join(filter(None, [explain(key >> len(cautions)), *chosen])) or None)
     places = np.zeros(len(codes), np.uint32)
     places[rows] = np.searchsorted(distinct, keys) + 1
-    return pl.Series("note", texts, pl.String).gather(pl.Series(places))
+    return pl.Series("note", texts, pl.String)[places]
 
 
 def _extend(
@@ -58,6 +58,8 @@ def _extend(
     table = selection.table
     suffix, header = output.check(height=table.height), extended_titles(table, [*titles, "note"])
     say(*selection.account)
+    # Once it has freed a block this large, glibc keeps each batch's arrays instead of mapping them afresh.
+    np.empty(4_000_000)
     done = failed = 0
     key = max(place for place, title in enumerate(titles) if title.startswith(("q", "prediction")))
 

@@ -16,7 +16,7 @@ from pozzolan.tables.delimited import open_delimited
 from pozzolan.tables.headings import Column, keys_of_all
 from pozzolan.tables.table import ROW, Table
 
-PARQUET_ROWS = 1 << 18
+PARQUET_ROWS = 1 << 17
 
 
 def _open_parquet(path: Path, name: str) -> Table:

@@ -180,25 +180,17 @@ def select(
         raise matching.no_column(table, missing, options[missing[0].name])
 
     owners: dict[Column, str] = {}
-    for name, source in sources.items():
-        for column in (
-            source.columns if isinstance(source, FromColumns) and name not in choices.columns else ()
-        ):
+    plain = {name: source.columns for name, source in sources.items() if isinstance(source, FromColumns)}
+    for name in (name for name in plain if name not in choices.columns):
+        for column in plain[name]:
             if owners.setdefault(column, name) != name:
                 raise TableError(
                     f"Column {column} could be {owners[column]} or {name}. Say which is where, with "
                     f"{options[name]}HEADER."
                 )
-    numeric = [
-        column
-        for source in sources.values()
-        if not isinstance(source, FromDates)
-        for column in source.columns
-    ]
-    notations = survey(table, numeric)
-    taken = {
-        column for source in sources.values() if isinstance(source, FromColumns) for column in source.columns
-    }
+    numeric = (source for source in sources.values() if isinstance(source, FromColumns | FromFormula))
+    notations = survey(table, [column for source in numeric for column in source.columns])
+    taken = {column for columns in plain.values() for column in columns}
     for name, source in sources.items():
         source.prepare(table, notations)
         if doubts.is_dose(source.quantity) and name not in choices.units:
