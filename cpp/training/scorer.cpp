@@ -13,8 +13,10 @@ constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t kIndexSize = 4096;
 /// A term whose bounds span more of its own standard deviations than this is all but a pole.
 constexpr double kWidestBounds = 200;
-/// The share by which cost rises for a term that can swing as widely as the root of the target's squares.
-constexpr double kSwingCharge = 0.1;
+/// The cost rises by this share of (the terms' total swing in the ranges)^2 / (the target's squares).
+constexpr double kSwingCharge = 0.025;
+/// No test repeats to this share of the variance, so accuracy beyond it does not pay for length.
+constexpr double kLeastScatter = 1e-5;
 /// A term must have this share of its variance to itself.
 constexpr double kLeastIndependence = 1e-7;
 /// The error of a sum of squares, as a share of it, with room to spare.
@@ -116,8 +118,7 @@ void Scorer::gather_products() {
 double Scorer::cost(double squared_error, std::size_t nodes) const {
   const double freedom = 1 - limits_.penalty * static_cast<double>(nodes - 1) / rows_;
   if (nodes > limits_.max_nodes || freedom <= 0) return kWorstCost;
-  // The floor stands above rounding, so that of two exact formulas the shorter wins.
-  return std::max(squared_error, kRounding * target_squares_) / (rows_ * freedom * freedom);
+  return (std::max(squared_error, 0.0) + kLeastScatter * target_squares_) / (rows_ * freedom * freedom);
 }
 
 /// Backward elimination: keeps the offers that are independent of those before and worth their length.
@@ -171,11 +172,11 @@ void Scorer::weigh(Program& program) {
     program.terms.push_back({offers_[i].step, weight});
     program.intercept -= weight * (slot.first + slot.sum / rows_);
     squared_error -= weight * slot.with_target - kRounding * weight * weight * slot.squares;
-    swing += weight * weight * slot.width * slot.width;
+    swing += std::abs(weight) * slot.width;
     nodes += offers_[i].nodes;
   }
   // Large terms that cancel on the data need not do so between the data.
-  program.cost = cost(squared_error, nodes) * (1 + kSwingCharge * swing / target_squares_);
+  program.cost = cost(squared_error, nodes) * (1 + kSwingCharge * swing * swing / target_squares_);
   if (std::isnan(program.cost)) program.cost = kWorstCost;
 }
 

@@ -77,6 +77,11 @@ def train(
     scored = {"training": (data.y, _predict(formula, data))}
     if not np.isfinite(scored["training"][1]).all():
         raise FitError(f"{method!r} found no formula that is defined on every row. Allow more generations.")
+    if trainer.settings.get("optimizer") == "backpropagation" and metrics(*scored["training"])["r2"] < 0:
+        raise FitError(
+            "Backpropagation did not converge: the network fits worse than the mean. "
+            "Lower learning_rate or momentum, raise epochs, or use optimizer='lm'."
+        )
     if trials:
         scored["held_out"] = _held_out(formulas, [data.take(testing) for _, testing in trials])
     described = {
