@@ -53,8 +53,7 @@ def design_point(event: Event, points: Array) -> DesignPoint:
     names = _names(study.problem)
     # For correlated inputs, Der Kiureghian's measure: the direction's part in each input's own score.
     parts = direction.copy()
-    if linked := study.linked:
-        parts[linked] = np.linalg.solve(study.mixing.T, direction[linked])
+    parts[study.linked] = np.linalg.solve(study.mixing.T, direction[study.linked])
     importance = {
         name: float(parts[own] @ parts[own] / (parts @ parts)) for name, own in study.players.items()
     }
@@ -76,10 +75,10 @@ def _distances(event: Event, directions: Array, expected: Array | float) -> Arra
     """How far each unit direction goes before it meets the event; infinity if it is not seen to."""
     rays = np.arange(directions.shape[1])
     radii = np.broadcast_to(expected, len(rays))[:, None] * _SCAN
-    meets = None
-    for _ in range(_ZOOMS + 1):
+    for zoom in range(_ZOOMS + 1):
         inside = event.margins(directions[:, :, None] * radii) <= 0
-        meets = inside.any(axis=1) if meets is None else meets
+        if zoom == 0:
+            meets = inside.any(axis=1)
         inside[:, 0], inside[:, -1] = False, True
         first = inside.argmax(axis=1)
         short, far = radii[rays, first - 1], radii[rays, first]

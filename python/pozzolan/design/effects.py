@@ -23,8 +23,11 @@ from ..uncertainty.outcome import Graphs
 from .shares import Shares, VarianceJudge, checked_draws
 from .study import REPLICATES, Study, more_variables
 
-#: Normal scores in each of x and y: at a time, so that they stay in cache; and in all, unless `n` is given.
-_SCORES_AT_ONCE, _MOST_SCORES = 2**18, 2**24
+#: Normal scores in each of x and y at a time, so that they stay in cache.
+_SCORES_AT_ONCE = 2**18
+#: Unless `n` is given, sampling stops at this many draws, or at this many draws × inputs², which is the work.
+_MOST_DRAWS, _MOST_WORK = 2**22, 2**29
+_ROUND_DRAWS, _MOST_TURNS = 2**16, 16
 
 
 class Shapley(Shares):
@@ -58,7 +61,7 @@ def shapley(
         One case, as `propagate` takes it. Each entry with a distribution gets an effect, as does model error.
     n : int, optional
         The least number of draws, each of which evaluates the model once an input and once more. By default
-        sampling goes on until every standard error is under 0.001, or for about a second.
+        sampling goes on until every standard error is under 0.001, or up to a limit that takes a few seconds.
     seed, correlation, model_error, outside, threads, progress
         As for `propagate`.
 
@@ -87,24 +90,24 @@ def _value(graphs: Graphs, scale: Node) -> tuple[list[Node], list[Node]]:
 def _places(generator: np.random.Generator, count: int) -> Array:
     """Each input's place in some orders: (inputs, orders, replicates).
 
-    A replicate's orders are one shuffle, turned round a place at a time, and the reverses of those.
+    A replicate's orders are one shuffle, turned round by even steps, and the reverses of those.
     """
     shuffles = generator.permuted(np.tile(np.arange(count)[:, None], REPLICATES), axis=0)
-    turned = (shuffles[:, None] + np.arange(count)[:, None]) % count
+    turns = np.linspace(0, count, min(count, _MOST_TURNS), endpoint=False, dtype=int)
+    turned = (shuffles[:, None] + turns[:, None]) % count
     return np.concatenate([turned, count - 1 - turned], axis=1)
 
 
 def _rounds(study: Study, n: int | None) -> Iterator[tuple[int, int, Array, Array]]:
     count, dimensions, generator = len(study.players), study.dimensions, study.generator()
-    most = n or _MOST_SCORES // dimensions
+    most, orders = n or min(_MOST_DRAWS, _MOST_WORK // dimensions**2), 2 * min(count, _MOST_TURNS)
     # An order gets a power of two of each replicate's points, and so an evenly spread set.
-    wanted = min(most, max(_SCORES_AT_ONCE // dimensions, 2**16)) / (2 * count * REPLICATES)
-    points = 2 ** max(math.floor(math.log2(wanted)), 0)
-    at_once = max(_SCORES_AT_ONCE // (dimensions * points * REPLICATES), 1)
+    points = 2 ** max(math.floor(math.log2(min(most / 4, _ROUND_DRAWS) / (orders * REPLICATES))), 0)
+    at_once = max(_SCORES_AT_ONCE // (dimensions * max(points, len(study.linked) // 4) * REPLICATES), 1)
     falls, draws = np.zeros((1, count, REPLICATES)), 0
     while draws < most:
         places = _places(generator, count)
-        for first in range(0, 2 * count, at_once):
+        for first in range(0, orders, at_once):
             some = places[:, first : first + at_once]
             with np.errstate(invalid="ignore"):
                 falls += _falls(study, some, points, turn=1 + draws)
@@ -112,19 +115,27 @@ def _rounds(study: Study, n: int | None) -> Iterator[tuple[int, int, Array, Arra
         yield draws, most, falls, falls[0].sum(axis=0)
 
 
+def _regressions(covariance: Array, when: Array) -> Array:
+    """For each run, the slope of each score (row) on each other (column), given those taken before that one."""
+    order = when.T.argsort(axis=1)
+    factors = np.linalg.cholesky(covariance[order[:, :, None], order[:, None, :]])
+    factors /= np.diagonal(factors, axis1=1, axis2=2)[:, None].copy()
+    slopes = np.empty_like(factors)
+    slopes[np.arange(len(order))[:, None, None], order[:, :, None], order[:, None, :]] = factors
+    return slopes
+
+
 def _falls(study: Study, places: Array, points: int, turn: int) -> Array:
-    """Sum each input's falls in the unexplained variance, by replicate."""
+    """Sum each input's falls in the unexplained variance, by replicate. A run is one order in one replicate."""
     linked, (count, orders, _) = study.linked, places.shape
-    scores = study.advance(study.stream(_two_draws), np.empty((0, orders * points * REPLICATES)), turn)
-    # From here on a "run" is one order in one replicate.
     runs = orders * REPLICATES
-    x, y = (
-        scores.reshape(2, -1, orders, points, REPLICATES).swapaxes(-1, -2).reshape(2, -1, runs, points).copy()
-    )
+    scores = study.advance(study.stream(_two_draws), np.empty((0, runs * points)), turn)
+    by_run = scores.reshape(-1, orders, points, REPLICATES).swapaxes(-1, -2)
+    x, y = np.ascontiguousarray(by_run).reshape(2, -1, runs, points)
     places, when = places.reshape(count, runs), np.empty((len(x), runs), int)
     for place, dimensions in zip(places, study.players.values(), strict=True):
         when[dimensions] = place
-    covariance = np.tile(study.mixing @ study.mixing.T, (runs, 1, 1))
+    slopes = _regressions(study.mixing @ study.mixing.T, when[linked])
     stream = study.stream(_value, 1 / study.pilot.std)
 
     def value(scores: Array) -> Array:
@@ -135,12 +146,11 @@ def _falls(study: Study, places: Array, points: int, turn: int) -> Array:
         gaps = target - value(y)
         unexplained[step] = np.einsum("rp,rp->r", gaps, gaps)
         which, run = np.nonzero(when[linked] == step)
-        taken, column = np.array(linked, int)[which], covariance[run, :, which]
-        slopes = column / covariance[run, which, which][:, None]
-        y[np.ix_(linked, run)] += slopes.T[..., None] * (x[taken, run] - y[taken, run])
-        covariance[run] -= slopes[:, :, None] * column[:, None, :]
-        now = np.nonzero(when == step)
-        y[now] = x[now]
+        y[linked[:, None], run] += slopes[run, :, which].T[..., None] * (
+            x[linked[which], run] - y[linked[which], run]
+        )
+        taken = np.nonzero(when == step)
+        y[taken] = x[taken]
     falls = np.take_along_axis(-np.diff(unexplained, axis=0), places, axis=0)
     by_replicate: Array = falls.reshape(count, orders, REPLICATES).sum(axis=1)
     return by_replicate

@@ -9,7 +9,6 @@ place where a branch switches, a divisor vanishes or an exponential peaks.
 from __future__ import annotations
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -27,16 +26,19 @@ UNDEFINED = -math.inf
 #: Beyond this score a probability underflows.
 _FARTHEST = 37.0
 
-_WIDENED_DRAWS, _WIDEST = 8192, 10.0
-_WALKERS, _SCOUTS, _MOST_SWITCHES = 384, 64, 64
+_WIDENED_DRAWS, _WIDEST, _SEEDS = 8192, 10.0, 384
+#: Walkers go in parties: some after the margin, and one after each switch.
+_PARTY, _MARGIN_PARTIES, _MOST_SWITCHES = 64, 4, 64
 _KEPT_SHARE, _MOST_LEVELS = 0.15, 50
+#: What lies this many levels deeper than a region already found is negligible beside it.
+_FURTHER_LEVELS = 6
 _STEPS_A_LEVEL, _STEPS_TO_SETTLE, _MOST_SETTLINGS = 6, 15, 24
 _NUDGE, _GLIDES = 2.0**-20, (1.0, 0.9, 0.6)
 
-#: A walker is a point followed by these. Its height, which is 0 or less in the event alone, must stay at or
-#: under its level. The height is the margin or, for a scout, the distance from the switch that it is to find.
-_STATE = [symbol(f"<{name}>") for name in ("height", "stride", "level", "switch")]
-_HEIGHT, _STRIDE, _LEVEL, _SWITCH = range(-len(_STATE), 0)
+#: A walker is a point followed by these. Its guide is the margin (number 0) or a switch. Its height is its
+#: guide's distance from 0, or in the event the margin itself, and must stay at or under its level.
+_STATE = [symbol(f"<{name}>") for name in ("height", "stride", "level", "guide")]
+_HEIGHT, _STRIDE, _LEVEL, _GUIDE = range(-len(_STATE), 0)
 
 
 class Event:
@@ -59,57 +61,66 @@ class Event:
             self.study.stream(_normals), np.empty((0, count)), self._next_turn(), 1, method
         )
 
+    def among_first(self, count: int) -> Array:
+        """Return those of direct sampling's first draws that lie in the event."""
+        points = self.study.advance(self.study.stream(_normals), np.empty((0, count)))
+        return points.compress(self.margins(points) <= 0, axis=1)
+
     def search(self, effort: int = 1, known: Array | None = None, drawn_in: bool = False) -> Array:
         """Return points in the event, if any are found. Within a region they lie as its draws would, or if
         `drawn_in`, nearer the origin.
         """
-        count, problem = _WALKERS * effort, self.study.problem
         widened = self.normals(_WIDENED_DRAWS * effort)
         widened *= _WIDEST ** np.linspace(0, 1, widened.shape[1])
-        seeds = widened[:, np.flatnonzero(self.margins(widened) <= 0)[:count]]
+        seeds = widened[:, np.flatnonzero(self.margins(widened) <= 0)[: _SEEDS * effort]]
         seeds = seeds if known is None else np.hstack([seeds, known])
-        copies = np.resize(np.arange(seeds.shape[1]), max(count, seeds.shape[1]) if seeds.size else 0)
-        descended, levels = self._descend(range(1), count, _MOST_LEVELS)
-        found = [descended, self._walkers(seeds[:, copies])]
-        if switches := problem.model._keep(
-            (_switches, problem.form), lambda: _count_switches(Graphs(problem))
-        ):
-            # What lies many levels deeper than a region already found is negligible beside it.
-            found.append(self._descend(range(1, 1 + switches), _SCOUTS * effort, levels + 5)[0])
-        walkers = self._settle(np.ascontiguousarray(np.hstack(found)))
-        if drawn_in and walkers.size:
-            self._glide(walkers, noise=0)
+        copies = np.resize(
+            np.arange(seeds.shape[1]), max(_SEEDS * effort, seeds.shape[1]) if seeds.size else 0
+        )
+        walkers = np.hstack([self._descend(_PARTY * effort), _walkers(seeds[:, copies], 0)])
+        if walkers.size:
+            walkers = self._settle(np.ascontiguousarray(walkers))
+            if drawn_in:
+                self._glide(walkers, noise=0)
         return walkers[:_HEIGHT]
 
-    def _descend(self, switches: range, count: int, most_levels: int) -> tuple[Array, int]:
-        """Send a party of walkers after each switch. Level by level the lowest are kept, copied, and let wander.
-
-        Returns the walkers that reached the event, and the levels that it took.
+    def _descend(self, party: int) -> Array:
+        """Level by level, keep each party's lowest walkers, copy them and let them wander. Return those that
+        reach the event.
         """
-        walkers = self._walkers(self.normals(len(switches) * count), np.repeat(switches, count))
-        arrived, places, cut = [], np.arange(count), int(_KEPT_SHARE * count)
-        for depth in range(most_levels):  # noqa: B007
-            heights = walkers[_HEIGHT].reshape(-1, count)
-            order = heights.argsort(axis=1) + count * np.arange(len(heights))[:, None]
+        problem = self.study.problem
+        switches = problem.model._keep((_switches, problem.form), lambda: _count_switches(Graphs(problem)))
+        guides = np.repeat([*[0] * _MARGIN_PARTIES, *range(1, 1 + switches)], party)
+        walkers = _walkers(self.normals(len(guides), RANDOM), guides)
+        walkers[_HEIGHT] = self.study.advance(self.study.stream(_heights, *self._settings), walkers)
+        arrived, places, cut, levels_left = [], np.arange(party), int(_KEPT_SHARE * party), _MOST_LEVELS
+        while levels_left:
+            order = walkers[_HEIGHT].reshape(-1, party).argsort(axis=1)
+            parties = np.arange(len(order))[:, None]
+            order += party * parties
             heights = walkers[_HEIGHT][order]
             # On a plateau, go by those that have left it.
-            lower_ones = (heights < heights[:, -1:]).sum(axis=1)
-            last = np.where(lower_ones > 0, np.minimum(lower_ones - 1, cut), cut)
-            levels = np.maximum(heights[np.arange(len(heights)), last], 0)
-            kept = (heights <= levels[:, None]).sum(axis=1, keepdims=True)
-            copies = np.take_along_axis(order, places % kept, axis=1)
-            arrived.append(walkers[:, copies[levels == 0].ravel()])
-            walkers = walkers[:, copies[levels > 0].ravel()]
-            if not walkers.size:
-                break
-            walkers[_LEVEL] = levels[levels > 0].repeat(count)
-            walkers = self._walk(walkers, _STEPS_A_LEVEL, scouting=switches[0] > 0)
-        return np.hstack([*arrived, walkers[:, walkers[_HEIGHT] <= 0]]), depth
+            lower_ones = (heights < heights[:, -1:]).sum(axis=1, keepdims=True)
+            levels = np.maximum(heights[parties, np.minimum((lower_ones - 1) % party, cut)], 0)
+            copies = order[parties, places % (heights <= levels).sum(axis=1, keepdims=True)]
+            if (there := levels[:, 0] == 0).any():
+                arrived.append(walkers[:, copies[there].ravel()])
+                if there.all():
+                    return np.hstack(arrived)
+                copies, levels, levels_left = (
+                    copies[~there],
+                    levels[~there],
+                    min(levels_left, _FURTHER_LEVELS),
+                )
+            walkers = walkers.take(copies.ravel(), axis=1)
+            walkers[_LEVEL] = levels.repeat(party)
+            walkers, levels_left = self._walk(walkers, _STEPS_A_LEVEL), levels_left - 1
+        return np.hstack([*arrived, walkers[:, walkers[_HEIGHT] <= 0]])
 
     def _settle(self, walkers: Array) -> Array:
         """Let walkers wander within the event, until they no longer drift towards the origin."""
         walkers[_LEVEL], sizes = 0, np.square(walkers[:_HEIGHT]).sum(axis=0)
-        for _ in range(_MOST_SETTLINGS if walkers.size else 0):
+        for _ in range(_MOST_SETTLINGS):
             self._glide(walkers)
             walkers = self._walk(walkers, _STEPS_TO_SETTLE)
             before, sizes = sizes, np.square(walkers[:_HEIGHT]).sum(axis=0)
@@ -118,7 +129,7 @@ class Event:
         return walkers
 
     def _glide(self, walkers: Array, noise: float = 1) -> None:
-        """Move walkers far along the contour of their margin or switch, which short steps would take ages to."""
+        """Move walkers far along the contour of their guide, which short steps would take ages to."""
         points, stream = walkers[:_HEIGHT], self.study.stream(_guides)
         rises, here = np.empty_like(points), self.study.advance(stream, walkers)[0]
         with np.errstate(all="ignore"):
@@ -135,29 +146,21 @@ class Event:
             moved = points + shift - normals * np.einsum("dn,dn->n", normals, shift)
             np.copyto(points, moved, where=self.margins(moved) <= 0)
 
-    def _walkers(self, points: Array, switches: Array | int = 0) -> Array:
-        """Start walkers that may go anywhere in the event. Any outside it must be given a level."""
-        state = np.zeros((len(_STATE), points.shape[1]))
-        state[_STRIDE], state[_SWITCH] = 0.5, switches
-        walkers = np.vstack([points, state])
-        if np.any(switches):
-            walkers[_HEIGHT] = self.study.advance(self.study.stream(_heights, *self._settings), walkers)
-        else:
-            walkers[_HEIGHT] = self.margins(points)
-        return walkers
-
-    def _walk(self, walkers: Array, steps: int, scouting: bool = False) -> Array:
-        spreads = np.clip(walkers[:_HEIGHT].std(axis=1), 1e-15, 1)
-        settings = [*self._settings, *(spreads / spreads.max()).tolist()]
-        for move, count in (_LEAPS[scouting], steps // 3), (_STEPS[scouting], steps):
-            walkers = self.study.advance(
-                self.study.stream(move, *settings), walkers, self._next_turn(), count, RANDOM
-            )
+    def _walk(self, walkers: Array, steps: int) -> Array:
+        for move, count in (_leap, steps // 3), (_step, steps):
+            stream = self.study.stream(move, *self._settings)
+            walkers = self.study.advance(stream, walkers, self._next_turn(), count, RANDOM)
         return walkers
 
     def _next_turn(self) -> int:
         self._turn += 1
         return self._turn
+
+
+def _walkers(points: Array, guides: Array | int) -> Array:
+    state = np.zeros((len(_STATE), points.shape[1]))
+    state[_STRIDE], state[_GUIDE] = 0.5, guides
+    return np.vstack([points, state])
 
 
 def undefined_error(study: Study, share: float) -> UndefinedError:
@@ -195,10 +198,10 @@ def _count_switches(graphs: Graphs) -> int:
 
 
 def _guide(graphs: Graphs, outcome: Outcome, margin: Node) -> Node:
-    """A scout's own switch; for another walker, the margin."""
+    guide = margin
     for number, switch in enumerate(_switches(graphs, outcome), start=1):
-        margin = where(apply("eq", _STATE[_SWITCH], number), switch, margin)
-    return margin
+        guide = where(apply("eq", _STATE[_GUIDE], number), switch, guide)
+    return guide
 
 
 def _guides(graphs: Graphs) -> tuple[list[Node], list[Node]]:
@@ -206,47 +209,46 @@ def _guides(graphs: Graphs) -> tuple[list[Node], list[Node]]:
     return [_guide(graphs, outcome, outcome.value)], [*graphs.variables, *_STATE]
 
 
-def _height(graphs: Graphs, scores: list[Node], threshold: Node, sign: Node, scouting: bool) -> Node:
+def _margin_and_height(graphs: Graphs, scores: list[Node], threshold: Node, sign: Node) -> tuple[Node, Node]:
     outcome = at_scores(graphs, [held(score, -_FARTHEST, _FARTHEST) for score in scores])
-    height = margin = (outcome.value - threshold) * sign
-    if scouting:
-        distance = abs(_guide(graphs, outcome, margin))
-        height = where(margin <= 0, margin, where(distance < 1e300, distance + 1e-300, 1e300))
-    return where(apply("ordered", margin, margin), apply("at_least", height, -1e308), UNDEFINED)
+    margin = (outcome.value - threshold) * sign
+    margin = where(apply("ordered", margin, margin), apply("at_least", margin, -1e308), UNDEFINED)
+    distance = abs(_guide(graphs, outcome, margin))
+    return margin, where(margin <= 0, margin, where(distance < 1e300, distance + 1e-300, 1e300))
 
 
-def _margins(graphs: Graphs, threshold: Node, sign: Node) -> tuple[list[Node], list[Node]]:
-    return [_height(graphs, graphs.variables, threshold, sign, False)], graphs.variables
+def _margins(graphs: Graphs, *settings: Node) -> tuple[list[Node], list[Node]]:
+    return [_margin_and_height(graphs, graphs.variables, *settings)[0]], graphs.variables
 
 
-def _heights(graphs: Graphs, threshold: Node, sign: Node) -> tuple[list[Node], list[Node]]:
-    return [_height(graphs, graphs.variables, threshold, sign, True)], [*graphs.variables, *_STATE]
+def _heights(graphs: Graphs, *settings: Node) -> tuple[list[Node], list[Node]]:
+    return [_margin_and_height(graphs, graphs.variables, *settings)[1]], [*graphs.variables, *_STATE]
 
 
-def _move(
-    graphs: Graphs, threshold: Node, sign: Node, *spreads: Node, leaps: bool, scouting: bool
-) -> tuple[list[Node], list[Node]]:
-    """Move a walker, unless that takes it over its level.
-
-    A leap draws some of the scores afresh. A step is Crank and Nicolson's, with a stride that adapts until a third
-    are taken. Its noise is uniform, which is cheap: walkers only guide the sampler, so they need not be exact.
-    """
-    points, uniforms, boldness = graphs.variables, more_variables(graphs), symbol("<boldness>")
-    height, stride, level, switch = _STATE
-    moved, share = [], boldness * boldness
-    for score, uniform, spread in zip(points, uniforms, spreads, strict=True):
-        if leaps:
-            afresh = apply("normal_quantile", where(uniform < share, uniform * (1 / share), 0.5))
-            moved.append(where(uniform < share, afresh, score))
-        else:
-            size, noise = stride * spread, apply("fms", uniform, math.sqrt(12), math.sqrt(3))
-            moved.append(apply("fma", apply("sqrt", apply("fnma", size, size, 1)), score, size * noise))
-    reached = _height(graphs, moved, threshold, sign, scouting)
+def _move(graphs: Graphs, moved: list[Node], settings: tuple[Node, ...], adapts: bool) -> list[Node]:
+    """The walker at `moved`, unless that is over its level. The stride may adapt, until a third are taken."""
+    height, stride, level, guide = _STATE
+    _, reached = _margin_and_height(graphs, moved, *settings)
     taken = reached <= level
-    outputs = [where(taken, new, old) for new, old in zip([*moved, reached], [*points, height], strict=True)]
-    stride = stride if leaps else apply("at_most", stride * where(taken, 1.8, 0.72), 0.9)
-    return [*outputs, stride, level, switch], [*points, *_STATE, *uniforms, *[boldness] * leaps]
+    stride = apply("at_most", stride * where(taken, 1.8, 0.72), 0.9) if adapts else stride
+    pairs = zip([*moved, reached], [*graphs.variables, height], strict=True)
+    return [*(where(taken, new, old) for new, old in pairs), stride, level, guide]
 
 
-_STEPS = [partial(_move, leaps=False, scouting=scouting) for scouting in (False, True)]
-_LEAPS = [partial(_move, leaps=True, scouting=scouting) for scouting in (False, True)]
+def _step(graphs: Graphs, *settings: Node) -> tuple[list[Node], list[Node]]:
+    """Crank and Nicolson's step, but with cheap uniform noise: walkers only guide, and need not be exact."""
+    uniforms, stride = more_variables(graphs), _STATE[_STRIDE]
+    kept, span = apply("sqrt", 1 - stride * stride), math.sqrt(12) * stride
+    moved = [apply("fma", kept, z, (u - 0.5) * span) for z, u in zip(graphs.variables, uniforms, strict=True)]
+    return _move(graphs, moved, settings, adapts=True), [*graphs.variables, *_STATE, *uniforms]
+
+
+def _leap(graphs: Graphs, *settings: Node) -> tuple[list[Node], list[Node]]:
+    """Draw a random share of the scores afresh."""
+    uniforms, boldness = more_variables(graphs), symbol("<boldness>")
+    share = boldness * boldness
+    moved = [
+        where(u < share, apply("normal_quantile", where(u < share, u * (1 / share), 0.5)), z)
+        for z, u in zip(graphs.variables, uniforms, strict=True)
+    ]
+    return _move(graphs, moved, settings, adapts=False), [*graphs.variables, *_STATE, *uniforms, boldness]

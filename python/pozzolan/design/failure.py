@@ -30,7 +30,7 @@ DIRECT, IMPORTANCE = "direct sampling", "importance sampling"
 
 # Work is counted in random numbers of direct sampling, about a nanosecond each.
 #: Direct sampling is used whenever it needs no more than the first, and stops by default at the second.
-_CHEAP, _MOST_WORK = 2**21, 2**30
+_CHEAP, _MOST_WORK = 2**21, 2**32
 #: How many direct draws cost as much as one of importance sampling.
 _IMPORTANCE_COST = 16
 _FIRST_DRAWS, _FIRST_BATCH, _LARGEST_BATCH = 2**13, 2**12, 2**15
@@ -153,7 +153,7 @@ class _Estimator:
         if self.is_met(direct):
             return direct
         event = Event(self.study, self.below, direct.opposite)
-        sampler = known = None
+        sampler, known = None, event.among_first(_FIRST_DRAWS) if direct.probability else None
         for effort in (1, _MORE_EFFORT):
             points = known = event.search(effort, known)
             clusters = fit(points) if points.size else []
@@ -274,7 +274,7 @@ class Reliability(Analysis):
                 f"no draw {'passed' if estimate.opposite else 'fell below'}, nor did a search of the tails find "
                 f"one, so the probability is within {2 * self.stderr:.1g} of {self.probability:g}"
             )
-        if estimate.undefined:
+        if estimate.undefined > 1e-6 * estimate.probability:
             notes.append(
                 f"the formula is undefined with probability {estimate.undefined:.1g}, too little to matter"
             )

@@ -54,7 +54,7 @@ def _nudged(graphs: Graphs) -> tuple[list[Node], list[Node]]:
 def _is_constant(study: Study) -> bool:
     """Rounding errors, unlike a real effect, change wholly when the inputs hardly move."""
     pilot = study.pilot
-    sizes = np.abs([1, pilot.mean, *study.problem.parameters])
+    sizes = np.abs(np.array([1, pilot.mean, *study.problem.parameters]))
     if pilot.std == 0 or pilot.std > 1e-9 * sizes[np.isfinite(sizes)].max():
         return bool(pilot.std == 0)
     changes = study.advance(study.stream(_nudged), np.empty((0, 4096))) / pilot.std
@@ -86,7 +86,7 @@ class Shares(Analysis):
         """`rounds` yields the draws so far, the most it will make, and by replicate the shares' sums and the
         variance's. It ends at `n`; with none, it is left once the standard errors are small.
         """
-        names, draws = list(study.players), 0
+        names, draws, done = list(study.players), 0, 0.0
         shares = errors = np.full((len(self._KINDS), len(names)), study.policy.fill)
         if study.dimensions > MOST_INPUTS:
             raise PozzolanError(f"{study.dimensions:,} inputs are random; the limit here is {MOST_INPUTS}.")
@@ -101,7 +101,8 @@ class Shares(Analysis):
                     if n is None and errors.max() <= AIM:
                         break
                     if report:
-                        report(max(draws / most, 0 if n else (AIM / errors.max()) ** 2))
+                        done = max(done, min(draws / most, 1), 0 if n else float(AIM / errors.max()) ** 2)
+                        report(done)
                 if report:
                     report(1.0)
             if np.isnan(errors).any():

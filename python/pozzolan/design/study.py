@@ -78,7 +78,7 @@ class Study:
         results = simulate(problem, plan_for(problem, draws, judged_outputs), sampling, self.threads)
         if results[STATUS, 0] == MISSING:
             numbers = problem.first_parameter.items()
-            first = np.isnan(problem.parameters).argmax()
+            first = np.isnan(np.array(problem.parameters)).argmax()
             name = [name for name, start in numbers if start <= first][-1]
             raise InputError(f"'{name}' is NaN, or has a NaN parameter. Give it a value.")
         judge(problem, sampling, results, None, self.policy).judge()
@@ -91,9 +91,9 @@ class Study:
         return players(self.problem)
 
     @cached_property
-    def linked(self) -> list[int]:
+    def linked(self) -> Array:
         """The correlated dimensions."""
-        return [list(self.problem.laws).index(name) for name in self.problem.correlated]
+        return np.flatnonzero([name in self.problem.correlated for name in self.problem.laws])
 
     @cached_property
     def mixing(self) -> Array:
