@@ -200,8 +200,10 @@ def test_a_caution_is_avoided_unless_that_is_impossible_or_waived():
         assert "overrates small doses" in best.notes[0]
 
 
-def test_a_trace_of_ash_is_no_way_out_of_the_caution_on_having_none():
-    best = pz.optimize(SOIL, "cement + fly_ash", {"cement": (0, 36), "fly_ash": (0, 30)}, CLAY, at_least=400)
+@pytest.mark.parametrize("price", [0.25, 1])
+def test_a_trace_of_ash_is_no_way_out_of_the_caution_on_having_none(price):
+    choose = {"cement": (0, 36), "fly_ash": (0, 30)}
+    best = pz.optimize(SOIL, f"cement + {price}*fly_ash", choose, CLAY | {"organic": 1.86}, at_least=400)
     assert best.choice["fly_ash"] >= 0.03
     assert any("there is no fly ash" in limit for limit in best.active)
 

@@ -173,9 +173,8 @@ class Optimiser:
     def _nothing_allowed(self, point: Array) -> str:
         broken, planned = self.limits.broken(point, in_detail=True), self.limits.planned(point[None])
         mix = ", ".join(f"{name} = {column[0]:.5g}" for name, column in planned.items())
-        waivers = ["untested"] * (any(HULL in each for each in broken)) + ["cautions"] * any(
-            CAUTION in each for each in broken
-        )
+        signs = {"untested": HULL, "cautions": CAUTION}
+        waivers = [word for word, sign in signs.items() if any(sign in each for each in broken)]
         waive = f", or pass allow={waivers} to go there knowingly" * bool(waivers)
         return (
             f"No mix on offer is allowed, whatever its strength. The nearest ({mix}) breaks: "

@@ -73,7 +73,7 @@ def optimize(
     >>> best = pz.optimize(pz.models.mortar_nlr, "1 / w_c", {"w_c": (0.35, 0.6)}, {"age": 28, "fly_ash": 20},
     ...                    at_least=25)
     >>> round(best.choice["w_c"], 2), round(best.confidence, 3)
-    (0.5, 0.95)
+    (0.51, 0.95)
     """
     at_least = finite_number("at_least", at_least)
     options = confidence, scatter, subject_to, allow, correlation, model_error, seed, threads

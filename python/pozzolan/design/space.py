@@ -100,11 +100,12 @@ class Space:
         return np.asarray(np.abs((points - other) / self.span).max(axis=-1) + apart.sum(axis=-1))
 
     def neighbours(self, point: Array) -> Array:
-        """Take a small step each way along each coordinate."""
+        """Take a small step each way along each coordinate, and one that drops any trace of a dose."""
         steps = np.diag(
             np.where(self.listed, 1, 2e-3 * np.minimum(np.abs(point), self.span) + 1e-9 * self.span)
         )
-        return self.snap(point + np.concatenate([steps, -steps]))
+        traceless = np.where((self.low == 0) & (point < 2e-3 * self.span), 0, point)
+        return self.snap(np.vstack([point + steps, point - steps, traceless]))
 
     def ends_reached(self, point: Array) -> list[str]:
         return [
