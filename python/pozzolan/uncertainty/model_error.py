@@ -23,10 +23,11 @@ _LARGEST_COV = 3
 
 
 class Score(Distribution):
-    """A stage's error in standard deviations: a normal score, or Student's t with `dof`."""
+    """A stage's error in standard deviations: a normal score, or Student's t with `dof`, less its `tails`."""
 
-    def __init__(self, dof: float | None) -> None:
+    def __init__(self, dof: float | None, tails: float = _STUDENT_TAIL) -> None:
         super().__init__()
+        self.tails = tails
         self.dof = self.variant = dof
         self.is_tabulated = dof is not None
 
@@ -37,15 +38,15 @@ class Score(Distribution):
         return []
 
     def table(self, *arguments: float) -> Array:
-        return _student_table(self.dof)
+        return _student_table(self.dof, self.tails)
 
 
 @lru_cache(maxsize=64)
-def _student_table(dof: float) -> Array:
+def _student_table(dof: float, tails: float) -> Array:
     from scipy.special import stdtrit
 
     def from_below(p: Any) -> Any:
-        return stdtrit(dof, _STUDENT_TAIL + p * (1 - 2 * _STUDENT_TAIL))
+        return stdtrit(dof, tails + p * (1 - 2 * tails))
 
     return continuous_table(Inverse(from_below, lambda p: -from_below(p), from_below(0), -from_below(0)))
 
