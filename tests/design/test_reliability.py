@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -138,6 +139,14 @@ def test_guarded_models_match_a_scan_over_poles_and_cliffs(name, w_c, age, below
     assert 0 < expected < 1e-5
     mix["w_c"] = pz.Normal(w_c, 0.02)
     assert_covers(pz.reliability(model, mix, below, model_error=False), expected)
+
+
+@pytest.mark.parametrize("dof", [3, 30])
+def test_the_error_of_a_calibration_keeps_its_whole_tail(dof):
+    stage = pz.Model("x").stages[0]
+    error = pz.ModelError(rmse=2, cov=0, dof=dof, additive=True)
+    model = pz.Model.from_stages([replace(stage, error=error)])
+    assert_covers(pz.reliability(model, {"x": 40}, below=40 + 2 * stats.t.ppf(1e-6, dof)), 1e-6)
 
 
 def test_a_design_point_outside_validity_is_noted():

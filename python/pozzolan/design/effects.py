@@ -20,7 +20,7 @@ from ..model.arrays import Array
 from ..progress import Progress
 from ..uncertainty.draw import Draw
 from ..uncertainty.outcome import Graphs
-from .shares import Shares, VarianceJudge, checked_draws
+from .shares import Shares, checked_draws
 from .study import REPLICATES, Study, more_variables
 
 #: Normal scores in each of x and y at a time, so that they stay in cache.
@@ -73,7 +73,7 @@ def shapley(
     0.18
     """
     draws = checked_draws(n)
-    study = Study(model, inputs, seed, correlation, model_error, outside, threads, VarianceJudge, True)
+    study = Study(model, inputs, seed, correlation, model_error, outside, threads, of_variance=True)
     return Shapley(study, _rounds, draws, progress)
 
 

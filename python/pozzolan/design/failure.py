@@ -14,9 +14,7 @@ import numpy as np
 from ..errors import InputError, SamplingWarning, warn
 from ..formula.graph import Node, apply, where
 from ..model import Model
-from ..model.arrays import Array
 from ..progress import Progress, reporting
-from ..uncertainty.judge import Judge
 from ..uncertainty.outcome import Graphs
 from ..uncertainty.plan import Sampling
 from ..uncertainty.propagation import checked_tolerance
@@ -53,11 +51,6 @@ class Estimate(NamedTuple):
     def needs(self, rtol: float) -> float:
         """The draws that would meet `rtol`, if the error fell as that of independent draws does."""
         return self.draws * (self.stderr / self.probability / rtol) ** 2 if self.probability else math.inf
-
-
-class ProbabilityJudge(Judge):
-    def without_moments(self, suspects: Array) -> None:
-        """A probability exists whether or not the moments do."""
 
 
 def reliability(
@@ -106,7 +99,7 @@ def reliability(
         )
     below, rtol = float(below), checked_tolerance(rtol, "sobol") or 0.01
     most = None if n is None else Sampling.checked("sobol", 0, n).draws
-    study = Study(model, inputs, seed, correlation, model_error, outside, threads, ProbabilityJudge)
+    study = Study(model, inputs, seed, correlation, model_error, outside, threads, of_variance=False)
     if not (study.is_usable and study.dimensions):
         result = study.pilot.mean
         zero = 0.0 if result == result else math.nan

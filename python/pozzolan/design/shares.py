@@ -14,8 +14,6 @@ from ..errors import PozzolanError, SamplingWarning, warn
 from ..formula.graph import Node, substitute
 from ..model.arrays import Array
 from ..progress import Progress, reporting
-from ..uncertainty import moments
-from ..uncertainty.judge import Judge
 from ..uncertainty.outcome import Graphs
 from ..uncertainty.plan import Sampling
 from .event import undefined_error
@@ -25,15 +23,6 @@ from .study import REPLICATES, Analysis, Study
 AIM, DOUBTFUL = 1e-3, 1e-2
 #: Each input takes two of the design's dimensions.
 MOST_INPUTS = _core.MOST_DIMENSIONS // 2
-
-
-class VarianceJudge(Judge):
-    def without_moments(self, suspects: Array) -> None:
-        if moments.lacks_moments(self.problem, suspects).any():
-            raise PozzolanError(
-                "The result's moments do not exist (a divisor reaches 0, or an input has a heavy tail), so it "
-                "has no variance to share out. .truncate() the input, or declare Model(poles=...)."
-            )
 
 
 def checked_draws(n: Any) -> int | None:

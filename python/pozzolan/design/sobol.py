@@ -16,7 +16,7 @@ from ..model import Model
 from ..model.arrays import Array
 from ..progress import Progress
 from ..uncertainty.outcome import Graphs
-from .shares import Shares, VarianceJudge, checked_draws
+from .shares import Shares, checked_draws
 from .study import REPLICATES, Study, more_variables, players
 
 _FIRST_DRAWS, _MOST_DRAWS = 2**14, 2**23
@@ -71,7 +71,7 @@ def sensitivity(
     0.8
     """
     draws = checked_draws(n)
-    study = Study(model, inputs, seed, correlation, model_error, outside, threads, VarianceJudge, True)
+    study = Study(model, inputs, seed, correlation, model_error, outside, threads, of_variance=True)
     if study.problem.correlated and any(correlation.values()):
         raise PozzolanError(
             f"Sobol indices need independent inputs, and {', '.join(study.problem.correlated)} are correlated. "

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _core
-from ..errors import InputError
+from ..errors import InputError, PozzolanError
 from ..formula.graph import Node, symbol
 from ..formula.lowering import NAN
 from ..formula.tape import assemble, hoisted
@@ -42,6 +42,20 @@ class Stream(NamedTuple):
     tables: list[Array]
 
 
+class _VarianceJudge(Judge):
+    def without_moments(self, suspects: Array) -> None:
+        if moments.lacks_moments(self.problem, suspects).any():
+            raise PozzolanError(
+                "The result's moments do not exist (a divisor reaches 0, or an input has a heavy tail), so it "
+                "has no variance to share out. .truncate() the input, or declare Model(poles=...)."
+            )
+
+
+class _ProbabilityJudge(Judge):
+    def without_moments(self, suspects: Array) -> None:
+        """A probability exists whether or not the moments do."""
+
+
 class Study:
     """One case of a model, with a short run that applies the rules on validity and undefined draws.
 
@@ -62,8 +76,7 @@ class Study:
         model_error: Any,
         outside: Any,
         threads: Any,
-        judge: type[Judge],
-        thorough: bool = False,
+        of_variance: bool,
     ) -> None:
         self.policy = Outside.from_option(outside)
         self.problem = problem = Problem(model, inputs, correlation, model_error, self.policy.guarded)
@@ -73,7 +86,11 @@ class Study:
                 "Pass numbers in place of arrays, in a distribution's parameters too."
             )
         self.threads, self.dimensions = thread_count(threads), len(problem.laws)
-        draws = 2**16 if thorough and not moments.is_bounded(problem) else 2**12
+        for name, law in problem.laws.items():
+            # Student's t is cut only so that moments exist. A small probability lies in the very tails cut off.
+            if isinstance(law, Score) and not of_variance:
+                problem.laws[name] = Score(law.dof, tails=1e-18)
+        draws = 2**16 if of_variance and not moments.is_bounded(problem) else 2**12
         self._sampling = sampling = Sampling.checked("sobol", seed, draws)
         results = simulate(problem, plan_for(problem, draws, judged_outputs), sampling, self.threads)
         if results[STATUS, 0] == MISSING:
@@ -81,6 +98,7 @@ class Study:
             first = np.isnan(np.array(problem.parameters)).argmax()
             name = [name for name, start in numbers if start <= first][-1]
             raise InputError(f"'{name}' is NaN, or has a NaN parameter. Give it a value.")
+        judge = _VarianceJudge if of_variance else _ProbabilityJudge
         judge(problem, sampling, results, None, self.policy).judge()
         self.is_usable = bool(results[STATUS, 0] == USABLE)
         self.pilot = Propagation(problem, sampling, results, None)
