@@ -1,7 +1,13 @@
+import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from pozzolan import _core
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -16,3 +22,25 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs ../shared")
     return folder
+
+
+@pytest.fixture(params=_core.available_isas())
+def isa(request):
+    """Run the test on each instruction set that the machine has."""
+    before = _core.active_isa()
+    _core.use_isa(request.param)
+    yield request.param
+    _core.use_isa(before)
+
+
+@pytest.fixture
+def python():
+    """Run code in a new interpreter, and return what it printed."""
+
+    def run(code, check=True, **environment):
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=300)
+        assert done.returncode == 0 or not check, done.stderr
+        return (done.stdout if check else done.stderr).strip()
+
+    return run

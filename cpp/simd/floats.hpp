@@ -72,7 +72,7 @@ POZZOLAN_INLINE Split<N> split(Real<N> x) {
   if (const Mask<N> tiny = (x < 0x1p-1022) & (x > 0.0), finite = x < kInfinity; any(tiny | ~finite))
       [[unlikely]] {
     const Split<N> raised = split_normal(x * 0x1p54);
-    return {where(tiny, raised.mantissa, parts.mantissa),
+    return {where(tiny, raised.mantissa, where(x == x, parts.mantissa, x)),
             where(tiny, raised.exponent - 54.0, where(finite, parts.exponent, x))};
   }
   return parts;

@@ -88,7 +88,8 @@ class _Lowering:
             self.known[node] = first & last if first and last and first is not last else first or last
         elif node not in self.as_written:
             if op in ("add", "sub"):
-                return _fused(op, *map(_without_division, args))
+                beside_a_constant = any(arg.op == "const" for arg in args)  # age/28 - 1 must be 0 at 28
+                return _fused(op, *(args if beside_a_constant else map(_without_division, args)))
             if op == "mul":
                 args = [_without_division(arg) for arg in args]
             elif op == "div":

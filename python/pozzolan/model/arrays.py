@@ -22,6 +22,8 @@ def column_names(table: Any) -> Collection[Any] | None:
         return table.keys()
     if isinstance(table, np.ndarray | np.void):
         return table.dtype.names
+    if getattr(table, "ndim", 2) != 2:
+        return None
     names = getattr(table, "column_names", None) or getattr(table, "columns", None)
     return None if names is None else list(names)
 
@@ -86,7 +88,7 @@ def _as_float(name: str, item: Any) -> float:
             raise InputError(
                 f"'{name}' holds a number above 1.8e308, the largest that a float can."
             ) from None
-    cure = "Use pz.propagate for a distribution." if hasattr(item, "median") else "Convert it first."
+    cure = "Use pz.propagate for a distribution." if hasattr(item, "quantile") or hasattr(item, "median") else "Convert it first."
     raise InputError(f"'{name}' must be real numbers, but holds {repr(item)[:40]}. {cure}")
 
 

@@ -1,0 +1,151 @@
+"""Random formulas: the engine against plain Python, and every way of running a tape against the others."""
+
+import ctypes
+import math
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import pozzolan as pz
+from pozzolan import _core
+from pozzolan.formula.tape import assemble, decode
+from reference import formulas
+from reference.formulas import NAMES
+
+ROWS = np.random.default_rng(0).uniform(-2, 4, (3, 171))
+AWKWARD = ROWS.copy()
+AWKWARD[:, ::3] = np.random.default_rng(1).choice([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-310], (3, 57))
+
+
+def model_of(tree):
+    return pz.Model(formulas.text(tree), inputs=NAMES)
+
+
+def run(tape, columns, native):
+    """Run a tape in the interpreter or, where this instruction set has any, as native code."""
+    core = _core.Tape(*tape, fuse=False)
+    if native:
+        core.warm(1e9)
+    assert core.is_native == (native and _core.active_isa().startswith("avx"))
+    outputs = np.empty((tape.outputs, len(columns[0])))
+    found = _core.evaluate(_core.Program(core, guarded=True), list(columns), list(outputs), explain=True)
+    return outputs, found and found[0]
+
+
+def assert_same_bits(a, b):
+    assert_array_equal(a, b)
+    assert_array_equal(np.signbit(a) & (a == 0), np.signbit(b) & (b == 0))
+
+
+@given(formulas.trees())
+def test_a_formula_has_the_value_that_python_gives_it(isa, tree):
+    results = model_of(tree)(*ROWS[:, :20], outside="extrapolate")
+    for result, row in zip(results, ROWS.T.tolist(), strict=False):
+        if (expected := formulas.value_and_doubt(tree, dict(zip(NAMES, row, strict=True)))) is None:
+            continue
+        value, doubt = expected
+        if math.isnan(value) and "**" in formulas.text(tree) and not math.isnan(result):
+            continue  # C's pow(1, NaN) and pow(NaN, 0) are 1
+        assert result == pytest.approx(value, rel=1e-15, abs=8 * doubt, nan_ok=True)
+
+
+@given(formulas.trees(), st.sampled_from([(True, False, False), (False, True, True)]))
+def test_a_row_has_the_same_bits_wherever_it_stands(isa, tree, constant):
+    model = model_of(tree)
+    results = model(*AWKWARD, outside="extrapolate")
+    assert_same_bits(results, np.array([model(*row, outside="extrapolate") for row in AWKWARD.T.tolist()]))
+    assert_same_bits(results[5:], model(*AWKWARD[:, 5:], outside="extrapolate"))
+    assert np.isnan(results[np.isnan(AWKWARD).any(axis=0)]).all()
+
+    long = [float(column[1]) if same else np.resize(column, 5000) for column, same in zip(AWKWARD, constant, strict=True)]
+    assert_same_bits(model(*long, outside=-1), model(*np.broadcast_arrays(*long), outside=-1))
+
+
+@given(formulas.trees(most_leaves=30))
+def test_native_code_has_the_bits_of_the_interpreter(isa, tree):
+    chain = model_of(tree)._chain
+    tape = assemble(chain.result_and_slopes(True, NAMES), chain.symbols)
+    (native, outside), (interpreted, expected) = run(tape, AWKWARD, True), run(tape, AWKWARD, False)
+    assert_same_bits(native, interpreted)
+    assert outside == expected
+
+
+@pytest.mark.parametrize("width", [12, 25, 40])
+def test_native_code_is_right_when_registers_run_out(isa, width):
+    """Every value and condition is used at the start and again at the end."""
+    lines = [f"v{k} = a*{k + 1} - b/(c + {k})\nt{k} = v{k} > {k % 5}" for k in range(width)]
+    ks = range(width)
+    first = " + ".join(f"v{k}" for k in ks) + "".join(f" + where(t{k}, 1, a)" for k in ks[:10])
+    again = "".join(f" + where(t{k}, v{k}, s)" if k < 10 else f" + v{k}*s" for k in reversed(ks))
+    chain = pz.Model("\n".join([*lines, f"s = {first}", f"s{again}"]), inputs=NAMES)._chain
+    tape = assemble([chain.result(True)], chain.symbols)
+    assert_same_bits(run(tape, ROWS, True)[0], run(tape, ROWS, False)[0])
+
+
+@pytest.mark.parametrize("name", pz.models)
+@pytest.mark.parametrize("guarded", [True, False])
+def test_a_fused_kernel_has_the_bits_of_the_interpreter(isa, name, guarded):
+    model = pz.models[name]
+    assert model._program(guarded).body.is_fused
+    columns = [each.mean * (1 + ROWS[k % 3] / (3 + k)) for k, each in enumerate(model.quantities.values())]
+    tape = assemble([model._chain.result(guarded)], model._chain.symbols)
+    fused = model(*columns, outside=math.nan if guarded else "extrapolate")
+    for native in (False, True):
+        assert_same_bits(fused, run(tape, columns, native)[0][0])
+
+
+@given(formulas.trees(functions=["abs", "sqrt"], exponents=[2, 3, -1, 0.5]))
+def test_the_low_level_callable_has_the_bits_of_the_model(isa, tree):
+    model = model_of(tree)
+    callable = model.low_level_callable()
+    results = [callable.function(3, (ctypes.c_double * 3)(*row), callable.user_data) for row in AWKWARD.T[:30]]
+    assert_same_bits(np.array(results), model(*AWKWARD[:, :30], outside="extrapolate"))
+
+
+@given(formulas.trees(most_leaves=8))
+def test_a_gradient_matches_high_precision_differences(tree):
+    model = model_of(tree)
+    values, slopes = model.value_and_gradient(*ROWS[:, :4], outside="extrapolate")
+    assert_same_bits(values, model(*ROWS[:, :4], outside="extrapolate"))
+    for index, row in enumerate(ROWS.T[:4].tolist()):
+        point = dict(zip(NAMES, row, strict=True))
+        expected = formulas.value_and_doubt(tree, point)
+        if expected is None or not expected[1] <= 1e-12 * max(1, abs(expected[0])) or abs(expected[0]) > 1e6:
+            continue
+        with mpmath.workdps(80):
+            for name in NAMES:
+                step = mpmath.mpf(10) ** -30
+                try:
+                    left, centre, right = (
+                        formulas.value(tree, {k: mpmath.mpf(x) + side * step * (k == name) for k, x in point.items()}, mpmath)
+                        for side in (-1, 0, 1)
+                    )
+                except ArithmeticError:
+                    continue
+                if abs(right - 2 * centre + left) < step * 1e-12:  # smooth here
+                    assert slopes[name][index] == pytest.approx(float((right - left) / (2 * step)), rel=1e-7, abs=1e-8)
+
+
+def test_a_busy_formula_becomes_native_by_itself():
+    model, x = pz.Model("x*x + 0.125"), np.arange(10_000.0)
+    for _ in range(4):
+        assert_array_equal(model(x), x * x + 0.125)
+    assert model._program(True).body.is_native == _core.active_isa().startswith("avx")
+
+
+def test_equal_terms_cancel_where_the_last_bit_matters(isa):
+    x = ROWS[0]
+    assert_array_equal(pz.Model("sqrt(a*a - b*b)")(x, x), 0)
+    assert_array_equal(pz.Model("a*b - c*d")(x, x, x, x), 0)
+    assert pz.Model("where(x/10 <= 0.3 and 0.1*y - 1 == 0, 1, 0)")(3, 10) == 1
+
+
+def test_shared_subterms_are_computed_once():
+    chain = pz.models.mortar_nlr._chain
+
+    ops = [step.op for step in decode(assemble([chain.result(False)], chain.symbols).code)]
+    assert (ops.count("log_mantissa"), ops.count("exp2_sum"), ops.count("pow")) == (3, 2, 0)

@@ -1,0 +1,104 @@
+"""The vector math against mpmath, to the errors that docs/formulas.md states."""
+
+import itertools
+import math
+
+import mpmath
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import pozzolan as pz
+
+RANDOM = np.random.default_rng(0)
+EVERY_SIZE = RANDOM.integers(1, 0x7FF0 << 48, 400).view(float)
+SUBNORMAL = RANDOM.integers(1, 1 << 52, 30).view(float)
+NEAR_ONE = np.concatenate([RANDOM.uniform(0.5, 2, 400), 1 + RANDOM.normal(size=100) * 10.0 ** -RANDOM.uniform(2, 15, 100)])
+POSITIVE = np.concatenate([EVERY_SIZE, SUBNORMAL, NEAR_ONE, RANDOM.uniform(0, 30, 300)])
+ANY = POSITIVE * RANDOM.choice([-1, 1], len(POSITIVE))
+ANGLES = np.concatenate([ANY, RANDOM.uniform(-2e6, 2e6, 200), RANDOM.integers(1, 600_000, 200) * (np.pi / 2)])
+EXPONENTS = np.concatenate([ANY[np.abs(ANY) < 709], RANDOM.uniform(-745, 709.7, 500)])
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, 5e-324, -5e-324, 1e308, -1e308, math.inf, -math.inf]
+
+
+def bare(formula, *columns):
+    return pz.Model(formula)(*columns, outside="extrapolate")
+
+
+def worst_ulp(results, exact, *columns):
+    worst = 0
+    with mpmath.workprec(100):
+        for result, *row in zip(results, *columns, strict=True):
+            truth = exact(*map(mpmath.mpf, row))
+            if abs(truth) < 1.79e308:
+                worst = max(worst, abs(mpmath.mpf(result) - truth) / math.ulp(float(truth)))
+    return float(worst)
+
+
+@pytest.mark.parametrize(
+    ("formula", "exact", "points", "ulp"),
+    [
+        ("exp(x)", mpmath.exp, EXPONENTS, 1.5),
+        ("log(x)", mpmath.log, POSITIVE, 1.5),
+        ("log10(x)", mpmath.log10, POSITIVE, 2.5),
+        ("cbrt(x)", lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), ANY, 1),
+        ("sin(x)", mpmath.sin, ANGLES, 2.5),
+        ("cos(x)", mpmath.cos, ANGLES, 2.5),
+        ("tan(x)", mpmath.tan, ANGLES, 4),
+        ("atan(x)", mpmath.atan, ANY, 2.5),
+        ("tanh(x)", mpmath.tanh, ANY, 3),
+        ("7**x", lambda x: 7**x, EXPONENTS / 2, 1),
+        *[(f"x**{y}", lambda x, y=y: x**y, POSITIVE, 2) for y in (0.208, -0.759, 1 / 3, 0.5, -0.5, 2, 3)],
+        *[(f"x**{y}", lambda x, y=y: x**y, NEAR_ONE, 6) for y in (3.99, -3.7, 3.5, 8, -7)],
+        ("x**0.3 * x**-1.2 / x**0.7", lambda x: x**0.3 * x**-1.2 / x**0.7, POSITIVE, 4),
+    ],
+    ids=lambda given: given if isinstance(given, str) else "",
+)
+def test_a_function_keeps_its_stated_error(isa, formula, exact, points, ulp):
+    assert worst_ulp(bare(formula, points), exact, points) <= ulp
+
+
+def test_a_general_power_keeps_its_stated_error(isa):
+    base = POSITIVE[POSITIVE != 1]
+    exponent = np.random.default_rng(1).uniform(-740, 709, len(base)) / np.log(base)
+    assert worst_ulp(bare("x**y", base, exponent), mpmath.power, base, exponent) <= 2
+
+
+def assert_same_kind(results, expected):
+    """Zeros, infinities and NaN must match, and so must every sign."""
+    np.testing.assert_allclose(results, expected, rtol=1e-14, atol=5e-324)
+    known = ~np.isnan(expected)
+    assert_array_equal(np.signbit(results)[known], np.signbit(expected)[known])
+    assert_array_equal(results == 0, expected == 0)
+
+
+@pytest.mark.parametrize("name", ["abs", "sqrt", "cbrt", "exp", "log", "log10", "sin", "cos", "tan", "atan", "tanh"])
+def test_special_values_are_those_of_c(isa, name):
+    x = np.array([*SPECIAL, math.nan, 709.9, -746])
+    with np.errstate(all="ignore"):
+        assert_same_kind(bare(f"{name}(x)", x), getattr(np, name)(x))
+    assert_same_kind(bare("-x", x), -x)
+
+
+@pytest.mark.parametrize("y", [*SPECIAL[:10], 0.208, -0.759, 1.5, -2.5, 0.25, 4.5, 9.0, 1e-300, 2.0**53 - 1, 1e308])
+def test_powers_keep_the_special_cases_of_c(isa, y):
+    x = np.array(SPECIAL)
+    with np.errstate(all="ignore"):
+        expected = np.array([np.power(np.longdouble(each), y) for each in x]).astype(float)
+    assert_same_kind(bare(f"x**{y!r}", x), expected)
+    assert_same_kind(bare("x**y", x, np.full_like(x, y)), expected)
+
+
+def test_infinite_exponents_keep_the_special_cases_of_c(isa):
+    x, y = np.array(list(itertools.product(SPECIAL, SPECIAL[-4:]))).T
+    with np.errstate(all="ignore"):
+        assert_same_kind(bare("x**y", x, y), np.power(x, y))
+        assert_same_kind(bare("0.5**y", y), np.power(0.5, y))
+
+
+def test_results_that_a_double_can_hold_are_exact(isa):
+    whole = np.arange(1.0, 23)
+    assert_array_equal(bare("10**x", whole), [10.0**k for k in range(1, 23)])
+    assert_array_equal(bare("log10(x)", [10.0**k for k in range(1, 23)]), whole)
+    assert_array_equal(bare("x**y", whole, np.full(22, 9.0)), [k**9 for k in range(1, 23)])
+    assert_array_equal(bare("cbrt(x)", -(whole**3)), -whole)

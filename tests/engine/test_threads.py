@@ -1,0 +1,110 @@
+import multiprocessing
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import pozzolan as pz
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+AGES = np.linspace(1, 360, 300_001)
+COUNT_THREADS = "import os, numpy as np, pozzolan as pz\nthreads = lambda: len(os.listdir('/proc/self/task'))\n"
+
+
+def strengths(threads=None):
+    return pz.models.mortar_nlr(0.5, AGES, AGES / 10, threads=threads)
+
+
+@pytest.mark.parametrize("threads", [2, 7, 1000])
+def test_threads_do_not_change_a_bit(threads):
+    assert_array_equal(strengths(threads), strengths(1))
+
+
+def test_many_python_threads_may_share_a_new_model():
+    def work(k):
+        x = np.arange(k, k + 50_000.0)
+        return np.array_equal(model(x, 2.0), x * x + 2) and pz.propagate(model, {"x": pz.Normal(0, 1), "y": 2}).mean
+
+    model = pz.Model("x*x + y")
+    with ThreadPoolExecutor(16) as pool:
+        assert set(pool.map(work, range(64))) == {work(0)} != {False}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_child_process_can_use_threads(method):
+    expected = strengths(2)
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        result = pool.apply_async(pz.models.mortar_nlr, (0.5, AGES, AGES / 10), {"threads": 3})
+        assert_array_equal(result.get(120), expected)
+
+
+@linux_only
+def test_small_inputs_start_no_thread(python):
+    code = """
+before = threads()
+for _ in range(100):
+    pz.models.mortar_nlr(0.5, np.full(200, 28.0), 20, threads=4)
+small = threads() - before
+pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20, threads=4)
+print(small, threads() - before)
+"""
+    assert python(COUNT_THREADS + code) == "0 3"
+
+
+@linux_only
+def test_the_pool_respects_affinity(python):
+    code = f"""
+os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])
+before = threads()
+pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20)
+print(threads() - before, pz.info()["threads"])
+"""
+    assert python(COUNT_THREADS + code, POZZOLAN_THREADS="") == "0 1"
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "slow(np.broadcast_to(1.0, 10**8))",
+        "pz.propagate(slow, {'x': pz.Normal(0, 1)}, n=2**36)",
+        "pz.propagate(slow, {'x': pz.Normal(np.zeros(10**5), 1)}, n=2**15)",
+        "pz.propagate(slow, {'x': pz.Normal(np.zeros(100), 1)}, n=2**34)",
+    ],
+)
+def test_ctrl_c_stops_long_work_within_a_second(python, work):
+    code = f"""
+        import os, signal, threading, time, numpy as np, pozzolan as pz
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        slow = pz.Model("sin(" * 150 + "x" + ")" * 150)
+        def interrupt():
+            global sent
+            sent = time.monotonic()
+            os.kill(os.getpid(), signal.SIGINT)
+        threading.Timer(0.3, interrupt).start()
+        try:
+            {work}
+        except KeyboardInterrupt:
+            print(time.monotonic() - sent, slow(0.0))
+    """
+    seconds, still_works = map(float, python(code).split())
+    assert seconds < 1
+    assert still_works == 0
+
+
+def test_the_environment_chooses_the_instruction_set(python):
+    plainest = pz.info()["available"][-1]
+    assert python("import pozzolan; print(pozzolan.info()['isa'])", POZZOLAN_ISA=plainest) == plainest
+    assert "Unset POZZOLAN_ISA" in python("import pozzolan", check=False, POZZOLAN_ISA="sse9")
+
+
+def test_importing_loads_numpy_and_the_core_alone(python):
+    code = """
+        import sys, pozzolan as pz
+        pz.propagate(pz.models.mortar_nlr, {"w_c": pz.Normal(0.45, 0.02), "age": 28, "fly_ash": 20})
+        print({"scipy", "polars", "pandas", "rich", "typer", "matplotlib", "iced_x86"}.intersection(sys.modules))
+    """
+    assert python(code) == "set()"

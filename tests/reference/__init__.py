@@ -1,0 +1,1 @@
+"""Plain Python that shares nothing with the product, to hold it to."""
