@@ -61,7 +61,10 @@ def test_a_row_has_the_same_bits_wherever_it_stands(isa, tree, constant):
     assert_same_bits(results[5:], model(*AWKWARD[:, 5:], outside="extrapolate"))
     assert np.isnan(results[np.isnan(AWKWARD).any(axis=0)]).all()
 
-    long = [float(column[1]) if same else np.resize(column, 5000) for column, same in zip(AWKWARD, constant, strict=True)]
+    long = [
+        float(column[1]) if same else np.resize(column, 5000)
+        for column, same in zip(AWKWARD, constant, strict=True)
+    ]
     assert_same_bits(model(*long, outside=-1), model(*np.broadcast_arrays(*long), outside=-1))
 
 
@@ -102,7 +105,9 @@ def test_a_fused_kernel_has_the_bits_of_the_interpreter(isa, name, guarded):
 def test_the_low_level_callable_has_the_bits_of_the_model(isa, tree):
     model = model_of(tree)
     callable = model.low_level_callable()
-    results = [callable.function(3, (ctypes.c_double * 3)(*row), callable.user_data) for row in AWKWARD.T[:30]]
+    results = [
+        callable.function(3, (ctypes.c_double * 3)(*row), callable.user_data) for row in AWKWARD.T[:30]
+    ]
     assert_same_bits(np.array(results), model(*AWKWARD[:, :30], outside="extrapolate"))
 
 
@@ -121,13 +126,19 @@ def test_a_gradient_matches_high_precision_differences(tree):
                 step = mpmath.mpf(10) ** -30
                 try:
                     left, centre, right = (
-                        formulas.value(tree, {k: mpmath.mpf(x) + side * step * (k == name) for k, x in point.items()}, mpmath)
+                        formulas.value(
+                            tree,
+                            {k: mpmath.mpf(x) + side * step * (k == name) for k, x in point.items()},
+                            mpmath,
+                        )
                         for side in (-1, 0, 1)
                     )
                 except ArithmeticError:
                     continue
                 if abs(right - 2 * centre + left) < step * 1e-12:  # smooth here
-                    assert slopes[name][index] == pytest.approx(float((right - left) / (2 * step)), rel=1e-7, abs=1e-8)
+                    assert slopes[name][index] == pytest.approx(
+                        float((right - left) / (2 * step)), rel=1e-7, abs=1e-8
+                    )
 
 
 def test_a_busy_formula_becomes_native_by_itself():

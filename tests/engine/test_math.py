@@ -13,12 +13,31 @@ import pozzolan as pz
 RANDOM = np.random.default_rng(0)
 EVERY_SIZE = RANDOM.integers(1, 0x7FF0 << 48, 400).view(float)
 SUBNORMAL = RANDOM.integers(1, 1 << 52, 30).view(float)
-NEAR_ONE = np.concatenate([RANDOM.uniform(0.5, 2, 400), 1 + RANDOM.normal(size=100) * 10.0 ** -RANDOM.uniform(2, 15, 100)])
+NEAR_ONE = np.concatenate(
+    [RANDOM.uniform(0.5, 2, 400), 1 + RANDOM.normal(size=100) * 10.0 ** -RANDOM.uniform(2, 15, 100)]
+)
 POSITIVE = np.concatenate([EVERY_SIZE, SUBNORMAL, NEAR_ONE, RANDOM.uniform(0, 30, 300)])
 ANY = POSITIVE * RANDOM.choice([-1, 1], len(POSITIVE))
 ANGLES = np.concatenate([ANY, RANDOM.uniform(-2e6, 2e6, 200), RANDOM.integers(1, 600_000, 200) * (np.pi / 2)])
 EXPONENTS = np.concatenate([ANY[np.abs(ANY) < 709], RANDOM.uniform(-745, 709.7, 500)])
-SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, 5e-324, -5e-324, 1e308, -1e308, math.inf, -math.inf]
+SPECIAL = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    2.0,
+    -2.0,
+    3.0,
+    -3.0,
+    0.5,
+    -0.5,
+    5e-324,
+    -5e-324,
+    1e308,
+    -1e308,
+    math.inf,
+    -math.inf,
+]
 
 
 def bare(formula, *columns):
@@ -72,7 +91,9 @@ def assert_same_kind(results, expected):
     assert_array_equal(results == 0, expected == 0)
 
 
-@pytest.mark.parametrize("name", ["abs", "sqrt", "cbrt", "exp", "log", "log10", "sin", "cos", "tan", "atan", "tanh"])
+@pytest.mark.parametrize(
+    "name", ["abs", "sqrt", "cbrt", "exp", "log", "log10", "sin", "cos", "tan", "atan", "tanh"]
+)
 def test_special_values_are_those_of_c(isa, name):
     x = np.array([*SPECIAL, math.nan, 709.9, -746])
     with np.errstate(all="ignore"):
@@ -80,7 +101,9 @@ def test_special_values_are_those_of_c(isa, name):
     assert_same_kind(bare("-x", x), -x)
 
 
-@pytest.mark.parametrize("y", [*SPECIAL[:10], 0.208, -0.759, 1.5, -2.5, 0.25, 4.5, 9.0, 1e-300, 2.0**53 - 1, 1e308])
+@pytest.mark.parametrize(
+    "y", [*SPECIAL[:10], 0.208, -0.759, 1.5, -2.5, 0.25, 4.5, 9.0, 1e-300, 2.0**53 - 1, 1e308]
+)
 def test_powers_keep_the_special_cases_of_c(isa, y):
     x = np.array(SPECIAL)
     with np.errstate(all="ignore"):

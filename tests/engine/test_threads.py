@@ -11,7 +11,9 @@ import pozzolan as pz
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 AGES = np.linspace(1, 360, 300_001)
-COUNT_THREADS = "import os, numpy as np, pozzolan as pz\nthreads = lambda: len(os.listdir('/proc/self/task'))\n"
+COUNT_THREADS = (
+    "import os, numpy as np, pozzolan as pz\nthreads = lambda: len(os.listdir('/proc/self/task'))\n"
+)
 
 
 def strengths(threads=None):
@@ -26,7 +28,10 @@ def test_threads_do_not_change_a_bit(threads):
 def test_many_python_threads_may_share_a_new_model():
     def work(k):
         x = np.arange(k, k + 50_000.0)
-        return np.array_equal(model(x, 2.0), x * x + 2) and pz.propagate(model, {"x": pz.Normal(0, 1), "y": 2}).mean
+        return (
+            np.array_equal(model(x, 2.0), x * x + 2)
+            and pz.propagate(model, {"x": pz.Normal(0, 1), "y": 2}).mean
+        )
 
     model = pz.Model("x*x + y")
     with ThreadPoolExecutor(16) as pool:

@@ -109,7 +109,21 @@ def test_text_written_from_a_graph_reads_back_to_it(tree):
     assert Formula(to_text(root)).root is root
 
 
-PIECES = [*"()+-*/^<>=,.;\n x1", "**", "==", "sqrt(", "where(", "min(", " and ", " or ", "not ", " if ", " else ", "0", "e"]
+PIECES = [
+    *"()+-*/^<>=,.;\n x1",
+    "**",
+    "==",
+    "sqrt(",
+    "where(",
+    "min(",
+    " and ",
+    " or ",
+    "not ",
+    " if ",
+    " else ",
+    "0",
+    "e",
+]
 
 
 @settings(max_examples=600)

@@ -36,7 +36,9 @@ def test_any_dtype_stride_and_broadcast_gives_the_plain_result(isa, data, shapes
     before = [array.copy() for array in arrays]
     result = np.asarray(EXACT(a, b, c))
     assert_array_equal(result, a.astype(float) * 4 + b.astype(float) * 2 - c.astype(float))
-    single = any(array.ndim for array in arrays) and all(array.dtype.char == "f" for array in arrays if array.ndim)
+    single = any(array.ndim for array in arrays) and all(
+        array.dtype.char == "f" for array in arrays if array.ndim
+    )
     assert (result.shape, result.dtype) == (shapes.result_shape, np.float32 if single else np.float64)
     assert all(map(np.array_equal, arrays, before))
 
@@ -94,7 +96,13 @@ def test_a_series_keeps_its_index_and_misaligned_ones_are_refused():
 
 
 def test_missing_values_give_nan_silently():
-    ages = [[28, None], pd.Series([28, None], dtype="Int64"), pl.Series([28, None]), pa.array([28, None]), [28, np.nan]]
+    ages = [
+        [28, None],
+        pd.Series([28, None], dtype="Int64"),
+        pl.Series([28, None]),
+        pa.array([28, None]),
+        [28, np.nan],
+    ]
     for age in ages:
         assert_array_equal(NLR(0.5, age, 20), [STRENGTHS[0], np.nan])
     assert np.isnan(NLR(0.5, np.nan, 20, outside=0))
@@ -157,7 +165,9 @@ def test_a_dask_collection_goes_through_lazily():
     import dask.dataframe as dd
 
     computed = []
-    age = da.from_array(np.array(MIXES["age"]), chunks=2).map_blocks(lambda x: computed.append(x) or x, meta=np.zeros(0, int))
+    age = da.from_array(np.array(MIXES["age"]), chunks=2).map_blocks(
+        lambda x: computed.append(x) or x, meta=np.zeros(0, int)
+    )
     lazy = NLR(MIXES["w_c"], age, np.array(MIXES["fly_ash"]))
     assert not computed
     assert lazy.compute().tolist() == STRENGTHS

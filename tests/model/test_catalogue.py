@@ -39,11 +39,16 @@ def test_a_model_is_its_papers_equation_within_its_validity(isa, name, data):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_service_agrees_with_the_reference_across_the_ranges(isa, name):
     equation, ranges, *_ = MODELS[name]
-    model, rows = pz.models[name], np.random.default_rng(0).uniform(*np.transpose(ranges), (1500, len(ranges)))
+    model, rows = (
+        pz.models[name],
+        np.random.default_rng(0).uniform(*np.transpose(ranges), (1500, len(ranges))),
+    )
     expected = np.array([guarded(name, *row) for row in rows.tolist()])
     assert np.isfinite(expected).sum() > 20
     assert model.bounds == tuple(ranges)
-    assert_allclose(model.predict(rows, outside="extrapolate"), [equation(*row) for row in rows], rtol=1e-11, atol=1e-11)
+    assert_allclose(
+        model.predict(rows, outside="extrapolate"), [equation(*row) for row in rows], rtol=1e-11, atol=1e-11
+    )
     assert_allclose(model.predict(rows, outside=np.nan), expected, rtol=1e-11, atol=1e-11)
     assert_array_equal(model.check(*rows.T).valid, np.isfinite(expected))
     assert_array_equal((model.margins(*rows.T) >= 0).all(axis=1), np.isfinite(expected))
@@ -51,7 +56,11 @@ def test_every_service_agrees_with_the_reference_across_the_ranges(isa, name):
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
-    [({}, 1334.1317336909), ({"organic": 0}, 588.0187736909), ({"organic": 0, "age": 3, "cement": 30}, 754.6622679839)],
+    [
+        ({}, 1334.1317336909),
+        ({"organic": 0}, 588.0187736909),
+        ({"organic": 0, "age": 3, "cement": 30}, 754.6622679839),
+    ],
 )
 def test_soil_has_its_check_values(changes, expected):
     assert pz.models.soil_gep(**SOIL_MEANS | changes) == pytest.approx(expected, abs=1e-9)
@@ -66,7 +75,9 @@ def test_soil_has_its_check_values(changes, expected):
     ],
 )
 def test_mortar_has_its_check_values(mix, expected):
-    assert [pz.models[f"mortar_{kind}"](*mix) for kind in ("mep", "nlr", "m5p")] == pytest.approx(expected, abs=1e-6)
+    assert [pz.models[f"mortar_{kind}"](*mix) for kind in ("mep", "nlr", "m5p")] == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 def test_the_correlations_have_their_check_values():
@@ -105,12 +116,21 @@ def test_a_splitting_correlation_says_where_it_ends():
 
 def test_a_repr_tells_what_the_model_is():
     text = repr(pz.models.mortar_m5p)
-    for words in ("strength (MPa)", "reconstruction", "split_age=10.5", "1 <= age (days) <= 360", "RMSE 5.771", "doi:"):
+    for words in (
+        "strength (MPa)",
+        "reconstruction",
+        "split_age=10.5",
+        "1 <= age (days) <= 360",
+        "RMSE 5.771",
+        "doi:",
+    ):
         assert words in text
 
 
 def test_new_parameters_keep_the_fused_kernel():
     model = pz.models.mortar_nlr.with_parameters(b4=0.7, b7=0.31)
     assert model._program(True).body.is_fused
-    assert model(0.5, 28, 20) == pytest.approx(0.7 * 28**0.273 / 0.5**0.872 * 20**0.31 + 7.681 * 28**0.235 / 0.5**0.759)
+    assert model(0.5, 28, 20) == pytest.approx(
+        0.7 * 28**0.273 / 0.5**0.872 * 20**0.31 + 7.681 * 28**0.235 / 0.5**0.759
+    )
     assert pz.models.mortar_nlr.parameters["b4"] == 0.62

@@ -15,7 +15,9 @@ NLR = pz.models.mortar_nlr
 def test_a_gradient_is_the_slope_of_the_reference(isa, name):
     model, equation = pz.models[name], MODELS[name][0]
     row = np.array([quantity.mean for quantity in model.quantities.values()])
-    slopes = [(equation(*row + step) - equation(*row - step)) / (2 * step.sum()) for step in np.diag(row * 1e-6)]
+    slopes = [
+        (equation(*row + step) - equation(*row - step)) / (2 * step.sum()) for step in np.diag(row * 1e-6)
+    ]
     assert list(model.gradient(*row).values()) == pytest.approx(slopes, rel=1e-6)
     by_parameter = model.gradient(*row, wrt="parameters")
     for parameter, value in model.parameters.items():
@@ -25,7 +27,9 @@ def test_a_gradient_is_the_slope_of_the_reference(isa, name):
 
 def test_with_no_ash_only_the_slope_in_ash_is_infinite():
     value, slopes = NLR.value_and_gradient(0.5, 28, 0)
-    assert slopes == pytest.approx({"w_c": -0.759 * value / 0.5, "age": 0.235 * value / 28, "fly_ash": np.inf})
+    assert slopes == pytest.approx(
+        {"w_c": -0.759 * value / 0.5, "age": 0.235 * value / 28, "fly_ash": np.inf}
+    )
     assert list(NLR.gradient(0.5, 28, 0, wrt="parameters").values())[3:] == [0, 0, 0, 0]
     assert pz.Model("sqrt(a*b)").gradient(0, 2) == {"a": np.inf, "b": 0}
 
@@ -49,7 +53,11 @@ def test_the_low_level_callable_works_from_ctypes_and_numba(name):
 
     model, row = pz.models[name], np.array([0.5, 28, 20])
     callable = model.low_level_callable()
-    function, data, pointer = callable.function, callable.user_data, row.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
+    function, data, pointer = (
+        callable.function,
+        callable.user_data,
+        row.ctypes.data_as(ctypes.POINTER(ctypes.c_double)),
+    )
     assert function(3, pointer, data) == model(*row)
     assert np.isnan([function(2, pointer, data), function(3, pointer, None)]).all()
     assert numba.njit(lambda x, address: function(3, x.ctypes, address))(row, data.value) == model(*row)

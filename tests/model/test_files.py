@@ -34,15 +34,25 @@ def everything():
         description="Made up.",
         source="Nowhere",
     )
-    stage = replace(first.stages[0], fixed=("a",), tested=((2.0, 1.0),), cap_advice="less", report={"t": [np.inf, {"n": 3}]})
+    stage = replace(
+        first.stages[0],
+        fixed=("a",),
+        tested=((2.0, 1.0),),
+        cap_advice="less",
+        report={"t": [np.inf, {"n": 3}]},
+    )
     return pz.Model.from_stages([stage]).then(pz.models.flexural_hill)
 
 
-@pytest.mark.parametrize("model", [*pz.models.values(), everything(), pz.Model("2")], ids=lambda model: model.name)
+@pytest.mark.parametrize(
+    "model", [*pz.models.values(), everything(), pz.Model("2")], ids=lambda model: model.name
+)
 def test_a_model_comes_back_whole_from_a_file_or_a_pickle(model, tmp_path):
     model.save(tmp_path / "model.json")
     json.loads((tmp_path / "model.json").read_bytes(), parse_constant=pytest.fail)
-    assert pz.load(tmp_path / "model.json") == pickle.loads(pickle.dumps(model)) == copy.deepcopy(model) == model
+    assert (
+        pz.load(tmp_path / "model.json") == pickle.loads(pickle.dumps(model)) == copy.deepcopy(model) == model
+    )
     assert [file.name for file in tmp_path.iterdir()] == ["model.json"]
 
 
@@ -85,7 +95,10 @@ def places(node):
 
 
 @settings(max_examples=200)
-@given(st.integers(0, 10**6), st.sampled_from([None, True, -1, 1e308, "", "x", [], [[]], {}, {"$number": "nan"}, 10**400]))
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([None, True, -1, 1e308, "", "x", [], [[]], {}, {"$number": "nan"}, 10**400]),
+)
 def test_any_wrong_field_gives_a_model_or_our_own_error(place, value):
     document = json.loads(VERSION_1.read_bytes())
     found = list(places(document))

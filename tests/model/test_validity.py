@@ -44,7 +44,9 @@ def test_where_ignores_the_branch_not_taken():
     assert pz.Model("where(x > 0 and log(x) > 1, 1, 2)")(-1) == 2
 
 
-@pytest.mark.parametrize("text", ["where(log(x) > 1, 1, 2)", "min(3, sqrt(x))", "max(sqrt(x), x)", "not sqrt(x) > 1"])
+@pytest.mark.parametrize(
+    "text", ["where(log(x) > 1, 1, 2)", "min(3, sqrt(x))", "max(sqrt(x), x)", "not sqrt(x) > 1"]
+)
 def test_an_undefined_value_is_not_hidden_by_a_comparison(text):
     assert pz.Model(text)(-1, outside=7) == 7
 
@@ -72,7 +74,12 @@ def test_check_keeps_count_of_more_flags_than_a_float_has_bits():
 
 def test_margins_are_finite_and_signed_as_validity_is():
     model = pz.Model(
-        "sqrt(x)/(x - y)", ranges={"y": (0, 4)}, conditions=["x < 3 or y > 3"], poles={"x - y": 0.5}, floor=0, cap=2
+        "sqrt(x)/(x - y)",
+        ranges={"y": (0, 4)},
+        conditions=["x < 3 or y > 3"],
+        poles={"x - y": 0.5},
+        floor=0,
+        cap=2,
     )
     x, y = np.meshgrid([-1, 0, 1, 2.5, 3, 5, np.inf, np.nan], [-1, 0, 1, 2, 3, 3.5])
     margins = model.margins(x, y)

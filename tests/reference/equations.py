@@ -64,7 +64,8 @@ def guarded(name, *row):
     """The equation's value, or NaN outside its validity."""
     equation, ranges, largest, rmse = MODELS[name]
     valid = all(
-        low - 1e-6 * (high - low) <= x <= high + 1e-6 * (high - low) for x, (low, high) in zip(row, ranges, strict=True)
+        low - 1e-6 * (high - low) <= x <= high + 1e-6 * (high - low)
+        for x, (low, high) in zip(row, ranges, strict=True)
     )
     if name == "soil_gep":
         PL, LL, clay, silt, sand, C = *row[:5], row[8]

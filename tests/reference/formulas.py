@@ -90,7 +90,9 @@ def value_and_doubt(tree, row):
     values = []
     for size in [0] + [1e-15] * 8:
         try:
-            values.append(value(tree, row, rounding=lambda x, size=size: x * (1 + size * shaker.uniform(-1, 1))))
+            values.append(
+                value(tree, row, rounding=lambda x, size=size: x * (1 + size * shaker.uniform(-1, 1)))
+            )
         except Undefined:
             values.append(math.nan)
         except ArithmeticError:

@@ -35,7 +35,9 @@ def assert_follows(law, reference):
     values = law.at_score(SCORES)
     below, above = (reference.cdf, getattr(reference, "sf", None) or reference.ccdf)
     assert_allclose(below(values), special.ndtr(SCORES), rtol=0, atol=2e-9)
-    assert_allclose(np.where(SCORES < 0, special.ndtri(below(values)), -special.ndtri(above(values))), SCORES, atol=1e-4)
+    assert_allclose(
+        np.where(SCORES < 0, special.ndtri(below(values)), -special.ndtri(above(values))), SCORES, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(("law", "reference"), PAIRS, ids=lambda each: repr(each)[:20])
@@ -52,10 +54,14 @@ def test_truncation_keeps_the_shape_between_its_ends(law, reference, tail):
     low, high = reference.ppf(tail)
     drawn = samples(law.truncate(low if tail[0] else None, high if tail[1] < 1 else None))
     assert low <= drawn.min() < drawn.max() <= high
-    assert_allclose((reference.cdf(drawn) - tail[0]) / (tail[1] - tail[0]), samples(pz.Uniform(0, 1)), atol=1e-6)
+    assert_allclose(
+        (reference.cdf(drawn) - tail[0]) / (tail[1] - tail[0]), samples(pz.Uniform(0, 1)), atol=1e-6
+    )
 
 
-@pytest.mark.parametrize(("low", "high"), [(10, 12), (12, 13), (-13, -12), (40, 42), (300, np.inf), (-1e-3, 2e-3)])
+@pytest.mark.parametrize(
+    ("low", "high"), [(10, 12), (12, 13), (-13, -12), (40, 42), (300, np.inf), (-1e-3, 2e-3)]
+)
 def test_a_normal_is_right_far_out_in_its_tail(isa, low, high):
     with mpmath.workdps(50):
         side = -1 if low > 0 else 1
@@ -108,7 +114,12 @@ def test_any_continuous_scipy_distribution_is_followed(reference):
 
 @pytest.mark.parametrize(
     "reference",
-    [stats.poisson(3.5), stats.binom(1000, 0.3, loc=-5), stats.geom(0.01), stats.rv_discrete(values=([0.5, 2], [0.3, 0.7]))],
+    [
+        stats.poisson(3.5),
+        stats.binom(1000, 0.3, loc=-5),
+        stats.geom(0.01),
+        stats.rv_discrete(values=([0.5, 2], [0.3, 0.7])),
+    ],
 )
 def test_a_discrete_scipy_distribution_is_followed_exactly(isa, reference):
     assert_array_equal(samples(reference), reference.ppf(samples(pz.Uniform(0, 1))))

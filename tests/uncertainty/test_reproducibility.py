@@ -3,14 +3,18 @@
 import os
 import signal
 import sys
+import warnings
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pozzolan as pz
 from pozzolan import _core
+from reference import formulas
 
 WAVY = pz.Model("sin(a)*exp(b)")
 AB = {"a": pz.Normal(0, 1), "b": pz.Normal(0, 1)}
@@ -23,7 +27,9 @@ def figures(result):
 
 @pytest.mark.parametrize("method", ["sobol", "random", "lhs"])
 def test_threads_do_not_change_a_bit(isa, method):
-    one, *others = (pz.propagate(WAVY, AB, 100_003, below=0.2, keep=True, method=method, threads=k) for k in (1, 2, 7))
+    one, *others = (
+        pz.propagate(WAVY, AB, 100_003, below=0.2, keep=True, method=method, threads=k) for k in (1, 2, 7)
+    )
     for other in others:
         assert_array_equal(figures(other), figures(one))
         assert_array_equal(other.samples, one.samples)
@@ -36,12 +42,28 @@ def mixes(w_c, shape):
 @pytest.mark.parametrize("n", [1000, 40_000])
 @pytest.mark.parametrize("threads", [1, 7])
 def test_a_row_is_the_same_alone_or_in_any_batch(isa, n, threads):
-    w_c, shape, below = np.linspace(0.4, 0.6, 20)[:, None], np.array([50.0, 60.0, 50.0]), np.array([25, 30, 35])
+    w_c, shape, below = (
+        np.linspace(0.4, 0.6, 20)[:, None],
+        np.array([50.0, 60.0, 50.0]),
+        np.array([25, 30, 35]),
+    )
     options = {"n": n, "correlation": {("w_c", "age"): 0.3}, "threads": threads}
     batch = figures(pz.propagate(NLR, mixes(w_c, shape), below=below, **options))
     for row, column in [(0, 0), (11, 1), (19, 2)]:
         alone = pz.propagate(NLR, mixes(w_c[row, 0], shape[column]), below=below[column], **options)
         assert_array_equal(batch[:, row, column], figures(alone))
+
+
+@given(formulas.trees(), st.tuples(*[st.sampled_from(["number", "column", "law", "law a row"])] * 3))
+def test_hoisting_changes_no_bit_whichever_inputs_vary(tree, kinds):
+    def inputs(x):
+        choices = {"number": 1.5, "column": x, "law": pz.Uniform(1, 2), "law a row": pz.Uniform(1, x)}
+        return {name: choices[kind] for name, kind in zip(formulas.NAMES, kinds, strict=True)}
+
+    model, x = pz.Model(formulas.text(tree), inputs=formulas.NAMES, error=0.1), np.array([1.7, 2.9])
+    with warnings.catch_warnings(action="ignore", category=pz.PozzolanWarning):
+        batch, alone = (figures(pz.propagate(model, inputs(each), 200, below=each)) for each in (x, x[1:]))
+    assert_array_equal(batch[:, 1:], alone)
 
 
 def test_rows_past_the_first_slab_are_right():
@@ -80,12 +102,17 @@ def test_memory_does_not_follow_the_draws(python, w_c, n, results):
 def client():
     from distributed import Client, LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None, silence_logs=50) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None, silence_logs=50) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
 # Dask's own sockets and threads, closed in their own time, are no concern of ours.
-cluster_test = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning", "ignore::UserWarning:distributed")
+cluster_test = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::DeprecationWarning", "ignore::UserWarning:distributed"
+)
 
 
 @cluster_test
@@ -98,7 +125,9 @@ def test_a_cluster_gives_the_bits_of_a_local_run(client, w_c, options):
 
 
 @cluster_test
-@pytest.mark.parametrize(("w_c", "n"), [(0.45, 2**24), (np.linspace(0.4, 0.6, 8000), 2048)], ids=["draws", "rows"])
+@pytest.mark.parametrize(
+    ("w_c", "n"), [(0.45, 2**24), (np.linspace(0.4, 0.6, 8000), 2048)], ids=["draws", "rows"]
+)
 def test_a_worker_killed_mid_run_changes_nothing(client, w_c, n):
     client.wait_for_workers(2)
     victims = [next(iter(client.run(os.getpid).values()))]

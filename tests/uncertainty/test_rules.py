@@ -30,7 +30,12 @@ def test_each_draw_is_the_guarded_equation(isa):
     expected = np.clip(equations.mortar_mep(w_c, 3, np.maximum(ash, 0)), 0, 84 + 2 * 4.943)
     assert_allclose(result.samples[clear], expected[clear], rtol=1e-10)
     assert np.abs(result.samples[~clear] - np.median(expected)).max() < 20
-    assert result.outside_share == np.isnan([equations.guarded("mortar_mep", w, 3.0, a) for w, a in zip(w_c, ash, strict=True)]).mean()
+    assert (
+        result.outside_share
+        == np.isnan(
+            [equations.guarded("mortar_mep", w, 3.0, a) for w, a in zip(w_c, ash, strict=True)]
+        ).mean()
+    )
 
 
 def test_model_error_is_on_by_default():
@@ -40,7 +45,12 @@ def test_model_error_is_on_by_default():
 
 @pytest.mark.parametrize(
     ("age", "option", "cov"),
-    [(90, True, 0.162), (1, True, 5.34 / NLR(0.45, 1, 20)), (28, 0.5, 0.5), (28, stats.uniform(0.7, 0.6), 0.03**0.5)],
+    [
+        (90, True, 0.162),
+        (1, True, 5.34 / NLR(0.45, 1, 20)),
+        (28, 0.5, 0.5),
+        (28, stats.uniform(0.7, 0.6), 0.03**0.5),
+    ],
 )
 def test_model_error_is_a_factor_of_mean_one(age, option, cov):
     result = pz.propagate(NLR, FIXED | {"age": age}, model_error=option)
@@ -82,7 +92,9 @@ def test_cautions_and_stray_draws_show_in_the_notes():
     assert "in some draws, fly_ash" in result.notes
 
 
-@pytest.mark.parametrize("law", [pz.Normal, pz.LogNormal, pz.Gamma, stats.t, lambda *given: pz.Normal(*given).truncate(0, 9)])
+@pytest.mark.parametrize(
+    "law", [pz.Normal, pz.LogNormal, pz.Gamma, stats.t, lambda *given: pz.Normal(*given).truncate(0, 9)]
+)
 @pytest.mark.parametrize("which", [0, 1])
 def test_a_nan_parameter_makes_its_row_nan_and_no_other(law, which):
     parameters = [np.array([5, np.nan, 5]) if k == which else 5.0 for k in range(2)]
@@ -95,7 +107,9 @@ def test_a_nan_parameter_makes_its_row_nan_and_no_other(law, which):
 
 def test_undefined_draws_are_an_error_for_one_case_and_nan_in_a_batch():
     model = pz.Model("sqrt(x) + y")
-    with pytest.raises(pz.UndefinedError, match=r"15\.8\d% of the draws, in sqrt\(x\), through the input 'x'.*truncate"):
+    with pytest.raises(
+        pz.UndefinedError, match=r"15\.8\d% of the draws, in sqrt\(x\), through the input 'x'.*truncate"
+    ):
         pz.propagate(model, {"x": pz.Normal(1, 1), "y": STANDARD})
     with pytest.raises(pz.UndefinedError, match="input 'z'"):
         pz.propagate(pz.Model("x > 0"), {"x": "log(z)", "z": pz.Normal(4.3, 1)}, 2**20)
@@ -159,7 +173,12 @@ def test_moments_are_judged_row_by_row_and_without_guards():
 
 
 def test_an_input_may_be_a_formula_of_the_others():
-    inputs = {"sand": "100 - fines", "fines": "clay + silt", "clay": pz.Normal(30, 3), "silt": pz.Normal(20, 4)}
+    inputs = {
+        "sand": "100 - fines",
+        "fines": "clay + silt",
+        "clay": pz.Normal(30, 3),
+        "silt": pz.Normal(20, 4),
+    }
     result = pz.propagate(pz.Model("sand + clay"), inputs)
     assert [result.mean, result.std] == pytest.approx([80, 4], rel=1e-3)
 
@@ -203,7 +222,10 @@ def test_a_quantile_not_asked_for_needs_keep():
     with pytest.raises(pz.PozzolanError, match="keep=True"):
         pz.propagate(NLR, MIX, quantiles=()).quantile(0.05)
     late, early = pz.propagate(NLR, MIX, quantiles=(), keep=True), pz.propagate(NLR, MIX, quantiles=0.3)
-    assert (late.quantile(0.3), late.stderr.quantile(0.3)) == (early.quantile(0.3), early.stderr.quantile(0.3))
+    assert (late.quantile(0.3), late.stderr.quantile(0.3)) == (
+        early.quantile(0.3),
+        early.stderr.quantile(0.3),
+    )
 
 
 def test_progress_rises_to_one():
@@ -240,7 +262,11 @@ PAIRS = [("w_c", "age"), ("w_c", "fly_ash"), ("age", "fly_ash")]
         (MIX, {"correlation": {("w_c", "age"): 0.5}}, "'age', which is not an input with a distribution"),
         (THREE, {"correlation": {("w_c", "age"): 1.5}}, "between -1 and 1"),
         (THREE, {"correlation": {("w_c", "age"): 0.5, ("age", "w_c"): 0.4}}, "twice"),
-        (THREE, {"correlation": dict(zip(PAIRS, [0.8, 0.8, -0.5], strict=True))}, "cannot hold together.*-0.4087"),
+        (
+            THREE,
+            {"correlation": dict(zip(PAIRS, [0.8, 0.8, -0.5], strict=True))},
+            "cannot hold together.*-0.4087",
+        ),
         (SKEWED, {"correlation": dict.fromkeys(PAIRS, -0.45)}, "after conversion to normal space"),
         (THREE | {"age": stats.cauchy()}, {"correlation": {("w_c", "age"): 0.5}}, "no usable variance"),
     ],

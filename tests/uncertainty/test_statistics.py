@@ -55,7 +55,9 @@ def test_dimensions_and_seeds_are_independent(method):
 
 
 @given(
-    st.sampled_from(["x + y", "exp(3*x)", "max(x, 0)", "(x > 0) + (y > 1)", "1e9 + x", "1e-200*x", "1e200*x", "0*x + 0.1"]),
+    st.sampled_from(
+        ["x + y", "exp(3*x)", "max(x, 0)", "(x > 0) + (y > 1)", "1e9 + x", "1e-200*x", "1e200*x", "0*x + 0.1"]
+    ),
     st.sampled_from([1, 2, 31, 33, 1024, 4096, 4097, 40_001, 300_000]),
     st.lists(st.floats(0.01, 0.99), max_size=5),
     st.sampled_from(METHODS),
@@ -72,7 +74,9 @@ def test_the_summary_is_that_of_the_samples(isa, text, n, levels, method):
     if n > 1:
         # The variance about the sample's mean, plus that of the mean.
         spread = ((y - y[0]) / size).std()
-        assert result.std / size == pytest.approx(np.hypot(spread, result.stderr.mean / size), rel=1e-6 + 5 / n**2)
+        assert result.std / size == pytest.approx(
+            np.hypot(spread, result.stderr.mean / size), rel=1e-6 + 5 / n**2
+        )
 
 
 def test_many_and_extreme_quantiles_are_exact():
@@ -85,7 +89,17 @@ def test_a_quantile_that_escapes_its_window_is_found_again():
     case = problem.Problem(pz.Model("x + y"), XY)
     simulation = plan.plan_for(case, 10**5, plan.value_only).simulation
     narrow, usual = (
-        _core.summarise(simulation, _core.Request(_core.Design(1, 0, 10**5), [0.3, 0.9], 0, width), case.parameters, [], 1, False, 1, None, None)[0]
+        _core.summarise(
+            simulation,
+            _core.Request(_core.Design(1, 0, 10**5), [0.3, 0.9], 0, width),
+            case.parameters,
+            [],
+            1,
+            False,
+            1,
+            None,
+            None,
+        )[0]
         for width in (0, 6)
     )
     assert_array_equal(narrow[plan.QUANTILES :: 2], usual[plan.QUANTILES :: 2])
@@ -153,12 +167,27 @@ def test_the_published_cases_agree_within_four_standard_errors(shared):
         expected = case["expected"]
         if case["kind"] == "sobol" or expected.get("probability", 1) < 1e-4:
             continue
-        inputs = {name: getattr(stats, law["dist"])(*law["args"], **law["kwds"]) for name, law in case["inputs"].items()}
+        inputs = {
+            name: getattr(stats, law["dist"])(*law["args"], **law["kwds"])
+            for name, law in case["inputs"].items()
+        }
         correlation = {tuple(pair.split(",")): value for pair, value in case.get("correlation", {}).items()}
         levels = {float(level): value for level, value in expected.get("quantiles", {}).items()}
-        result = pz.propagate(pz.Model(case["formula"]), inputs, quantiles=levels, below=case.get("below"), correlation=correlation)
-        found = [(getattr(result, k), getattr(result.stderr, k), value) for k, value in expected.items() if k != "quantiles"]
-        found += [(result.quantile(level), result.stderr.quantile(level), value) for level, value in levels.items()]
+        result = pz.propagate(
+            pz.Model(case["formula"]),
+            inputs,
+            quantiles=levels,
+            below=case.get("below"),
+            correlation=correlation,
+        )
+        found = [
+            (getattr(result, k), getattr(result.stderr, k), value)
+            for k, value in expected.items()
+            if k != "quantiles"
+        ]
+        found += [
+            (result.quantile(level), result.stderr.quantile(level), value) for level, value in levels.items()
+        ]
         for estimate, error, value in found:
             assert abs(estimate - value) <= 4 * error + case["tolerance"] * abs(value), case["name"]
         checked += 1

@@ -59,7 +59,7 @@ def read_stages(text: str) -> tuple[Stage, ...]:
         raise FormatError(f'This is not a Pozzolan model file: it lacks "format": "{FORMAT}".')
     if document.get("version") != VERSION:
         raise FormatError(
-            f"The model file is of format version {str(document.get('version'))[:20]}, and this Pozzolan reads "
+            f"The model file is of format version {repr(document.get('version'))[:20]}, and this Pozzolan reads "
             f"version {VERSION}. Upgrade Pozzolan."
         )
     stages: tuple[Stage, ...] = _read(tuple[Stage, ...], document.get("stages"), "stages")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import sys
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -131,13 +133,15 @@ class _Scipy(Distribution):
         if getattr(type(self.family), "_ppf", None) is rv_continuous._ppf and not math.isnan(law.low):
             # scipy would find a root for every point. PINV works from the density, where that is bounded.
             frozen = self.family(*shapes)
-            try:
+            with (
+                suppress(sampling.UNURANError, RuntimeWarning),
+                np.errstate(all="ignore"),
+                warnings.catch_warnings(action="error", category=RuntimeWarning),
+            ):
                 pinv = sampling.NumericalInversePolynomial(
                     frozen, center=frozen.median(), domain=(law.low, law.high), u_resolution=1e-13
                 )
                 law = law._replace(from_below=pinv.ppf, from_above=lambda p: pinv.ppf(1 - p))
-            except sampling.UNURANError:
-                pass
         return continuous_table(law)
 
     def _discrete(self, shapes: Sequence[float]) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _core
 from ..errors import PozzolanError, suggestion
-from ..formula import Node
+from ..formula import Node, walk
 from ..formula.lowering import NAN
 from ..formula.tape import Tape, assemble, hoisted
 from ..model.arrays import Array
@@ -86,7 +86,10 @@ class Plan:
         columns, shared = graphs.variables, None
         if same_in_all_rows is not None:
             same = [each for each, flag in zip(graphs.parameters, same_in_all_rows, strict=True) if flag]
-            if per_draw := [part for part in hoisted(outputs, [*columns, *same]) if part not in set(per_row)]:
+            without_draws = set(walk(per_row))
+            if per_draw := [
+                part for part in hoisted(outputs, [*columns, *same]) if part not in without_draws
+            ]:
                 columns, shared = per_draw, assemble(per_draw, columns, scalars)
         return Plan(assemble(scalars, graphs.parameters), shared, assemble(outputs, columns, scalars))
 
