@@ -12,6 +12,12 @@ if find_spec("matplotlib") is None:
 
 from matplotlib.figure import Figure
 
+from pozzolan.design.effects import Shapley
+from pozzolan.design.failure import Reliability
+from pozzolan.design.optimum import Front, Optimum
+from pozzolan.design.replacement import Replacement
+from pozzolan.design.sobol import Sensitivity
+from pozzolan.design.sweeps import Sweep
 from pozzolan.errors import InputError
 from pozzolan.files import replacing
 from pozzolan.learning.description import Description
@@ -22,22 +28,29 @@ from pozzolan.uncertainty import Propagation
 
 from .agreement import boxes, parity, residuals
 from .data import correlation, histograms
+from .decisions import front, sensitivity
+from .sweeps import contours, curve, replacement
 from .trees import expression_tree, is_tree, model_tree
 from .uncertainty import convergence, distribution, intervals
 
 __all__ = [
     "boxes",
+    "contours",
     "convergence",
     "correlation",
+    "curve",
     "distribution",
     "expression_tree",
+    "front",
     "histograms",
     "intervals",
     "model_tree",
     "parity",
     "plot",
+    "replacement",
     "residuals",
     "save",
+    "sensitivity",
 ]
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -63,9 +76,19 @@ def _kinds(result: Any, options: dict[str, Any]) -> dict[str, Callable[..., Figu
         case Description():
             drawers = [histograms, correlation]
         case Comparison() | Validation():
-            quantity = Quantity(getattr(result, "target", ""), getattr(result, "unit", ""))
-            options.setdefault("quantity", quantity)
+            options.setdefault("quantity", Quantity(result.target, result.unit))
             args, drawers = (result.observed, result.predicted), [parity, residuals, boxes]
+        case Sensitivity() | Shapley() | Reliability():
+            drawers = [sensitivity]
+        case Sweep():
+            drawers = [curve if len(result.names) == 1 else contours]
+        case Replacement():
+            drawers = [replacement]
+        case Front():
+            drawers = [front]
+        case Optimum():
+            options.setdefault("fractile", 1 - result.required)
+            args, drawers = (result.propagate(),), [distribution]
         case Model():
             drawers = [model_tree, expression_tree] if is_tree(result) else [expression_tree, model_tree]
         case _:

@@ -70,6 +70,7 @@ def write_report(
         *about.equation(model),
         *about.validity(model, study.inputs),
         *findings.agreement(study),
+        *findings.effects(study),
         *findings.predictions(study),
         *about.reproduction(model, settings),
         bullets([notes] if isinstance(notes, str) else notes),

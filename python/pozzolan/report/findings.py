@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pozzolan import plots
-from pozzolan.plots.canvas import panels, percent
+from pozzolan.design.sweeps import sweep
+from pozzolan.plots.canvas import figure_of, panels, percent
 
 from .about import stated_error, with_unit
 from .markup import Html, bullets, figure_text, picture, table, tag
@@ -14,6 +15,7 @@ from .study import LEVELS, Study
 
 MOST_ROWS = 1000
 _FEWEST_TO_PLOT = 5
+_MOST_EFFECTS = 15
 _METRICS = {
     "rows": "Tests",
     "rmse": "Root mean square error, RMSE",
@@ -116,6 +118,32 @@ def _score(key: str, value: Any) -> str:
     if key == "verdicts" and isinstance(value, Mapping):
         return "met" if all(value.values()) else "not met"
     return figure_text(value, 3)
+
+
+def effects(study: Study) -> Iterator[Html]:
+    """Take each input through the table's span, from the valid row nearest to the table's middle."""
+    model = study.model
+    rows = np.array(list(study.inputs.values()))[:, study.valid].T
+    if not len(rows):
+        return
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    varied = np.flatnonzero(low < high)
+    if not 0 < len(varied) <= _MOST_EFFECTS:
+        return
+    nearest = (np.abs(rows - np.median(rows, axis=0))[:, varied] / (high - low)[varied]).sum(axis=1).argmin()
+    middle = dict(zip(model.inputs, rows[nearest].tolist(), strict=True))
+    grid = panels(len(varied), 3.2 if len(varied) > 2 else 4.8, 2.8, sharey=True)
+    for ax, index in zip(grid, varied, strict=True):
+        name = model.inputs[index]
+        values = np.union1d(np.linspace(low[index], high[index], 101), [middle[name]])
+        plots.curve(sweep(model, {name: values}, middle, band=study.has_error, seed=study.seed), ax)
+        ax.set_title("", loc="left")
+        ax.yaxis.label.set_visible(any(label.get_visible() for label in ax.get_yticklabels()))
+    yield tag("h2", "What each input does")
+    number = np.flatnonzero(study.valid)[nearest] + 1
+    yield picture(
+        figure_of(grid[0]), f"Each input over its span in the table, with the others as in row {number:,}."
+    )
 
 
 def predictions(study: Study) -> Iterator[Html]:

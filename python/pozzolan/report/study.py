@@ -33,7 +33,7 @@ class Study:
                 raise InputError(f"The table has no column '{name}'.{suggestion(name, map(str, names))}")
         for name in scatter.keys() - set(model.inputs):
             raise InputError(f"scatter names '{name}', which is no input.{suggestion(name, model.inputs)}")
-        self.model, self.target, self.scatter = model, target, scatter
+        self.model, self.target, self.scatter, self.seed = model, target, scatter, seed
         self.columns = _columns(table, names, {*model.inputs, target})
         self.inputs = {name: self.columns[name] for name in model.inputs}
         rows = len(next(iter(self.columns.values()), ()))

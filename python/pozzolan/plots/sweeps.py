@@ -1,0 +1,107 @@
+"""A result along one input or over two, with the places where it is not valid shaded."""
+
+import textwrap
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pozzolan.design.replacement import Replacement
+from pozzolan.design.sweeps import Sweep
+from pozzolan.errors import InputError
+from pozzolan.model.arrays import Array
+
+from .canvas import AMBER, BLUE, GREY, INK, RUST, amount, axes, figure_of, finish, percent, plain, titled
+
+_NOT_VALID, _DOUBTFUL = (GREY, 0.3), (AMBER, 0.25)
+
+
+def _label(result: Sweep, name: str) -> str:
+    return titled(result.model.quantities.get(name, name))
+
+
+def _say_held(ax: Axes, held: Mapping[str, float]) -> None:
+    listed = ", ".join(f"{name}={value:.4g}" for name, value in held.items())
+    ax.set_title(plain(textwrap.fill(listed and f"at {listed}", 85)), loc="left", size=9, color=GREY)
+
+
+def _edges(x: Array) -> Array:
+    """Give each point the stretch that is nearer to it than to its neighbours."""
+    return np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+
+
+def _shade(ax: Axes, x: Array, chosen: Array, colour: tuple[str, float], label: str) -> None:
+    ends = _edges(x)[np.flatnonzero(np.diff(chosen, prepend=False, append=False))]
+    for index, (start, stop) in enumerate(ends.reshape(-1, 2)):
+        ax.axvspan(start, stop, color=colour, linewidth=0, label=None if index else label)
+
+
+def curve(result: Sweep, ax: Axes | None = None) -> Figure:
+    """Draw a sweep over one input, with its band if it has one."""
+    if len(result.names) != 1:
+        raise InputError("This sweep is over two inputs. Draw it with contours.")
+    ((name, x),) = result.axes.items()
+    order, ax = np.argsort(x), axes(ax)
+    x = x[order]
+    ax.plot(x, result.value[order], color=BLUE, marker="o" if len(x) < 15 else "", markersize=4)
+    if result.band and result.low is not None and result.high is not None:
+        label = f"{percent(result.band)} of results"
+        ax.fill_between(
+            x, result.low[order], result.high[order], color=(BLUE, 0.18), linewidth=0, label=label
+        )
+    _shade(ax, x, ~result.valid[order], _NOT_VALID, "not valid")
+    _shade(ax, x, result.cautioned[order], _DOUBTFUL, "doubtful")
+    ax.set_xmargin(0.02 * (len(x) < 15))
+    _say_held(ax, result.at)
+    return finish(ax, _label(result, name), titled(result.model.output))
+
+
+def contours(result: Sweep, ax: Axes | None = None) -> Figure:
+    """Draw a sweep over two inputs, the first across and the second up."""
+    if len(result.names) != 2 or min(result.value.shape) < 2:
+        raise InputError("Contours take a sweep over two inputs, with two or more values of each.")
+    (across, x), (up, y) = result.axes.items()
+    order = np.ix_(np.argsort(x), np.argsort(y))
+    x, y, value = np.sort(x), np.sort(y), np.ma.masked_invalid(result.value[order].T)
+    ax = axes(ax, 6.4, 4.8)
+    if value.count():
+        # A spike beside a pole would otherwise take up the whole scale.
+        low, high = np.quantile(value.compressed(), [0.002, 0.998])
+        levels = np.asarray(MaxNLocator(10).tick_values(low, high))
+        beyond = int(value.min() < levels[0]) + 2 * int(value.max() > levels[-1])
+        filled = ax.contourf(
+            x, y, value, levels, cmap="Blues", extend=("neither", "min", "max", "both")[beyond]
+        )
+        ax.contour(x, y, value, levels, colors=INK, linewidths=0.3)
+        figure_of(ax).colorbar(filled, ax=ax, ticks=levels, label=titled(result.model.output))
+    ax.set_facecolor(_NOT_VALID)  # contours stop short of a point that has no value
+    regions = {"not valid": (~result.valid, (GREY, 0.4)), "doubtful": (result.cautioned, (AMBER, 0.35))}
+    for label, (chosen, colour) in regions.items():
+        if chosen.any():
+            cells = np.ma.masked_equal(chosen[order].T, False)
+            ax.pcolormesh(
+                _edges(x), _edges(y), cells, cmap=ListedColormap([colour]), rasterized=True, zorder=3
+            )
+            ax.fill([], [], color=colour, linewidth=0, label=label)
+    _say_held(ax, result.at)
+    return finish(ax, _label(result, across), _label(result, up), grid=None, legend="upper right")
+
+
+def replacement(result: Replacement, ax: Axes | None = None) -> Figure:
+    """Draw strength as ash replaces cement, with the tangents at both ends and the ratio where they cross."""
+    ax, output = axes(ax), result.model.output
+    ax.plot(result.ratios, result.curve, color=BLUE)
+    _shade(ax, result.ratios, np.isnan(result.curve), _NOT_VALID, "not valid")
+    ax.set(xlim=(0, 1), ylim=ax.get_ylim())
+    for end, (strength, slope) in enumerate(result.tangents):
+        if np.isfinite([strength, slope]).all():
+            label = None if end else "tangents"
+            ax.axline((end, strength), slope=slope, color=GREY, linestyle="--", linewidth=0.9, label=label)
+    if np.isfinite(result.ratio):
+        kept = f"r* = {result.ratio:.2f}: {amount(result.strength, output)}, {percent(result.kept)} kept"
+        ax.plot(result.ratio, result.strength, "o", color=RUST, label=kept)
+    _say_held(ax, {"binder": result.binder})
+    return finish(ax, "r, the ash's share of the binder", titled(output))
