@@ -145,9 +145,11 @@ def test_a_browser_shows_every_picture_and_equation_within_the_pages_width(page,
     probe = """<script>onload = () => document.title = [
         [...document.images].every(each => each.naturalWidth > 0),
         document.querySelector("msup").getBoundingClientRect().height > 0,
-        [...document.querySelectorAll("html, .wide")].every(x => x.scrollWidth <= x.clientWidth),
+        [...document.querySelectorAll("html, .wide, .equation")].every(x => x.scrollWidth <= x.clientWidth),
     ]</script>"""
-    markup = page(NLR, TESTS, target="fc", below=30).markup
+    terms = " + ".join(f"0.1234567*w_c**{power}*age*fly_ash" for power in range(2, 9))
+    model = pz.Model(f"40/(1 + exp(-({terms})))", error=0.1)
+    markup = page(model, TESTS, target="fc", below=30).markup
     (tmp_path / "probe.html").write_text(markup.replace("<head>", f"<head>{probe}"), encoding="utf-8")
     flags = [
         "--headless",

@@ -69,7 +69,9 @@ def contours(result: Sweep, ax: Axes | None = None) -> Figure:
     ax = axes(ax, 6.4, 4.8)
     if value.count():
         # A spike beside a pole would otherwise take up the whole scale.
-        low, high = np.quantile(value.compressed(), [0.002, 0.998])
+        low, high = np.quantile(
+            result.value[result.valid] if result.valid.any() else value.compressed(), [0.002, 0.998]
+        )
         levels = np.asarray(MaxNLocator(10).tick_values(low, high))
         beyond = int(value.min() < levels[0]) + 2 * int(value.max() > levels[-1])
         filled = ax.contourf(

@@ -12,11 +12,12 @@ from pozzolan.model.arrays import Array
 from pozzolan.model.file import to_json
 from pozzolan.model.stage import Quantity, Stage
 from pozzolan.plots.canvas import rounded
+from pozzolan.plots.trees import is_tree, model_tree
 
-from .markup import Html, bullets, figure_text, table, tag
+from .markup import Html, bullets, figure_text, picture, table, tag
 
-#: More equations than this, as in a network, are there for a program to read and are folded away.
-_MOST_EQUATIONS = 16
+#: More equations than this are for a program to read, and are folded away.
+_MOST_EQUATIONS = 32
 
 
 def with_unit(value: float, quantity: Quantity, digits: int = 3) -> str:
@@ -31,8 +32,11 @@ def equation(model: Model) -> Iterator[Html]:
     yield tag("h2", "The equation")
     yield from (tag("p", stage.description) for stage in model.stages if stage.description)
     lines = [tag("div", Html(line), class_="equation") for line in mathml(model)]
-    if len(lines) > _MOST_EQUATIONS:
-        lines[1:] = [tag("details", tag("summary", f"and {len(lines) - 1:,} more equations"), *lines[1:])]
+    drawn = is_tree(model) and len(lines) > 2
+    if drawn:
+        yield picture(model_tree(model), "The tree's splits, and the equation at each leaf.")
+    if drawn or len(lines) > _MOST_EQUATIONS:
+        lines = [tag("details", tag("summary", f"The {len(lines):,} equations"), *lines)]
     yield from lines
     fitted = model.report.get("parameters")
     if isinstance(fitted, Mapping) and fitted and all(isinstance(each, Mapping) for each in fitted.values()):
@@ -47,15 +51,21 @@ def equation(model: Model) -> Iterator[Html]:
 
 def validity(model: Model, inputs: Mapping[str, Array]) -> Iterator[Html]:
     yield tag("h2", "Where it is valid")
-    rows = []
-    for name, quantity in model.quantities.items():
-        known = inputs[name][np.isfinite(inputs[name])]
-        found = _span((known.min(), known.max())) if len(known) else "–"
-        rows.append([tag("code", name), quantity.description, quantity.unit, _span(quantity.range), found])
-    if rows:
-        yield table(["Input", "Meaning", "Unit", "Valid", "In this table"], rows, numeric=[3, 4])
+    quantities = model.quantities.values()
+    known = [values[np.isfinite(values)] for values in inputs.values()]
+    columns: dict[str, list[str]] = {
+        "Input": [tag("code", name) for name in model.inputs],
+        "Meaning": [each.description for each in quantities],
+        "Unit": [each.unit for each in quantities],
+        "Valid": [_span(each.range) for each in quantities],
+        "In this table": [_span((x.min(), x.max())) if len(x) else "–" for x in known],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    yield table(
+        list(columns), zip(*columns.values(), strict=True), numeric=[len(columns) - 2, len(columns) - 1]
+    )
     limits = [limit for index, stage in enumerate(model.stages) for limit in _limits(stage, index > 0)]
-    if not (limits or any(quantity.range for quantity in model.quantities.values())):
+    if not (limits or any(each.range for each in quantities)):
         yield tag(
             "p",
             "The model states no limits, so nothing here shows that it holds for these rows.",

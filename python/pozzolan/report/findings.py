@@ -138,6 +138,8 @@ def effects(study: Study) -> Iterator[Html]:
         values = np.union1d(np.linspace(low[index], high[index], 101), [middle[name]])
         plots.curve(sweep(model, {name: values}, middle, band=study.has_error, seed=study.seed), ax)
         ax.set_title("", loc="left")
+        if ax is not grid[0] and not ax.patches:  # with nothing shaded, the first legend says it all
+            ax.legend_ = None
         ax.yaxis.label.set_visible(any(label.get_visible() for label in ax.get_yticklabels()))
     yield tag("h2", "What each input does")
     number = np.flatnonzero(study.valid)[nearest] + 1

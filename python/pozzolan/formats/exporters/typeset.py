@@ -37,6 +37,8 @@ _MARKS = {
 }
 #: A part with more nodes than this gets a line of its own if it recurs.
 _LARGEST_REPEAT = 7
+#: So does one larger than this inside a term, where no line can break.
+_LARGEST_INNER = 18
 _DEEPEST = 40
 _NODES_A_LINE = 24
 
@@ -50,6 +52,7 @@ class _Print(Writer):
         self.result, self.output = image[result], model.output.name
         self.hints = {image[node]: name for node, name in names.items() if node in image and node.args}
         super().__init__([self.result])
+        self.inner = {arg for node in self.uses if node.op not in ("add", "sub") for arg in node.args}
         self.taken = {*model.inputs}
         self.spare = (f"u_{index}" for index in count(1))
         self.sizes: dict[Node, int] = {}
@@ -78,8 +81,10 @@ class _Print(Writer):
 
     def set_aside(self, node: Node, written: Written) -> str | None:
         size = self.sizes[node] = 1 + sum(self.sizes.get(arg, 1) for arg in node.args)
-        recurs = self.uses[node] > 1 and size > _LARGEST_REPEAT
-        if node is self.result or not (node in self.hints or recurs or written.depth >= _DEEPEST):
+        large = (self.uses[node] > 1 and size > _LARGEST_REPEAT) or (
+            node in self.inner and size > _LARGEST_INNER
+        )
+        if node is self.result or not (node in self.hints or large or written.depth >= _DEEPEST):
             return None
         self.named[node], self.sizes[node] = self.fresh(self.hints.get(node)), 1
         return self.name(self.named[node])
