@@ -212,3 +212,9 @@ def test_threads_do_not_change_a_bit(name):
 def test_a_bad_option_is_named(options):
     with pytest.raises(pz.PozzolanError, match=f"{next(iter(options))} must be"):
         solve("x", NORMAL, **options)
+
+
+def test_a_region_too_thin_to_hit_is_not_called_safe_in_silence():
+    with pytest.warns(pz.SamplingWarning, match="so thin a region"):
+        result = solve("abs(x0**2 + x1**2 - 4) - 1e-13", NORMAL, n=2**16)
+    assert result.probability == 0 < result.probability_bound

@@ -160,9 +160,16 @@ class _Estimator:
         if sampler is None:
             return self.directly(lambda so_far: so_far.probability > 0 or so_far.draws < 8 * cheap)
         if not self.is_met(weighted):
-            directly = 1 / self.rtol**2 / (weighted.probability or math.nan)
-            if not directly > min(_IMPORTANCE_COST * weighted.needs(self.rtol), self.most[DIRECT]):
-                return self.directly(lambda _: True)
+            affordable = min(_IMPORTANCE_COST * weighted.needs(self.rtol), self.most[DIRECT])
+            if not weighted.probability or affordable * weighted.probability * self.rtol**2 >= 1:
+                direct = self.directly(lambda _: True)
+                if not direct.probability:
+                    warn(
+                        "The threshold can be crossed, but in so thin a region that no draw hit it. Its "
+                        f"probability is under {2 * direct.stderr:.1g}.",
+                        SamplingWarning,
+                    )
+                return direct
             weighted = self.by_importance(sampler, lambda _: True)
         return weighted
 
@@ -264,8 +271,8 @@ class Reliability(Analysis):
         estimate, notes = self._estimate, []
         if estimate.probability == 0 and estimate.draws:
             notes.append(
-                f"no draw {'passed' if estimate.opposite else 'fell below'}, nor did a search of the tails find "
-                f"one, so the probability is within {2 * self.stderr:.1g} of {self.probability:g}"
+                f"no draw {'passed' if estimate.opposite else 'fell below'}, so the "
+                f"probability is within {2 * self.stderr:.1g} of {self.probability:g}"
             )
         if estimate.undefined > 1e-6 * estimate.probability:
             notes.append(
