@@ -16,6 +16,8 @@ import pytest
 
 import pozzolan as pz
 from pozzolan.formula import Formula
+from pozzolan.learning.data import read_tests
+from pozzolan.learning.training.trainer import Trainer
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WEKA = Path("/usr/share/java/weka.jar")
@@ -47,7 +49,19 @@ def split(name, remainder):
         table = pd.read_csv(DATA / "yeh_concrete.csv")
     else:
         columns = [2, 4, 5, 6, 8, 10, 14, 15, 16, 17, 22]
-        names = "source cement fly_ash slag water hrwr fine coarse temperature age strength".split()
+        names = [
+            "source",
+            "cement",
+            "ash",
+            "slag",
+            "water",
+            "hrwr",
+            "sand",
+            "stone",
+            "heat",
+            "age",
+            "strength",
+        ]
         table = pd.read_csv(DATA / "boxcrete_data.csv", usecols=columns, header=0, names=names)
         table = table.dropna(ignore_index=True)
         table["strength"] *= 0.00689475729  # psi to MPa
@@ -99,9 +113,15 @@ def ours(method, **options):
     return learn
 
 
-def test_m5p(race, weka):
-    ours = functools.partial(pz.train, "m5p", split("yeh", 0)[0], "strength", folds=0)
-    race("training", "M5P, 824 rows", ours, {"Weka": lambda: weka("trees.M5P -M 4")}, target=10)
+@pytest.mark.parametrize("job", ["the tree", "a Model with ranges and metrics"])
+def test_m5p(race, weka, job):
+    """Weka builds the tree from data in memory, and no more. The first job is the same."""
+    table = split("yeh", 0)[0]
+    if job == "the tree":
+        ours = functools.partial(Trainer("m5p").learn, read_tests(table, "strength"))
+    else:
+        ours = functools.partial(pz.train, "m5p", table, "strength", folds=0)
+    race("training", f"M5P: {job}", ours, {"Weka": lambda: weka("trees.M5P -M 4")}, target=10)
 
 
 def test_the_papers_network(race, weka):

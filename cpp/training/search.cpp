@@ -67,7 +67,8 @@ bool Search::proceed(std::size_t generation, const Program& leader) {
 void Search::refine(Program& program, Random& random, std::size_t worker) {
   scorers_[worker].weigh(program);
   if (!(program.cost < best_cost_ * 1.02 && random.chance(0.04))) return;
-  for (double before = kWorstCost; program.cost < 0.99 * before;) before = program.cost, scorers_[worker].tune(program);
+  for (double before = kWorstCost; program.cost < 0.99 * before;)
+    before = program.cost, scorers_[worker].tune(program);
 }
 
 double Search::fitting_constant(Random& random) const {

@@ -50,6 +50,7 @@ def test_a_table_that_cannot_be_learnt_is_refused(mixes, brief, change, message)
         ("gep", {"functions": ["add", "sin"]}, "functions must be a list out of 'sqrt'"),
         ("gep", {"functions": []}, "functions must be a list"),
         ("gep", {"preset": "paper", "max_nodes": 50}, "no effect unless refine=True"),
+        ("mep", {"population": 10_000, "code_length": 1000}, "80,000,000 symbols; the limit"),
         ("mep", {"tournament": 0}, "for 'gep' only"),
         ("mep", {"seconds": 0}, "seconds must be a number above 0"),
         ("mep", {"seed": -1}, "seed must be a whole number"),
@@ -73,7 +74,9 @@ def test_a_single_group_cannot_be_held_out(mixes):
 
 def test_backpropagation_that_does_not_converge_is_refused(mixes):
     with pytest.raises(pz.FitError, match="did not converge"):
-        pz.train("ann", mixes, "strength", preset="paper", learning_rate=1, momentum=0.9, hidden=30, epochs=30)
+        pz.train(
+            "ann", mixes, "strength", preset="paper", learning_rate=1, momentum=0.9, hidden=30, epochs=30
+        )
 
 
 @given(

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import pozzolan as pz
 from pozzolan.learning.training.methods import MAX_LENGTH
@@ -84,11 +84,12 @@ def test_units_do_not_matter(mixes, brief, factor, offset):
     assert model.report["metrics"]["training"]["rmse"] / factor < 3
 
 
-def test_rows_beyond_the_search_sample_still_count(brief):
-    x = np.linspace(1, 2, 8192)
-    y = 3 * x + np.arange(8192) % 2  # the searches see even rows only
-    model = pz.train(table={"x": x, "strength": y}, folds=0, **brief)
-    assert_allclose(model(x=[1.2, 1.8]), [4.1, 5.9], atol=0.03)
+def test_a_long_table_is_searched_without_aliasing_and_fitted_in_full(brief):
+    age = np.tile([3.0, 7, 28, 90], 4096)
+    strength = 10 * np.log(age) + np.random.default_rng(0).normal(size=len(age))
+    model = pz.train(table={"age": age, "strength": strength}, folds=0, **brief)
+    assert model.report["metrics"]["training"]["rmse"] < 1.05
+    assert abs(model.report["metrics"]["training"]["mbe"]) < 0.01
 
 
 def test_a_tree_too_large_for_a_formula_is_grown_coarser():

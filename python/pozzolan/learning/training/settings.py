@@ -13,6 +13,7 @@ from pozzolan.learning.data import listed
 Settings = dict[str, Any]
 
 FOLDS = 5
+MOST_SYMBOLS = 10_000_000
 
 _ARITHMETIC = ["add", "sub", "mul", "div"]
 _EVOLUTION = {
@@ -153,6 +154,12 @@ def resolve(method: str, preset: str | None, options: Mapping[str, Any]) -> Sett
         raise InputError(f"{name} has no effect unless {other}={value!r}. Set that too, or leave {name} out.")
     if method == "mep" and (settings["tournament"] == 0 or any(f[-1] == "3" for f in settings["functions"])):
         raise InputError("A tournament of 0 (roulette) and functions of three arguments are for 'gep' only.")
+    length = settings.get("code_length", 0) + settings.get("genes", 0) * settings.get("head", 0)
+    if (size := settings.get("subpopulations", 1) * settings.get("population", 0) * length) > MOST_SYMBOLS:
+        raise InputError(
+            f"A generation would hold {size:,} symbols; the limit is {MOST_SYMBOLS:,}. "
+            "Lower the population, or shorten the chromosomes."
+        )
     return settings
 
 

@@ -46,7 +46,8 @@ class Trainer:
         for name, values in (data.columns | {data.target: data.y}).items():
             if (size := np.abs(values).max()) > LARGEST or 0 < size < 1 / LARGEST:
                 raise FitError(f"{name!r} reaches {size:.3g}, too extreme to train on. Change its unit.")
-        ranges, min_rows = input_ranges(data), self.settings.get("min_rows")
+        ranges = input_ranges(data) if self.settings.get("refine") else {}
+        min_rows = self.settings.get("min_rows")
         parts = len(trials) + 2  # the last run gets twice a trial's time, and whatever the trials leave
         with reporting(progress, f"Training {self.method}") as report:
             tell = report or (lambda share: None)
@@ -74,5 +75,5 @@ class Trainer:
         if not varying or data.y.min() == data.y.max():  # as can happen in a fold
             return repr(float(data.y[0] if varying else data.y.mean()))
         run = {"threads": self._threads, "seconds": seconds, "report": report}
-        run["ranges"] = [ranges[name] for name in varying]
+        run["ranges"] = [ranges[name] for name in varying if ranges]
         return METHODS[self.method](data.select(varying), self.settings, run)
