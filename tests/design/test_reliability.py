@@ -214,7 +214,9 @@ def test_a_bad_option_is_named(options):
         solve("x", NORMAL, **options)
 
 
-def test_a_region_too_thin_to_hit_is_not_called_safe_in_silence():
-    with pytest.warns(pz.SamplingWarning, match="so thin a region"):
-        result = solve("abs(x0**2 + x1**2 - 4) - 1e-13", NORMAL, n=2**16)
-    assert result.probability == 0 < result.probability_bound
+@pytest.mark.parametrize("width", [1e-8, 1e-12])
+def test_a_shell_too_thin_to_hit_gets_a_warning_and_a_true_bound(width):
+    for seed in range(4):
+        with pytest.warns(pz.SamplingWarning, match="so thin a region"):
+            result = solve(f"abs(x0**2 + x1**2 - 4) - {width}", NORMAL, n=2**14, seed=seed)
+        assert result.probability_bound > math.exp(-2) * width

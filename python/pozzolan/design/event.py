@@ -34,6 +34,8 @@ _KEPT_SHARE, _MOST_LEVELS = 0.15, 50
 _FURTHER_LEVELS = 6
 _STEPS_A_LEVEL, _STEPS_TO_SETTLE, _MOST_SETTLINGS = 6, 15, 24
 _NUDGE, _GLIDES = 2.0**-20, (1.0, 0.9, 0.6)
+#: A walker whose stride has shrunk to this is in a thin region.
+_THIN, _SECANTS = 0.003, 10
 
 #: A walker is a point followed by these. Its guide is the margin (number 0) or a switch. Its height is its
 #: guide's distance from 0, or in the event the margin itself, and must stay at or under its level.
@@ -144,7 +146,23 @@ class Event:
                 points.shape[1], RANDOM
             )
             moved = points + shift - normals * np.einsum("dn,dn->n", normals, shift)
+            if len(thin := np.flatnonzero(walkers[_STRIDE] < _THIN)):
+                strayed = np.vstack([moved[:, thin], walkers[_HEIGHT:, thin]])
+                moved[:, thin] = self._returned(strayed, normals[:, thin], here[thin])
             np.copyto(points, moved, where=self.margins(moved) <= 0)
+
+    def _returned(self, walkers: Array, normals: Array, contours: Array) -> Array:
+        """Bring walkers back to contours that curve, by secants along `normals`. Without this, those in a thin
+        shell would stay in specks, and the specks would pass for the whole region.
+        """
+        points, stream, step = walkers[:_HEIGHT], self.study.stream(_guides), np.full(len(contours), _NUDGE)
+        misses = self.study.advance(stream, walkers)[0] - contours
+        with np.errstate(all="ignore"):
+            for _ in range(_SECANTS):
+                points += normals * step
+                before, misses = misses, self.study.advance(stream, walkers)[0] - contours
+                step = np.nan_to_num(step * misses / (before - misses), posinf=0, neginf=0).clip(-0.5, 0.5)
+        return points
 
     def _walk(self, walkers: Array, steps: int) -> Array:
         for move, count in (_leap, steps // 3), (_step, steps):
