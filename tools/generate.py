@@ -37,10 +37,8 @@ def cases(calls: bool) -> str:
         read = {
             k: f"{'SLOT' if place == 'v' else 'SCALAR'}({k})" for k, place in enumerate(form) if place != "a"
         }
-        if op in TABLE_OPERATIONS:
-            body = f"READ_TABLE({op});"
-        elif calls:
-            body = f"CALL({op}, {', '.join(read.values())});"
+        if calls:
+            body = f"{'READ_TABLE' if op in TABLE_OPERATIONS else 'CALL'}({op}, {', '.join(read.values())});"
         else:
             operands = [f"x{k}.at<1>(i * kLanes)" if k in read else "held[i]" for k in range(len(form))]
             body = "".join(f"const auto x{k} = {source}; " for k, source in read.items())

@@ -19,8 +19,8 @@ void call(const Instruction& step, double* const* slots, const Frame& frame, std
 #define CALL(function, ...)                                                                              \
   over_rows([](auto... x) __attribute__((always_inline)) { return function(x...); }, slots[step.target], \
             rows, __VA_ARGS__)
-#define READ_TABLE(function) \
-  function(SLOT(0).rows, frame.tables[static_cast<int>(SCALAR(1).value)], slots[step.target], rows)
+#define READ_TABLE(function, argument, number) \
+  CALL(copy, argument), function(frame.tables[static_cast<int>(number.value)], slots[step.target], rows)
   switch (step.opcode) {
 #include "calls.inc"
   }

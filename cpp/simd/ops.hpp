@@ -33,14 +33,14 @@ POZZOLAN_INLINE auto and_within(auto so_far, auto x, auto low, auto high) {
   return and_le(and_le(so_far, low, x), x, high);
 }
 
-// Table look-ups go row by row: on most processors that beats a gather.
+// Table look-ups work in place, and row by row: on most processors that beats a gather.
 
 /// A piecewise cubic on an even grid, held at its ends.
 /// `table` is the grid's start, its cells a unit, their number, the least and greatest value, and then four
 /// coefficients a cell.
-inline void interpolate(const double* x, const double* table, double* result, std::size_t rows) {
+inline void interpolate(const double* table, double* result, std::size_t rows) {
   for (std::size_t row = 0; row < rows; row += kLanes) {
-    const Real<1> place = (Real<1>::load(x + row) - table[0]) * table[1];
+    const Real<1> place = (Real<1>::load(result + row) - table[0]) * table[1];
     where(place > 0.0, at_most(place, table[2] * (1 - 0x1p-52)), 0.0).store(result + row);
   }
   for (std::size_t row = 0; row < rows; ++row) {
@@ -55,9 +55,9 @@ inline void interpolate(const double* x, const double* table, double* result, st
 
 /// The first value whose cumulative probability reaches p. `table` is a count G; G + 1 guides, each the
 /// place to start from for a p of at least guide / G; and then pairs of probability and value, ending at 1.
-inline void look_up(const double* p, const double* table, double* result, std::size_t rows) {
+inline void look_up(const double* table, double* result, std::size_t rows) {
   for (std::size_t row = 0; row < rows; ++row) {
-    const double share = p[row] > 0 ? (p[row] < 1 ? p[row] : 1) : 0;
+    const double p = result[row], share = p > 0 ? (p < 1 ? p : 1) : 0;
     const double* pair =
         table + static_cast<std::int64_t>(table[1 + static_cast<std::int64_t>(share * table[0])]);
     while (pair[0] < share) pair += 2;

@@ -8,7 +8,9 @@ from scipy import special, stats
 
 import pozzolan as pz
 from pozzolan.uncertainty import scattered
+from pozzolan.uncertainty.causes import medians
 from pozzolan.uncertainty.from_scipy import from_scipy
+from pozzolan.uncertainty.problem import Problem
 
 IDENTITY = pz.Model("x")
 SCORES = np.linspace(-5.9, 5.9, 237)
@@ -74,6 +76,16 @@ def test_a_normal_is_right_far_out_in_its_tail(isa, low, high):
         assert result.std == pytest.approx(0.081654, abs=4 * result.stderr.std + 1e-6)
 
 
+@pytest.mark.parametrize(("law", "reference"), [*PAIRS, (stats.poisson(7), stats.poisson(7)), (stats.t(3, 2), stats.t(3, 2))])
+def test_validity_is_judged_at_the_true_median(isa, law, reference):
+    assert medians(Problem(IDENTITY, {"x": law})).item() == pytest.approx(reference.median(), rel=1e-8)
+
+
+def test_scipys_truncated_normal_is_ours():
+    reference = stats.truncnorm(-1, np.inf, 2, 3)
+    assert_allclose(reference.cdf(samples(reference)), samples(pz.Uniform(0, 1)), rtol=0, atol=2e-9)
+
+
 def test_a_lognormal_takes_the_mean_and_std_of_the_variable_itself():
     result = pz.propagate(IDENTITY, {"x": pz.LogNormal(40, 8)}, keep=True)
     logs = np.log(result.samples)
@@ -99,7 +111,6 @@ class Parabolic(stats.rv_continuous):
         stats.exponnorm(1.5),
         stats.expon(loc=3),
         stats.expon(scale=3),
-        stats.truncnorm(-1, np.inf, 2, 3),
         Parabolic(a=0, b=1)(),
         stats.Normal(mu=1, sigma=2),
         stats.Uniform(a=1, b=2),
