@@ -39,7 +39,9 @@ def python():
 
     def run(code, check=True, **environment):
         command = [sys.executable, "-c", textwrap.dedent(code)]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=300)
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | environment, timeout=300
+        )
         assert done.returncode == 0 or not check, done.stderr
         return (done.stdout if check else done.stderr).strip()
 

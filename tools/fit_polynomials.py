@@ -42,7 +42,8 @@ FITS = {
     "FarStretch": (
         "normal_stretch(w), in √w - 3.7",
         lambda v: stretch((v + mpf(3.7)) ** 2),
-        (-1.26, 1.3), 15,
+        (-1.26, 1.3),
+        15,
     ),
     "NormalTail": ("(x + 4) normal_tail(x), in (x - 4) / (x + 4)", tail, (-1, 1), 17),
 }

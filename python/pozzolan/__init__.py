@@ -5,8 +5,7 @@
 33.7
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .errors import (
     FitError,
@@ -22,27 +21,109 @@ from .errors import (
     TableError,
     UndefinedError,
 )
+from .exports import on_first_use
 from .machine import __version__, info
 
-# Everything else loads on first use.
-_HOMES = {
-    "model": "Model ModelError",
-    "catalogue": "models",
-    "uncertainty": "propagate Normal LogNormal Uniform Triangular Weibull Gamma Gumbel Beta Empirical",
-    "design": "sensitivity shapley reliability optimize front sweep replacement_ratio characteristic_strength "
+if TYPE_CHECKING:
+    from .catalogue import models
+    from .design import (
+        characteristic_strength,
+        front,
+        optimize,
+        reliability,
+        replacement_ratio,
+        required_mean_strength,
+        sensitivity,
+        shapley,
+        sweep,
+    )
+    from .formats import load
+    from .learning import (
+        calibrate,
+        compare,
+        cross_validate,
+        describe,
+        drop_one,
+        fit,
+        kfold,
+        metrics,
+        split,
+        train,
+    )
+    from .model import Model, ModelError
+    from .uncertainty import (
+        Beta,
+        Empirical,
+        Gamma,
+        Gumbel,
+        LogNormal,
+        Normal,
+        Triangular,
+        Uniform,
+        Weibull,
+        propagate,
+    )
+else:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        {
+            "model": "Model ModelError",
+            "catalogue": "models",
+            "uncertainty": "propagate Normal LogNormal Uniform Triangular Weibull Gamma Gumbel Beta Empirical",
+            "design": "sensitivity shapley reliability optimize front sweep replacement_ratio "
+            "characteristic_strength required_mean_strength",
+            "learning": "metrics describe compare split kfold cross_validate drop_one fit calibrate train",
+            "formats": "load",
+            **dict.fromkeys(["estimators", "plots", "report", "tables"], ""),
+        },
+    )
+
+__all__ = [
+    "Beta",
+    "Empirical",
+    "FitError",
+    "FormatError",
+    "FormulaError",
+    "Gamma",
+    "Gumbel",
+    "InfeasibleError",
+    "InputError",
+    "LogNormal",
+    "Model",
+    "ModelError",
+    "Normal",
+    "OutsideError",
+    "OutsideWarning",
+    "PozzolanError",
+    "PozzolanWarning",
+    "SamplingWarning",
+    "TableError",
+    "Triangular",
+    "UndefinedError",
+    "Uniform",
+    "Weibull",
+    "__version__",
+    "calibrate",
+    "characteristic_strength",
+    "compare",
+    "cross_validate",
+    "describe",
+    "drop_one",
+    "fit",
+    "front",
+    "info",
+    "kfold",
+    "load",
+    "metrics",
+    "models",
+    "optimize",
+    "propagate",
+    "reliability",
+    "replacement_ratio",
     "required_mean_strength",
-    "learning": "metrics describe compare split kfold cross_validate drop_one fit calibrate train",
-    "formats": "load",
-}
-_HOME = {name: package for package, names in _HOMES.items() for name in names.split()}
-_PACKAGES = {*_HOMES, "estimators", "plots", "report", "tables"}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name in _PACKAGES:
-            return import_module(f".{name}", __name__)
-        if name not in _HOME:
-            raise AttributeError(f"module 'pozzolan' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f".{_HOME[name]}", __name__), name)
-        return value
+    "sensitivity",
+    "shapley",
+    "split",
+    "sweep",
+    "train",
+]

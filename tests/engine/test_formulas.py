@@ -43,14 +43,7 @@ def assert_same_bits(a, b):
 
 @given(formulas.trees())
 def test_a_formula_has_the_value_that_python_gives_it(isa, tree):
-    results = model_of(tree)(*ROWS[:, :20], outside="extrapolate")
-    for result, row in zip(results, ROWS.T.tolist(), strict=False):
-        if (expected := formulas.value_and_doubt(tree, dict(zip(NAMES, row, strict=True)))) is None:
-            continue
-        value, doubt = expected
-        if math.isnan(value) and "**" in formulas.text(tree) and not math.isnan(result):
-            continue  # C's pow(1, NaN) and pow(NaN, 0) are 1
-        assert result == pytest.approx(value, rel=1e-15, abs=8 * doubt, nan_ok=True)
+    formulas.assert_agrees(tree, ROWS[:, :20], model_of(tree)(*ROWS[:, :20], outside="extrapolate"))
 
 
 @given(formulas.trees(), st.sampled_from([(True, False, False), (False, True, True)]))

@@ -38,6 +38,7 @@ SPECIAL = [
     math.inf,
     -math.inf,
 ]
+SPECIAL_EXPONENTS = [*SPECIAL[:10], 0.208, -0.759, 1.5, -2.5, 0.25, 4.5, 9.0, 1e-300, 2.0**53 - 1, 1e308]
 
 
 def bare(formula, *columns):
@@ -54,25 +55,24 @@ def worst_ulp(results, exact, *columns):
     return float(worst)
 
 
-@pytest.mark.parametrize(
-    ("formula", "exact", "points", "ulp"),
-    [
-        ("exp(x)", mpmath.exp, EXPONENTS, 1.5),
-        ("log(x)", mpmath.log, POSITIVE, 1.5),
-        ("log10(x)", mpmath.log10, POSITIVE, 2.5),
-        ("cbrt(x)", lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), ANY, 1),
-        ("sin(x)", mpmath.sin, ANGLES, 2.5),
-        ("cos(x)", mpmath.cos, ANGLES, 2.5),
-        ("tan(x)", mpmath.tan, ANGLES, 4),
-        ("atan(x)", mpmath.atan, ANY, 2.5),
-        ("tanh(x)", mpmath.tanh, ANY, 3),
-        ("7**x", lambda x: 7**x, EXPONENTS / 2, 1),
-        *[(f"x**{y}", lambda x, y=y: x**y, POSITIVE, 2) for y in (0.208, -0.759, 1 / 3, 0.5, -0.5, 2, 3)],
-        *[(f"x**{y}", lambda x, y=y: x**y, NEAR_ONE, 6) for y in (3.99, -3.7, 3.5, 8, -7)],
-        ("x**0.3 * x**-1.2 / x**0.7", lambda x: x**0.3 * x**-1.2 / x**0.7, POSITIVE, 4),
-    ],
-    ids=lambda given: given if isinstance(given, str) else "",
-)
+ERRORS = [
+    ("exp(x)", mpmath.exp, EXPONENTS, 1.5),
+    ("log(x)", mpmath.log, POSITIVE, 1.5),
+    ("log10(x)", mpmath.log10, POSITIVE, 2.5),
+    ("cbrt(x)", lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), ANY, 1),
+    ("sin(x)", mpmath.sin, ANGLES, 2.5),
+    ("cos(x)", mpmath.cos, ANGLES, 2.5),
+    ("tan(x)", mpmath.tan, ANGLES, 4),
+    ("atan(x)", mpmath.atan, ANY, 2.5),
+    ("tanh(x)", mpmath.tanh, ANY, 3),
+    ("7**x", lambda x: 7**x, EXPONENTS / 2, 1),
+    *[(f"x**{y}", lambda x, y=y: x**y, POSITIVE, 2) for y in (0.208, -0.759, 1 / 3, 0.5, -0.5, 2, 3)],
+    *[(f"x**{y}", lambda x, y=y: x**y, NEAR_ONE, 6) for y in (3.99, -3.7, 3.5, 8, -7)],
+    ("x**0.3 * x**-1.2 / x**0.7", lambda x: x**0.3 * x**-1.2 / x**0.7, POSITIVE, 4),
+]
+
+
+@pytest.mark.parametrize(("formula", "exact", "points", "ulp"), ERRORS, ids=[case[0] for case in ERRORS])
 def test_a_function_keeps_its_stated_error(isa, formula, exact, points, ulp):
     assert worst_ulp(bare(formula, points), exact, points) <= ulp
 
@@ -101,9 +101,7 @@ def test_special_values_are_those_of_c(isa, name):
     assert_same_kind(bare("-x", x), -x)
 
 
-@pytest.mark.parametrize(
-    "y", [*SPECIAL[:10], 0.208, -0.759, 1.5, -2.5, 0.25, 4.5, 9.0, 1e-300, 2.0**53 - 1, 1e308]
-)
+@pytest.mark.parametrize("y", SPECIAL_EXPONENTS)
 def test_powers_keep_the_special_cases_of_c(isa, y):
     x = np.array(SPECIAL)
     with np.errstate(all="ignore"):

@@ -100,3 +100,20 @@ def value_and_doubt(tree, row):
     if 0 < sum(map(math.isnan, values)) < len(values):
         return None
     return values[0], max(abs(each - values[0]) for each in values)
+
+
+def assert_agrees(tree, columns, results):
+    for result, row in zip(results.tolist(), columns.T.tolist(), strict=True):
+        if (expected := value_and_doubt(tree, dict(zip(NAMES, row, strict=True)))) is None:
+            continue
+        exact, doubt = expected
+        if math.isnan(exact):  # but C's pow(1, NaN) and pow(NaN, 0) are 1
+            assert math.isnan(result) or has_free_power(tree), row
+        else:
+            assert math.isclose(result, exact, rel_tol=1e-15, abs_tol=8 * doubt), (row, result, exact)
+
+
+def has_free_power(tree):
+    if not isinstance(tree, tuple):
+        return False
+    return (tree[0] == "**" and tree[2] not in EXPONENTS) or any(map(has_free_power, tree[1:]))

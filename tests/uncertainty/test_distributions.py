@@ -76,7 +76,9 @@ def test_a_normal_is_right_far_out_in_its_tail(isa, low, high):
         assert result.std == pytest.approx(0.081654, abs=4 * result.stderr.std + 1e-6)
 
 
-@pytest.mark.parametrize(("law", "reference"), [*PAIRS, (stats.poisson(7), stats.poisson(7)), (stats.t(3, 2), stats.t(3, 2))])
+@pytest.mark.parametrize(
+    ("law", "reference"), [*PAIRS, (stats.poisson(7), stats.poisson(7)), (stats.t(3, 2), stats.t(3, 2))]
+)
 def test_validity_is_judged_at_the_true_median(isa, law, reference):
     assert medians(Problem(IDENTITY, {"x": law})).item() == pytest.approx(reference.median(), rel=1e-8)
 

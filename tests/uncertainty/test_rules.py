@@ -187,7 +187,7 @@ def test_the_nataf_correction_gives_lognormals_their_pearson_value():
     inputs = dict.fromkeys("ab", stats.lognorm(1))
     result = pz.propagate(pz.Model("a + b"), inputs, 2**22, correlation={("a", "b"): 0.5})
     assert abs(result.std - 3.743304) < 4 * result.stderr.std < 0.05
-    with pytest.raises(pz.PozzolanError, match="not attainable.*-0.367879"):
+    with pytest.raises(pz.PozzolanError, match=r"not attainable.*-0.367879"):
         pz.propagate(pz.Model("a + b"), inputs, correlation={("a", "b"): -0.5})
 
 

@@ -90,7 +90,7 @@ def _threaded(case: Case, evaluate: Callable[..., Array], sampler: Sampler, draw
             sums += block.sum(), np.einsum("i,i", block, block), np.count_nonzero(block < case.below)
         return sums
 
-    mean, square, probability = sum(_in_parts(draws, work) if draws > _BLOCK else [work(0, draws)]) / draws
+    mean, square, probability = np.sum(_in_parts(draws, work), axis=0) / draws
     return [mean, np.sqrt(square - mean**2), *_quantiles(results), probability]
 
 

@@ -1,7 +1,8 @@
 """Learning from a laboratory's own tests. Whatever is learnt is an ordinary `Model`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from pozzolan.exports import on_first_use
 from pozzolan.learning.calibration import calibrate
 from pozzolan.learning.description import Description, describe
 from pozzolan.learning.fitting import fit
@@ -30,10 +31,4 @@ __all__ = [
 if TYPE_CHECKING:
     from pozzolan.learning.training import train
 else:
-
-    def __getattr__(name: str) -> Any:
-        if name != "train":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from pozzolan.learning.training import train
-
-        return train
+    __getattr__, __dir__ = on_first_use(__name__, {"training": "train"})

@@ -88,7 +88,11 @@ def _as_float(name: str, item: Any) -> float:
             raise InputError(
                 f"'{name}' holds a number above 1.8e308, the largest that a float can."
             ) from None
-    cure = "Use pz.propagate for a distribution." if hasattr(item, "quantile") or hasattr(item, "median") else "Convert it first."
+    cure = (
+        "Use pz.propagate for a distribution."
+        if hasattr(item, "quantile") or hasattr(item, "median")
+        else "Convert it first."
+    )
     raise InputError(f"'{name}' must be real numbers, but holds {repr(item)[:40]}. {cure}")
 
 

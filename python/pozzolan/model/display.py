@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .stage import Quantity, Stage
+from .stage import Stage
 
 if TYPE_CHECKING:
     from .model import Model
@@ -16,13 +16,11 @@ _MOST_LINES = 24
 
 
 def describe(model: Model) -> str:
-    title = (
-        f"Model{f' {model.name}' * bool(model.name)}: {_label(model.output)} from {', '.join(model.inputs)}"
-    )
+    title = f"Model{f' {model.name}' * bool(model.name)}: {model.output.label} from {', '.join(model.inputs)}"
     lines = [title]
     for index, stage in enumerate(model.stages):
         if len(model.stages) > 1:
-            lines.append(f"stage {index + 1}: {stage.name or _label(stage.output)}")
+            lines.append(f"stage {index + 1}: {stage.name or stage.output.label}")
         for heading, entries in _sections(stage):
             wrapped = [
                 line
@@ -35,22 +33,18 @@ def describe(model: Model) -> str:
     return "\n".join(lines)
 
 
-def _label(quantity: Quantity) -> str:
-    return quantity.name + f" ({quantity.unit})" * bool(quantity.unit)
-
-
 def _sections(stage: Stage) -> Iterator[tuple[str, list[str]]]:
     yield "about", [stage.description]
     yield "formula", stage.formula.strip().splitlines()
     yield "parameters", [", ".join(f"{name}={value:.7g}" for name, value in stage.parameters.items())]
     limits = [
-        f"{each.range[0]:g} <= {_label(each)} <= {each.range[1]:g}" for each in stage.inputs if each.range
+        f"{each.range[0]:g} <= {each.label} <= {each.range[1]:g}" for each in stage.inputs if each.range
     ]
     limits += [*stage.conditions, *(f"abs({pole.divisor}) >= {pole.margin:g}" for pole in stage.poles)]
     floor, cap = stage.output.floor, stage.cap
     if floor is not None or cap is not None:
         above, below = "" if floor is None else f"{floor:g} < ", "" if cap is None else f" <= {cap:g}"
-        limits.append(above + _label(stage.output) + below)
+        limits.append(above + stage.output.label + below)
     yield "valid for", limits
     yield "cautions", [f"{caution.condition}: {caution.message}" for caution in stage.cautions]
     if error := stage.error:

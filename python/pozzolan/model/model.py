@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,15 +18,12 @@ from ..formula import Node
 from .arrays import Array, Rows, as_real, bind, column_names, thread_count
 from .bounds import Bounds
 from .chain import Chain
-from .check import Check, Findings, tell
+from .check import Check, Findings
 from .declare import declare_stage, follow, number
 from .lazy import is_lazy, map_lazily
-from .outside import Outside, report
+from .outside import Outside, causes, report
 from .program import compile_program
 from .stage import ModelError, Quantity, Stage
-
-if TYPE_CHECKING:
-    from scipy import LowLevelCallable
 
 T = TypeVar("T")
 _MOST_KEPT = 64
@@ -261,23 +258,15 @@ class Model(_core.Callable):
 
         return export(self, language, **options)
 
-    def low_level_callable(self) -> LowLevelCallable:
-        """Return the bare equation as `double f(int count, double* inputs, void* user_data)`, for scipy.
+    def low_level_callable(self) -> Any:
+        """Return the bare equation as a scipy.LowLevelCallable: `double f(int n, double* x, void* user_data)`.
 
         Its `function` is a ctypes function, which numba can call too, and `user_data` the pointer to pass
         it. Each keeps the model alive. A wrong count, or a null `user_data`, gives NaN.
         """
-        import ctypes
+        from .embedding import low_level_callable
 
-        from scipy import LowLevelCallable
-
-        address, data, code = self._program(False).body.row_kernel()
-        signature = ctypes.CFUNCTYPE(
-            ctypes.c_double, ctypes.c_int, ctypes.POINTER(ctypes.c_double), ctypes.c_void_p
-        )
-        function, user_data = signature(address), ctypes.c_void_p(data)
-        vars(function)["owner"] = vars(user_data)["owner"] = self, self._program(False), code
-        return LowLevelCallable(function, user_data)
+        return low_level_callable(self._program(False))
 
     # The core calls the next three.
 
@@ -320,18 +309,9 @@ class Model(_core.Callable):
     ) -> None:
         count, examples = found
         check = self.check(*np.array(list(examples.values())).T)
-        causes: dict[str, str] = {}
-        for (row, values), code in zip(examples.items(), np.atleast_1d(check.codes).tolist(), strict=True):
-            named = dict(zip(self._inputs, values, strict=True))
-            for finding in check.findings(code):
-                place = [f"row {row}"] * (len(shape) == 1)
-                place += [f"{name} = {value:.7g}" for name, value in named.items()][:13] * (
-                    not finding.subject
-                )
-                told = tell(finding, named.get(finding.subject)) + f" ({', '.join(place)})" * bool(place)
-                causes.setdefault(finding.text, told)
-        more = ["perhaps other causes in later rows"] * (count > len(examples))
-        report(self.name or "the model", count, math.prod(shape), [*causes.values(), *more], raises)
+        told = causes(check, self._inputs, examples, numbered=len(shape) == 1)
+        told += ["perhaps other causes in later rows"] * (count > len(examples))
+        report(self.name or "the model", count, math.prod(shape), told, raises)
 
     def _run(
         self,

@@ -2,9 +2,13 @@
 
 import math
 import numbers
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import OutsideError, OutsideWarning, PozzolanError, suggestion, warn
+from .check import Check, tell
+
+_MOST_VALUES = 16
 
 
 class Outside(NamedTuple):
@@ -30,6 +34,24 @@ _WORDS = {
     "raise": Outside(raises=True),
     "extrapolate": Outside(guarded=False, explain=False),
 }
+
+
+def causes(
+    check: Check, names: Sequence[str], examples: Mapping[int, Sequence[float]], numbered: bool
+) -> list[str]:
+    """Tell each cause that `check` found in `examples`, with the first row that has it."""
+    told: dict[str, str] = {}
+    for (row, values), code in zip(examples.items(), check.codes.reshape(-1).tolist(), strict=True):
+        named = dict(zip(names, values, strict=True))
+        for finding in check.findings(code):
+            if finding.text not in told:
+                place = [f"row {row}"] * numbered
+                if not finding.subject:
+                    place += [f"{name} = {value:.7g}" for name, value in named.items()][:_MOST_VALUES]
+                told[finding.text] = tell(
+                    finding, named.get(finding.subject)
+                ) + f" ({', '.join(place)})" * bool(place)
+    return list(told.values())
 
 
 def report(model: str, count: int, rows: int, causes: list[str], raises: bool) -> None:

@@ -20,6 +20,10 @@ class Quantity:
     #: Other headers that the quantity goes by in tables.
     aliases: tuple[str, ...] = ()
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
 
 @dataclass(frozen=True)
 class Pole:

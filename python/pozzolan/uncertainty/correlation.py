@@ -50,7 +50,7 @@ def _read_pairs(correlation: Any, laws: Mapping[str, Distribution]) -> dict[tupl
                 f"correlation names {name!r}, which is not an input with a distribution.{suggestion(str(name), laws)}"
             )
         pearson = as_value(f"the correlation of {a} and {b}", given)
-        if a == b or np.any(abs(pearson) > 1) or np.isnan(pearson).all():
+        if a == b or np.any(np.abs(pearson) > 1) or np.isnan(pearson).all():
             raise PozzolanError(
                 f"The correlation of {a} and {b} must be between -1 and 1, of two different inputs."
             )

@@ -204,13 +204,13 @@ class Tabulated(Distribution):
         return [*shapes, *([(end - shift) / scale for end in ends] or [-math.inf, math.inf])]
 
     def table(self, *arguments: float) -> Array:
-        return _standard_table(type(self), *arguments)
+        return _standard_table(self.standard_law, *arguments)
 
 
 @lru_cache(maxsize=64)
-def _standard_table(kind: type[Tabulated], *arguments: float) -> Array:
+def _standard_table(law: Callable[..., Inverse], *arguments: float) -> Array:
     *shapes, low, high = arguments
-    return continuous_table(kind.standard_law(*shapes).between(low, high))
+    return continuous_table(law(*shapes).between(low, high))
 
 
 class Gamma(Tabulated):
@@ -322,5 +322,5 @@ def scattered(values: Any, scatter: Any) -> Normal:
             raise PozzolanError(
                 f"A scatter is an sd such as 0.02, or a share such as '3%'; got {scatter!r}."
             ) from None
-        scatter = number / 100 * abs(centre) if "%" in scatter else number
+        scatter = number / 100 * np.abs(centre) if "%" in scatter else number
     return Normal(values, as_value("the scatter", scatter) * (centre != 0))

@@ -71,7 +71,7 @@ def _frozen(name: str, family: Any, args: Sequence[Any], keywords: dict[str, Any
     stats = sys.modules["scipy.stats"]
     names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = {"loc": 0.0, "scale": 1.0, **dict(zip(names, args, strict=False)), **keywords}
-    stock = getattr(stats, str(family.name), None)
+    stock: Any = getattr(stats, str(family.name), None)
     is_stock = type(stock) is type(family) and (stock.a, stock.b) == (family.a, family.b)
     law = _Scipy(
         stock if is_stock else family,
@@ -81,7 +81,7 @@ def _frozen(name: str, family: Any, args: Sequence[Any], keywords: dict[str, Any
     *shapes, _, scale = law.values
     law._refuse(scale <= 0, f"the scale must be above 0 (input '{name}')")
     if shapes:
-        known = ~np.isnan(sum(map(abs, shapes)))
+        known = ~np.isnan(np.broadcast_arrays(*shapes)).any(axis=0)
         law._refuse(
             np.isnan(family.support(*shapes)[0]) & known, f"scipy rejects the shapes (input '{name}')"
         )

@@ -112,7 +112,7 @@ class Distribution:
             | (((low == greatest) | (high == least)) > is_point)
         )
         cut._refuse(empty, "the truncation leaves nothing; move its ends to overlap the distribution")
-        if not cut.rows_shape and not math.isnan(sum(map(abs, cut.values))):
+        if not cut.rows_shape and not np.isnan(cut.values).any():
             cut._refuse(
                 math.isnan(cut.quantile(0.5)), "the truncation leaves a probability too small to hold"
             )
@@ -127,7 +127,7 @@ class Distribution:
         return self._evaluate(score, from_score=True)
 
     @property
-    def form(self) -> Hashable:
+    def form(self) -> tuple[object, ...]:
         """Equal for distributions that have the same graph."""
         return type(self), self.variant, self.is_truncated
 

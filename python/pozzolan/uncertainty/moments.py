@@ -5,6 +5,7 @@ followed towards the pole, or out along the tail. If it grows as the probability
 inputs must all be just so to reach the pole, its variance is infinite when 2α ≥ c.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
@@ -61,7 +62,7 @@ def _factors(node: Node) -> Sequence[Node]:
 def near_a_pole(graphs: Graphs, outcome: Outcome) -> list[Node]:
     """The condition that makes a row suspect, if any draw can meet it."""
     near = [drawn * median <= _NEAR * median * median for drawn, median in divisors(graphs, outcome)]
-    return [reduce(Node.__or__, near)] if near else []
+    return [reduce(operator.or_, near)] if near else []
 
 
 def heavy_dimensions(problem: Problem, slab: Slab) -> list[int]:
@@ -98,9 +99,8 @@ def lacks_moments(problem: Problem, suspects: Array) -> Array:
 
         with np.errstate(all="ignore"):
             growths = _growths(function, draws, moved_by, heavy_dimensions(problem, slab))
-            lacking[slab.places] = reduce(
-                np.logical_or, (2 * power >= 0.97 * count for power, count in growths), False
-            )
+            for power, count in growths:
+                lacking[slab.places] |= 2 * power >= 0.97 * count
     return lacking
 
 

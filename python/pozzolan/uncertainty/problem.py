@@ -79,8 +79,8 @@ class Problem:
         for name, entry in entries.items():
             if isinstance(entry, Distribution):
                 self._add_law(name, entry)
-            elif type(entry) is not float and type(entry) is not int and (law := from_scipy(name, entry)):
-                self._add_law(name, law)
+            elif type(entry) is not float and type(entry) is not int and (adapted := from_scipy(name, entry)):
+                self._add_law(name, adapted)
             elif name not in self.formulas:
                 self._add_constant(name, entry)
         if len(self.laws) > _core.MOST_DIMENSIONS:

@@ -183,7 +183,8 @@ class Propagation(Statistics):
         add(usable & ~undefined & np.isnan(results[MEAN]), "the mean and std do not exist")
         add(results[CONVERGED] == 0, "rtol was not met")
         for draws in np.unique(results[DRAWS][usable]).tolist():
-            text = f"no draw fell below, so the probability is under {min(3 / draws, 1):.2g} (upper bound; see reliability)"
+            bound = f"{min(3 / draws, 1):.2g} (upper bound; see reliability)"
+            text = f"no draw fell below, so the probability is under {bound}"
             add(usable & (results[PROBABILITY] == 0) & (results[DRAWS] == draws), text)
         return self._shaped(notes)
 
@@ -213,7 +214,7 @@ class Propagation(Statistics):
 
     def __repr__(self) -> str:
         output, draws = self.model.output, int(np.max(self.n, initial=0))
-        title = f"{output.name}{f' ({output.unit})' * bool(output.unit)}{f' by {self.model.name}' * bool(self.model.name)}"
+        title = output.label + f" by {self.model.name}" * bool(self.model.name)
         figures = Statistics.to_dict(self)
         if self.shape:
             shown = min(self._problem.rows, _ROWS_SHOWN)

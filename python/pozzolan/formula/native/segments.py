@@ -56,9 +56,13 @@ def interleaved(values: Sequence[Value], vectors: int) -> list[Value]:
     for value in values:
         for arg in value.args:
             if arg not in copies:
-                copies[arg] = [arg if arg.is_constant else Value(arg.op, number=arg.number, vector=k) for k in range(vectors)]
+                copies[arg] = [
+                    arg if arg.is_constant else Value(arg.op, number=arg.number, vector=k)
+                    for k in range(vectors)
+                ]
         copies[value] = [
-            Value(value.op, *(copies[arg][k] for arg in value.args), number=value.number, vector=k) for k in range(vectors)
+            Value(value.op, *(copies[arg][k] for arg in value.args), number=value.number, vector=k)
+            for k in range(vectors)
         ]
     return [copy for value in values for copy in copies[value]]
 
