@@ -164,8 +164,8 @@ def test_operon_in_ten_seconds(case):
             max_time=10,
             n_threads=2,
             random_state=seed,
-        ).fit(training.drop(columns="strength").to_numpy(), training["strength"].to_numpy())
-        return lambda testing: regressor.predict(testing.drop(columns="strength").to_numpy())
+        ).fit(training.drop(columns="strength").to_numpy(copy=True), training["strength"].to_numpy(copy=True))
+        return lambda testing: regressor.predict(testing.drop(columns="strength").to_numpy(copy=True))
 
     error, _ = accuracy("Operon", case, learn)
     assert all(accuracy(method, case, ours(method, seconds=1))[0] < error for method in ("gep", "mep"))

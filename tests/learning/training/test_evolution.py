@@ -24,9 +24,11 @@ def plain_nodes(node):
 
 
 def test_an_exact_law_is_found_with_its_inner_constant_and_nothing_else(method):
-    model = pz.train(method, {"x": X, "y": 3 + 20 / (X + 2.5)}, "y", **SHORT | {"restarts": 6})
+    # One search in about twenty settles on an approximation, and which one depends on the processor.
+    models = [pz.train(method, {"x": X, "y": 3 + 20 / (X + 2.5)}, "y", folds=0, seed=seed) for seed in (0, 1)]
+    model = min(models, key=lambda model: plain_nodes(root(model)))
     assert_allclose(model(x=[0.5, 50], outside="extrapolate"), [3 + 20 / 3, 3 + 20 / 52.5], rtol=1e-5)
-    assert plain_nodes(root(model)) <= 9
+    assert plain_nodes(root(model)) == 7
 
 
 @pytest.mark.parametrize("limit", [5, 14, 30])

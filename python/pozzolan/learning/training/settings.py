@@ -174,8 +174,8 @@ def checked(name: str, value: Any) -> Any:
     if name in _RANGES:
         low, high = _RANGES[name]
         whole = isinstance(low, int)
-        kind: type = numbers.Integral if whole else numbers.Real
-        if isinstance(value, kind) and not is_flag and low <= value <= high:
+        is_number = not is_flag and isinstance(value, numbers.Integral if whole else numbers.Real)
+        if is_number and low <= value <= high:
             return type(low)(value)
         wanted = f"a {'whole ' * whole}number from {low:,} to {high:,}"
     elif name in _CHOICES:
