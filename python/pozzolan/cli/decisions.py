@@ -202,9 +202,7 @@ def optimize(
         for name in ("objective", "at_least", "confidence", "fractile", "prediction")
     }
     siblings = {f"confidence_by_{name}": value for name, value in best.siblings.items()}
-    _deliver(best, _one_row(best.mix | figures | siblings | {"active": "; ".join(best.active)}), output, None)
-    if plot:
-        draw(best.propagate(keep=True), plot)
+    _deliver(best, _one_row(best.mix | figures | siblings | {"active": "; ".join(best.active)}), output, plot)
 
 
 def sweep(
