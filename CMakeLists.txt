@@ -20,7 +20,8 @@ endif()
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp PATH_SUFFIXES pythran NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 set(GENERATED_DIR ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(GENERATED instructions.inc calls.inc fused_kernels.inc fused_code.inc sobol_directions.inc)
+set(GENERATED instructions.inc calls.inc fused_kernels.inc fused_code.inc on_numbers.inc normal_quantiles.inc
+              sobol_directions.inc)
 list(TRANSFORM GENERATED PREPEND ${GENERATED_DIR}/)
 file(GLOB GENERATOR_INPUTS CONFIGURE_DEPENDS
      python/pozzolan/formula/*.py python/pozzolan/model/*.py python/pozzolan/catalogue/*.json)
@@ -41,6 +42,7 @@ add_dependencies(settings generated)
 
 set(PORTABLE_SOURCES
     cpp/simd/isa.cpp
+    cpp/simd/normal_quantiles.cpp
     cpp/engine/evaluate.cpp
     cpp/engine/native.cpp
     cpp/engine/pool.cpp

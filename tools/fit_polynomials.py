@@ -27,7 +27,6 @@ FITS = {
     "Expm1": ("the same, closer", lambda r: (mp.expm1(r) - r) / r**2, (-HALF_LN2, HALF_LN2), 12),
     "Exp2": ("(2^r - 1) / r", lambda r: (2**r - 1) / r, (-0.5001, 0.5), 11),
     "Log": ("(2 atanh s - 2s) / s³, in s²", of_square(lambda s: 2 * (mp.atanh(s) - s) / s**3), (0, 0.04), 8),
-    "RoughLog": ("2 atanh(s) / s, in s²", of_square(lambda s: 2 * mp.atanh(s) / s), (0, 0.04), 5),
     "LongLog": (
         "(2 atanh s - 2s - 2s³/3) / s⁵, in s²",
         of_square(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5),

@@ -3,6 +3,7 @@
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import NormalDist
 from types import ModuleType
 
 import numpy as np
@@ -37,14 +38,24 @@ def cases(calls: bool) -> str:
         read = {
             k: f"{'SLOT' if place == 'v' else 'SCALAR'}({k})" for k, place in enumerate(form) if place != "a"
         }
+        if op in TABLE_OPERATIONS:
+            read[1] = "TABLE(1)"
         if calls:
-            body = f"{'READ_TABLE' if op in TABLE_OPERATIONS else 'CALL'}({op}, {', '.join(read.values())});"
+            body = f"CALL({op}, {', '.join(read.values())});"
         else:
             operands = [f"x{k}.at<1>(i * kLanes)" if k in read else "held[i]" for k in range(len(form))]
             body = "".join(f"const auto x{k} = {source}; " for k, source in read.items())
             body += f"HOLD({function(op)}({', '.join(operands)}));"
         lines.append(f"case {opcode}: {{ {body} break; }}")
     return "\n".join(lines)
+
+
+def cases_on_numbers() -> str:
+    return "\n".join(
+        f"case {opcode}: return ON_NUMBERS({op}({', '.join(f'x[{k}]' for k in range(len(form)))}));"
+        for opcode, (op, form) in enumerate(INSTRUCTIONS)
+        if OPERATIONS[op].is_call and op not in TABLE_OPERATIONS
+    )
 
 
 def catalogue_tapes() -> list[Tape]:
@@ -115,6 +126,19 @@ def sobol_directions() -> str:
     return ",\n".join(rows)
 
 
+def normal_quantiles() -> str:
+    """Fit a cubic to each 64th of an octave of probability, from 2^-54 to 1/2, at Chebyshev's points."""
+    points = (1 - np.cos(np.pi * (np.arange(4) + 0.5) / 4)) / 2
+    solve, quantile = np.linalg.inv(np.vander(points, increasing=True)), np.vectorize(NormalDist().inv_cdf)
+    rows = []
+    for width in 2.0 ** np.arange(-60, -7):
+        for cell in range(64, 128):
+            start = quantile(cell * width)
+            rise = solve @ (quantile((cell + points) * width) - start) / width ** np.arange(4)
+            rows.append(", ".join(float(c).hex() for c in (start + rise[0], *rise[1:])))
+    return ",\n".join([*rows, "0, 0, 0, 0"])
+
+
 def braces(items) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
 
@@ -127,6 +151,8 @@ def main(folder: Path) -> None:
         "calls.inc": cases(calls=True),
         "fused_kernels.inc": fused_kernels(tapes),
         "fused_code.inc": fused_code(tapes),
+        "on_numbers.inc": cases_on_numbers(),
+        "normal_quantiles.inc": normal_quantiles(),
         "sobol_directions.inc": sobol_directions(),
     }.items():
         file, text = folder / name, f"// Written by tools/generate.py.\n{text}\n"

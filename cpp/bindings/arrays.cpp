@@ -12,19 +12,44 @@ namespace {
 constexpr double kWorthReleasing = 20'000;
 constexpr npy_intp kConvertedRows = 1024;
 
-bool is_plain(PyArrayObject* array, npy_intp size) {
-  return PyArray_TYPE(array) == NPY_DOUBLE && PyArray_ISCARRAY_RO(array) && PyArray_SIZE(array) == size;
+/// An array as a Column, if it is one: native floats or doubles, evenly spaced, one for each of `size` rows.
+std::optional<Column> as_column(PyArrayObject* array, npy_intp size) {
+  const int type = PyArray_TYPE(array);
+  const bool even = PyArray_IS_C_CONTIGUOUS(array) || PyArray_NDIM(array) == 1;
+  if (!even || (type != NPY_DOUBLE && type != NPY_FLOAT) || !PyArray_ISBEHAVED_RO(array) ||
+      PyArray_SIZE(array) != size)
+    return {};
+  const npy_intp stride =
+      PyArray_IS_C_CONTIGUOUS(array) ? 1 : PyArray_STRIDE(array, 0) / PyArray_ITEMSIZE(array);
+  if (stride == 0) return {};  // the program does not take it for a constant
+  return Column{PyArray_DATA(array), stride, type == NPY_FLOAT};
 }
 
-/// Whether the engine can work on the arrays where they lie.
-bool is_direct(const ArrayCall& call, npy_intp size) {
-  for (PyArrayObject* output : call.outputs) {
-    if (!is_plain(output, size)) return false;
-    for (const Input& input : call.inputs) {
-      if (input.array == nullptr) continue;
-      const std::ptrdiff_t apart = std::abs(PyArray_BYTES(input.array) - PyArray_BYTES(output));
-      if (!is_plain(input.array, size) || (apart > 0 && apart < PyArray_NBYTES(output))) return false;
-    }
+/// Whether writing `output` could change a row of `input` that is yet to be read.
+bool overtakes(const Column& output, const Column& input, npy_intp size) {
+  if (output.data == input.data && output.stride == input.stride && output.single == input.single)
+    return false;
+  const auto extent = [size](const Column& column) {
+    const std::intptr_t first = reinterpret_cast<std::intptr_t>(column.data), width = column.single ? 4 : 8;
+    const std::intptr_t last = first + (size - 1) * column.stride * width;
+    return std::pair(std::min(first, last), std::max(first, last) + width);
+  };
+  return extent(output).first < extent(input).second && extent(input).first < extent(output).second;
+}
+
+/// Describes the arrays as the engine takes them where they lie. False if it cannot.
+bool describe(const ArrayCall& call, npy_intp size, Column* inputs, Column* outputs) {
+  for (std::size_t k = 0; k < call.inputs.size(); ++k) {
+    const auto column = call.inputs[k].array ? as_column(call.inputs[k].array, size) : inputs[k];
+    if (!column) return false;
+    inputs[k] = *column;
+  }
+  for (PyArrayObject* array : call.outputs) {
+    const std::optional<Column> output = as_column(array, size);
+    const auto is_overtaken = [&](const Column& input) { return overtakes(*output, input, size); };
+    if (!output || output->stride != 1 || std::any_of(inputs, inputs + call.inputs.size(), is_overtaken))
+      return false;
+    *outputs++ = *output;
   }
   return call.mask == nullptr;
 }
@@ -95,24 +120,23 @@ py::object evaluate_arrays(const ArrayCall& call) {
   if (size == 0) return py::none();
   warm(call.program.body, static_cast<double>(size));
   const std::size_t count = call.inputs.size();
-  SmallBuffer<Column, 32> columns(count);
-  for (std::size_t k = 0; k < count; ++k) {
-    const Input& input = call.inputs[k];
-    columns[k] = {input.array ? static_cast<const double*>(PyArray_DATA(input.array)) : &input.number,
-                  !input.array};
-  }
-  Evaluation evaluation(call.program, columns.data(), call.tables, call.fill, call.explain);
-  const bool direct = is_direct(call, size);
-  const double nanoseconds =
-      (call.program.body.nanoseconds() + (direct ? 0 : 0.3 * count)) * static_cast<double>(size);
+  SmallBuffer<Column, 32> inputs(count), outputs(call.outputs.size());
+  const auto reset = [&](Column* columns) {
+    for (std::size_t k = 0; k < count; ++k)
+      columns[k] = {&call.inputs[k].number, call.inputs[k].array ? 1 : 0};
+  };
+  reset(inputs.data());
+  Evaluation evaluation(call.program, inputs.data(), call.tables, call.fill, call.explain);
+  const bool in_place = describe(call, size, inputs.data(), outputs.data());
+  const auto converted = std::count_if(&inputs[0], &inputs[count], [&](Column each) {
+    return each.stride != 0 && !(in_place && each.is_plain());
+  });
+  const double nanoseconds = (call.program.body.nanoseconds() + 0.15 * converted) * static_cast<double>(size);
   const RowSplit split(size, 128, nanoseconds, interruptible_crew(call.threads));
 
-  if (direct) {
-    SmallBuffer<double*, 32> outputs(call.outputs.size());
-    std::ranges::transform(call.outputs, outputs.data(),
-                           [](auto* array) { return static_cast<double*>(PyArray_DATA(array)); });
+  if (in_place) {
     run(split, nanoseconds, [&](std::size_t begin, std::size_t end, const Worker&) {
-      evaluation.run(columns.data(), call.check_only ? nullptr : outputs.data(), begin, end);
+      evaluation.run(inputs.data(), call.check_only ? nullptr : outputs.data(), begin, end);
     });
   } else {
     std::vector<Blocks> blocks;
@@ -120,18 +144,17 @@ py::object evaluate_arrays(const ArrayCall& call) {
     blocks.emplace_back(call);
     while (std::ssize(blocks) < split.crew.threads) blocks.push_back(blocks.front());
     run(split, nanoseconds, [&](std::size_t begin, std::size_t end, const Worker& worker) {
-      SmallBuffer<Column, 32> block(count);
+      SmallBuffer<Column, 32> from(count), to(call.outputs.size());
       double masked[kConvertedRows];
-      blocks[worker.index].for_each(begin, end, [&](double** outputs, npy_intp first_row, npy_intp rows) {
-        double** array = outputs + call.outputs.size();
-        for (std::size_t k = 0; k < count; ++k)
-          block[k] = columns[k].constant ? columns[k] : Column{*array++, false};
+      blocks[worker.index].for_each(begin, end, [&](double** block, npy_intp first_row, npy_intp rows) {
+        reset(from.data());
+        for (std::size_t k = 0; k < call.outputs.size(); ++k) to[k] = {*block++};
+        for (std::size_t k = 0; k < count; ++k) from[k] = call.inputs[k].array ? Column{*block++} : from[k];
         if (call.mask) {
-          for (npy_intp i = 0; i < rows; ++i)
-            masked[i] = (*array)[i] != 0 ? NAN : block[0].data[block[0].constant ? 0 : i];
-          block[0] = {masked, false};
+          for (npy_intp i = 0; i < rows; ++i) masked[i] = (*block)[i] != 0 ? NAN : from[0][i];
+          from[0] = {masked};
         }
-        evaluation.run(block.data(), call.check_only ? nullptr : outputs, 0, rows, first_row);
+        evaluation.run(from.data(), call.check_only ? nullptr : to.data(), 0, rows, first_row);
       });
     });
   }

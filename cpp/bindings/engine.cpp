@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "bindings/arrays.hpp"
 
 namespace pozzolan {
@@ -24,15 +26,15 @@ py::object evaluate(const Program& program, const py::list& values, const std::v
       {program, inputs, outputs, as_array(mask), fill, explain, check_only, threads, data_of(tables).data()});
 }
 
-std::unique_ptr<Native> translate(const Tape& tape, const std::string& target) {
+/// Calls a function of formula/native on the tape's code, its columns and `more`.
+std::unique_ptr<Native> translate(const char* function, const Tape& tape, auto... more) {
   py::list code;
   for (const Instruction& step : tape.code()) {
     for (int number : {step.opcode, step.target}) code.append(number);
     for (int number : step.operand) code.append(number);
   }
   const py::object translation =
-      py::module_::import("pozzolan.formula.native")
-          .attr("translate")(py::tuple(code), tape.columns(), tape.outputs(), target);
+      py::module_::import("pozzolan.formula.native").attr(function)(py::tuple(code), tape.columns(), more...);
   if (translation.is_none()) return nullptr;
   return Native::load(translation.attr("code").cast<std::string>(),
                       translation.attr("pieces").cast<std::vector<int>>());
@@ -42,7 +44,13 @@ std::unique_ptr<Native> translate(const Tape& tape, const std::string& target) {
 py::tuple row_kernel(const Tape& tape) {
   auto [function, data] = tape.row_kernel();
   py::object owner = py::none();
-  if (auto native = active_isa == Isa::baseline ? nullptr : translate(tape, "row")) {
+  std::vector<std::uintptr_t> addresses;
+  for (const Instruction& step : tape.code()) {
+    addresses.push_back(reinterpret_cast<std::uintptr_t>(POZZOLAN_ACTIVE(on_numbers)(step.opcode)));
+  }
+  const bool best_as_it_is =
+      active_isa == Isa::baseline || (tape.is_fused() && std::ranges::any_of(addresses, std::identity()));
+  if (auto native = best_as_it_is ? nullptr : translate("translate_row", tape, addresses)) {
     function = native->as_row_kernel(), data = tape.scalars().data();
     owner = py::cast(std::move(native));
   }
@@ -54,7 +62,8 @@ py::tuple row_kernel(const Tape& tape) {
 
 void warm(const Tape& tape, double rows) {
   const Isa isa = active_isa;
-  if (tape.becomes_busy(rows)) tape.adopt(translate(tape, active_isa_name()), isa);
+  if (tape.becomes_busy(rows))
+    tape.adopt(translate("translate", tape, tape.outputs(), active_isa_name()), isa);
 }
 
 void register_engine(py::module_& core) {

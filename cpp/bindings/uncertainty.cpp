@@ -14,13 +14,13 @@ class Parameters {
       throw std::invalid_argument("Wrong number of parameters.");
     for (py::handle value : values) {
       if (PyFloat_Check(value.ptr())) {
-        columns_.push_back({&(numbers_[columns_.size()] = PyFloat_AS_DOUBLE(value.ptr())), true});
+        columns_.push_back({&(numbers_[columns_.size()] = PyFloat_AS_DOUBLE(value.ptr())), 0});
         continue;
       }
       const Doubles& array = arrays_.emplace_back(value.cast<Doubles>());
       if (std::cmp_not_equal(array.size(), rows))
         throw std::invalid_argument("A parameter has the wrong size.");
-      columns_.push_back({array.data(), false});
+      columns_.push_back({array.data()});
     }
   }
   std::span<const Column> columns() const { return columns_; }

@@ -4,6 +4,14 @@
 namespace pozzolan::POZZOLAN_ISA {
 namespace {
 
+struct Table {
+  const double* numbers;
+  template <int N>
+  POZZOLAN_INLINE const double* at(std::size_t) const {
+    return numbers;
+  }
+};
+
 template <class Function, class... Operands>
 [[gnu::noinline]] void over_rows(Function function, double* result, std::size_t rows, Operands... operands) {
   constexpr int N = 4;
@@ -16,14 +24,25 @@ template <class Function, class... Operands>
 }  // namespace
 
 void call(const Instruction& step, double* const* slots, const Frame& frame, std::size_t rows) {
+#define TABLE(k) Table{frame.tables[static_cast<int>(SCALAR(k).value)]}
 #define CALL(function, ...)                                                                              \
   over_rows([](auto... x) __attribute__((always_inline)) { return function(x...); }, slots[step.target], \
             rows, __VA_ARGS__)
-#define READ_TABLE(function, argument, number) \
-  CALL(copy, argument), function(frame.tables[static_cast<int>(number.value)], slots[step.target], rows)
   switch (step.opcode) {
 #include "calls.inc"
   }
+}
+
+OnNumbers* on_numbers(int opcode) {
+#define ON_NUMBERS(expression)          \
+  [](double x0, double x1, double x2) { \
+    const Real<1> x[] = {x0, x1, x2};   \
+    return expression.v[0].first();     \
+  }
+  switch (opcode) {
+#include "on_numbers.inc"
+  }
+  return nullptr;
 }
 
 }  // namespace pozzolan::POZZOLAN_ISA

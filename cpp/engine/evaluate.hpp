@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/pool.hpp"
+#include "engine/rows.hpp"
 #include "engine/tape.hpp"
 
 namespace pozzolan {
@@ -19,25 +20,19 @@ struct Program {
   bool guarded;
 };
 
-/// One value a row; or, if `constant`, one for all rows.
-struct Column {
-  const double* data;
-  bool constant;
-};
-
 /// One call of a Program. Threads may evaluate different rows of it at once.
 class Evaluation {
  public:
   static constexpr std::size_t kMostExamples = 64;
 
-  /// Only the constant ones of `inputs` are read here. Rows outside validity get `fill`, and the inputs of
-  /// the first few are kept if `explain` is set.
+  /// Only those of `inputs` with a stride of 0 are read here. Rows outside validity get `fill`, and the
+  /// inputs of the first few are kept if `explain` is set.
   Evaluation(const Program& program, const Column* inputs, const double* const* tables, double fill,
              bool explain);
 
   /// Evaluates rows `begin` to `end`, whose numbers in the whole call are `offset` more. An output may be an
   /// input, but must not overlap one otherwise; with no `outputs`, the rows are only checked.
-  void run(const Column* inputs, double* const* outputs, std::size_t begin, std::size_t end,
+  void run(const Column* inputs, const Column* outputs, std::size_t begin, std::size_t end,
            std::size_t offset = 0);
 
   std::size_t outside() const { return outside_; }
@@ -45,13 +40,14 @@ class Evaluation {
   const std::map<std::size_t, std::vector<double>>& examples() const { return examples_; }
 
  private:
-  void keep_examples(const Frame& frame, std::size_t rows, std::size_t first_row);
+  void keep_examples(const Column* inputs, const double* results, std::size_t begin, std::size_t end,
+                     std::size_t offset);
 
   const Program& program_;
   const double* const* tables_;
   std::vector<double> scalars_;
   double fill_;
-  bool explain_;
+  bool explain_, judged_;
   std::atomic<std::size_t> outside_{0}, last_example_{SIZE_MAX};
   std::mutex mutex_;
   std::map<std::size_t, std::vector<double>> examples_;

@@ -38,14 +38,18 @@ using Kernel = bool(const Code& code, const Frame& frame, std::size_t rows);
 /// One row of a tape with one output, in the form that scipy calls. NaN if `count` or `data` is wrong.
 using RowKernel = double(int count, const double* inputs, const void* data);
 
+/// A long function of up to three numbers.
+using OnNumbers = double(double, double, double);
+
 struct Fused {
   Kernel* rows;
   RowKernel* row;  ///< Its data is the tape's scalars.
 };
 
-// fused() numbers the kernels as fused_code.inc does. call() runs one instruction that is a long function.
+// fused() numbers the kernels as fused_code.inc does. call() runs one instruction that is a long function,
+// and on_numbers() gives that function for one row, or null if it needs a table.
 POZZOLAN_PER_ISA(Kernel interpret; const Fused& fused(int index); std::size_t lanes();
-                 void call(const Instruction& step, double* const* slots, const Frame& frame,
-                           std::size_t rows);)
+                 OnNumbers * on_numbers(int opcode); void call(const Instruction& step, double* const* slots,
+                                                               const Frame& frame, std::size_t rows);)
 
 }  // namespace pozzolan

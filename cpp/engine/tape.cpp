@@ -34,7 +34,7 @@ Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& con
     code_.push_back({code[i], code[i + 1], {code[i + 2], code[i + 3], code[i + 4], code[i + 5]}});
   }
   scalars_.insert(scalars_.end(), constants.begin(), constants.end());
-  scalars_.reserve(1);  // a RowKernel takes null data for a mistake
+  scalars_.push_back(0);  // never empty: a RowKernel takes null data for a mistake
   for (int index = 0; fuse && outputs == 1 && index < std::ssize(kFusedCode); ++index) {
     if (kFusedCode[index].columns == columns && std::ranges::equal(kFusedCode[index].code, code_))
       fused_ = index;

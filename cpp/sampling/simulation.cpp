@@ -51,9 +51,8 @@ class RowScalars {
   void compute(std::size_t first, std::size_t count) {
     const std::size_t rows = rounded_up(count, kRowMultiple);
     for (std::size_t k = 0; k < parameters_.size(); ++k) {
-      const auto [data, constant] = parameters_[k];
-      for (std::size_t i = 0; i < rows; ++i)
-        inputs_[k][i] = data[constant ? 0 : first + std::min(i, count - 1)];
+      POZZOLAN_ACTIVE(read)(parameters_[k], first, count, inputs_[k]);
+      std::fill(inputs_[k] + count, inputs_[k] + rows, inputs_[k][count - 1]);
     }
     tape_.run({inputs_.data(), outputs_.data(), tape_.scalars().data(), tables_}, rows);
   }

@@ -1,7 +1,12 @@
 // The standard normal distribution, to 1e-9 of each value, however far out in the tail.
 #pragma once
 
+#include "simd/cubics.hpp"
 #include "simd/exponential.hpp"
+
+namespace pozzolan {
+extern const double kNormalQuantiles[];
+}
 
 namespace pozzolan::POZZOLAN_ISA {
 
@@ -37,12 +42,13 @@ POZZOLAN_INLINE Real<N> normal_stretch(Real<N> w) {
   return near;
 }
 
+/// The quantile at p, to 1e-9, for p from 2^-54 to 1 − 2^-53. It is the hottest function of Monte Carlo.
 template <int N>
 POZZOLAN_INLINE Real<N> normal_quantile(Real<N> p) {
-  const auto [mantissa, e] = split(p * fnma(p, 4.0, 4.0));
-  const Real<N> s = (1.0 - mantissa) / (mantissa + 1.0);
-  const Real<N> w = fms(s, polynomial(s * s, coefficients::kRoughLog), e * std::numbers::ln2);
-  return fms(p, 2.0, 1.0) * normal_stretch(w);
+  // A cell of the table is a 64th of an octave of the smaller tail: its exponent and six more bits.
+  const Real<N> smaller = at_most(p, 1.0 - p), tail = where(smaller > 0x1p-54, smaller, 0x1p-54);
+  const Real<N> cell = add_bits(shift_right(tail, 46), from_bits(-std::uint64_t{(1023 - 54) * 64}));
+  return cubic(kNormalQuantiles, cell, tail - (tail & Real<N>(from_bits(~0ull << 46)))) ^ sign_bit(0.5 - p);
 }
 
 }  // namespace pozzolan::POZZOLAN_ISA

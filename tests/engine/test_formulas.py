@@ -94,7 +94,7 @@ def test_a_fused_kernel_has_the_bits_of_the_interpreter(isa, name, guarded):
         assert_same_bits(fused, run(tape, columns, native)[0][0])
 
 
-@given(formulas.trees(functions=["abs", "sqrt"], exponents=[2, 3, -1, 0.5]))
+@given(formulas.trees())
 def test_the_low_level_callable_has_the_bits_of_the_model(isa, tree):
     model = model_of(tree)
     callable = model.low_level_callable()

@@ -38,9 +38,9 @@ std::vector<double> evaluate() {
   const Program program{read_tape(), std::nullopt, false};
   std::vector<std::vector<double>> inputs(program.body.columns());
   std::vector<Column> columns;
-  for (auto& input : inputs) columns.push_back({(input = read_list()).data(), false});
+  for (auto& input : inputs) columns.push_back({(input = read_list()).data()});
   std::vector<double> results(inputs[0].size());
-  double* const output = results.data();
+  const Column output(results.data());
   Evaluation(program, columns.data(), nullptr, 0, false).run(columns.data(), &output, 0, results.size());
   return results;
 }
@@ -51,7 +51,7 @@ std::vector<double> simulate() {
                         read_list()};
   const std::vector<double> numbers = read_list(), table = read_list();
   std::vector<Column> parameters;
-  for (const double& number : numbers) parameters.push_back({&number, true});
+  for (const double& number : numbers) parameters.push_back({&number, 0});
   const double* const tables = table.data();
   Run run(simulation, request, parameters, &tables);
   std::vector<double> results(run.fields());

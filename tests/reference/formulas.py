@@ -13,7 +13,7 @@ COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": oper
 EXPONENTS = (2, 3, 5, 8, -1, -2, 0.5, -0.5, 1.5, 0.25, 0.37, -1.21, 3.3, 4.7, 11)
 
 
-def trees(functions=UNARY, exponents=EXPONENTS, most_leaves=12):
+def trees(most_leaves=12):
     def grow(part):
         comparison = st.tuples(st.sampled_from(list(COMPARISONS)), part, part)
         condition = st.one_of(
@@ -25,8 +25,8 @@ def trees(functions=UNARY, exponents=EXPONENTS, most_leaves=12):
         return st.one_of(
             arithmetic,
             arithmetic.map(tuple),  # twice as likely
-            st.tuples(st.sampled_from([*functions, "neg"]), part),
-            st.tuples(st.just("**"), part, st.sampled_from(exponents)),
+            st.tuples(st.sampled_from([*UNARY, "neg"]), part),
+            st.tuples(st.just("**"), part, st.sampled_from(EXPONENTS)),
             st.tuples(st.sampled_from(["**", "min", "max"]), part, part),
             st.tuples(st.just("where"), condition, part, part),
         )

@@ -57,7 +57,7 @@ def _slope(node: Node, *slopes: Node) -> Node:
         case "div":
             return _times(_minus(da, _times(node, db)), 1 / b)
         case "pow":
-            return _plus(_base_slope(a, b, da), _times(where(_is_zero(node), 0, node * apply("log", a)), db))
+            return _plus(_base_slope(a, b, da), _steep(where(_is_zero(node), 0, node * apply("log", a)), db))
         case "where":
             return where(a, slopes[1], db)
         case "min":
@@ -80,7 +80,7 @@ def _base_slope(base: Node, exponent: Node, slope: Node) -> Node:
 
 
 def _steep(factor: Node, slope: Node) -> Node:
-    """Chain a factor that is infinite at zero: an argument that does not move still gives no slope."""
+    """Chain a factor that may be infinite or undefined: an argument that does not move still gives no slope."""
     return _times(factor, slope) if slope.op == "const" else where(_is_zero(slope), 0, factor * slope)
 
 

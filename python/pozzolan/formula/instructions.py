@@ -38,12 +38,13 @@ OPERATIONS = {
     "binary_exponent": _call(1, cost=4),
     **dict.fromkeys(("exp", "log", "log10", "log_mantissa", "cbrt", "sin", "cos"), _call(1, cost=24)),
     **dict.fromkeys(("tan", "atan", "tanh", "expm1"), _call(1, cost=32)),
-    **dict.fromkeys(("normal_quantile", "normal_stretch", "normal_tail"), _call(1, cost=40)),
+    **dict.fromkeys(("normal_stretch", "normal_tail"), _call(1, cost=24)),
+    "normal_quantile": _call(1, cost=20),
     "exp2_sum": _call(2, cost=18),
     "exp_scaled": _call(3, cost=28, scalars=2),
     "pow": _call(2, cost=90),
     # These read the table that their last operand numbers.
-    "interpolate": _call(2, cost=40, scalars=1),
+    "interpolate": _call(2, cost=24, scalars=1),
     "look_up": _call(2, cost=60, scalars=1),
 }
 TABLE_OPERATIONS = ("interpolate", "look_up")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -22,10 +23,11 @@ def column_names(table: Any) -> Collection[Any] | None:
         return table.keys()
     if isinstance(table, np.ndarray | np.void):
         return table.dtype.names
-    if getattr(table, "ndim", 2) != 2:
-        return None
-    names = getattr(table, "column_names", None) or getattr(table, "columns", None)
-    return None if names is None else list(names)
+    # Ask the class: pandas is slow to find that an instance lacks an attribute.
+    kind = type(table)
+    if hasattr(kind, "column_names"):
+        return list(table.column_names)
+    return table.columns if hasattr(kind, "columns") and getattr(table, "ndim", 2) == 2 else None
 
 
 def bind(names: Sequence[str], args: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,7 +37,11 @@ def bind(names: Sequence[str], args: Sequence[Any], keywords: Mapping[str, Any])
         columns = args[0].index if args[0].index.inferred_type == "string" else None  # one row of a frame
     if columns is not None:
         given = {name: args[0][name] for name in names if name in columns and name not in keywords}
-        if twice := [name for name, column in given.items() if column_names(column) is not None]:
+        if twice := [
+            name
+            for name, column in given.items()
+            if getattr(column, "ndim", 1) == 2 and hasattr(column, "columns")
+        ]:
             raise InputError(f"The table has more than one column '{twice[0]}'. Keep one.")
     elif len(args) > len(names):
         raise InputError(f"The model takes {len(names)} inputs ({', '.join(names)}), but got {len(args)}.")
@@ -63,7 +69,7 @@ def as_real(name: str, value: Any) -> float | Array:
     if type(value) is float:
         return value
     try:
-        array = np.asarray(value)
+        array = value.to_numpy() if _is_series(value) else np.asarray(value)
     except ValueError:
         raise InputError(
             f"'{name}' has rows of different lengths. Give a number or a regular array."
@@ -109,7 +115,11 @@ def shared_index(values: Mapping[str, Any]) -> Any:
     """Return the index of the pandas Series among `values`, if there are any."""
     indexes = [(name, value.index) for name, value in values.items() if _is_series(value)]
     for name, index in indexes[1:]:
-        if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
+        if (
+            not index.is_(indexes[0][1])
+            and len(index) == len(indexes[0][1])
+            and not index.equals(indexes[0][1])
+        ):
             raise PozzolanError(
                 f"'{indexes[0][0]}' and '{name}' have different indexes. Align them, or pass .to_numpy() to "
                 "pair their rows by position."
@@ -149,7 +159,7 @@ class Rows:
     def constants(self) -> tuple[bool, ...] | None:
         """Tell which inputs are the same in all rows, if there are enough rows for that to matter."""
         mixed = 0 < len(self.arrays) < len(self.values) and self.mask is None
-        if not mixed or np.prod(self.shape) < _core.WORTH_HOISTING:
+        if not mixed or math.prod(self.shape) < _core.WORTH_HOISTING:
             return None
         return tuple(name not in self.arrays for name in self.values)
 

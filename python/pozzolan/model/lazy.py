@@ -1,5 +1,6 @@
 """Dask collections through a model, a block at a time and only when computed."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from ..errors import InputError
 
 
 def is_lazy(value: Any) -> bool:
-    return hasattr(type(value), "__dask_graph__")
+    return "dask" in sys.modules and hasattr(type(value), "__dask_graph__")
 
 
 def map_lazily(

@@ -172,6 +172,8 @@ class Model(_core.Callable):
 
     def predict(self, X: Any, **options: Any) -> Any:
         """Evaluate an (n, k) array whose columns are the inputs in order, or a table by its column names."""
+        if type(X) is np.ndarray and X.shape[1:] == (len(self._inputs),):
+            return self(*[X[:, k] for k in range(X.shape[1])], **options)
         names = column_names(X)
         if names is not None and any(isinstance(name, str) for name in names):
             return self(X, **options)

@@ -1,4 +1,4 @@
-"""Tables of inverse distribution functions, laid out for `interpolate` and `look_up` in cpp/simd/ops.hpp."""
+"""Tables of inverse distribution functions, laid out for `interpolate` and `look_up` in cpp/simd."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

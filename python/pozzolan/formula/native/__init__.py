@@ -7,18 +7,19 @@ is not translated the interpreter runs it.
 segments.py finds the runs, registers.py places their values, and x86.py has iced-x86 encode them.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..instructions import OPERATIONS
 from ..tape import decode
 from .registers import TooManyValuesError
-from .segments import segments
+from .segments import segments, whole
 from .x86 import Avx2, Avx512, OneRow
 
 #: Past this, translating takes too long, and the code would not stay in the processor's cache.
 _MOST_INSTRUCTIONS = 2000
-_MACHINES = {"avx2": Avx2, "avx512": Avx512, "row": OneRow}
+_MACHINES = {"avx2": Avx2, "avx512": Avx512}
 
 
 class Translation(NamedTuple):
@@ -30,21 +31,27 @@ class Translation(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def translate(code: tuple[int, ...], columns: int, outputs: int, target: str) -> Translation | None:
-    """Translate a tape's code for "avx2", "avx512" or, as a RowKernel, "row". None if it cannot be done."""
+def translate(code: tuple[int, ...], columns: int, outputs: int, isa: str) -> Translation | None:
+    """Translate a tape's code, unless it is too large."""
     steps = decode(code)
-    has_calls = any(OPERATIONS[step.op].is_call for step in steps)
-    if len(steps) > _MOST_INSTRUCTIONS or (target == "row" and has_calls):
+    if len(steps) > _MOST_INSTRUCTIONS:
         return None
     machine_code, pieces = b"", []
-    for piece in segments(steps, columns, outputs):
-        if isinstance(piece, int):
-            pieces.append(~piece)
-            continue
-        machine_code += b"\xcc" * (-len(machine_code) % 64)
-        pieces.append(len(machine_code))
-        try:
-            machine_code += _MACHINES[target](columns).compile(piece)
-        except TooManyValuesError:
-            return None
+    try:
+        for piece in segments(steps, columns, outputs):
+            machine_code += b"\xcc" * (-len(machine_code) % 64)
+            pieces.append(~piece if isinstance(piece, int) else len(machine_code))
+            machine_code += b"" if isinstance(piece, int) else _MACHINES[isa](columns).compile(piece)
+    except TooManyValuesError:
+        return None
     return Translation(machine_code, pieces)
+
+
+def translate_row(code: tuple[int, ...], columns: int, addresses: Sequence[int]) -> Translation | None:
+    """Translate a tape's code as a RowKernel, given for each step the address of its function, if it is a call."""
+    steps = decode(code)
+    functions = {step.op: address for step, address in zip(steps, addresses, strict=True) if address}
+    with suppress(TooManyValuesError):
+        if len(steps) <= _MOST_INSTRUCTIONS:
+            return Translation(OneRow(columns, functions).compile(whole(steps, columns)), [])
+    return None

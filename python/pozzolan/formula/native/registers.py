@@ -62,12 +62,15 @@ class Registers:
             evicted = max(
                 (each for each in self.held if each not in in_use), key=lambda each: self.uses[each][-1]
             )
-            if evicted.args and evicted not in self.cell:
-                if not self.free_cells:
-                    raise TooManyValuesError
-                self.cell[evicted] = self.free_cells.pop()
-                self.spill(self.held[evicted], self.cell[evicted])
-            self.free.append(self.held.pop(evicted))
+            self.evict(evicted)
         register = self.held[value] = next((each for each in preferred if each in self.free), self.free[-1])
         self.free.remove(register)
         return register
+
+    def evict(self, value: Value) -> None:
+        if value.args and value not in self.cell:
+            if not self.free_cells:
+                raise TooManyValuesError
+            self.cell[value] = self.free_cells.pop()
+            self.spill(self.held[value], self.cell[value])
+        self.free.append(self.held.pop(value))

@@ -50,6 +50,11 @@ def segments(steps: Sequence[Step], columns: int, outputs: int) -> Iterator[int 
             yield _Segment(steps, run, needed).values
 
 
+def whole(steps: Sequence[Step], output: int) -> list[Value]:
+    """Return a tape of one output as one run of values, its calls among them."""
+    return _Segment(steps, list(range(len(steps))), {output}).values
+
+
 def interleaved(values: Sequence[Value], vectors: int) -> list[Value]:
     """Do the work of several vectors side by side, so that one's long chains hide another's."""
     copies: dict[Value, list[Value]] = {}

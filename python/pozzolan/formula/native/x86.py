@@ -1,7 +1,7 @@
 """A segment as an x86-64 function, in the System V convention."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from iced_x86 import Code, Encoder, Instruction, MemoryOperand, Register
@@ -28,7 +28,7 @@ _PREDICATES = {
     "lt": 0x11,
     "le": 0x12,
 }
-_CELL, _BRANCH_SIZE = 64, 6
+_CELL, _BRANCH_SIZE, _MOST_LITERALS = 64, 6, 4
 #: The processor overlaps shorter loops by itself.
 _WORTH_INTERLEAVING = 20
 _SLOTS, _SCALARS, _END, _OFFSET = Register.RDI, Register.RSI, Register.RDX, Register.RAX
@@ -117,10 +117,13 @@ class Avx2:
             args = [self.bank(arg).fetch(arg, value.args) for arg in value.args]
             for arg in value.args:
                 self.bank(arg).release(arg)
-            if value.op == "store":
-                self.store(value, *args)
-            else:
-                self.operate(value.op, self.bank(value).assign(value, value.args, args[::-1]), *args)
+            self.compute(value, args)
+
+    def compute(self, value: Value, args: list[Any]) -> None:
+        if value.op == "store":
+            self.store(value, *args)
+        else:
+            self.operate(value.op, self.bank(value).assign(value, value.args, args[::-1]), *args)
 
     def operate(self, op: str, result: Any, *args: Any) -> None:
         if op in _BINARY:
@@ -264,6 +267,11 @@ class OneRow(Avx2):
         "broadcast": "VEX_VMOVDDUP_XMM_XMMM64",
     }
     scalars = Register.RDX
+    kept = (Register.RSI, scalars, _STACK)
+
+    def __init__(self, columns: int, functions: Mapping[str, int]) -> None:
+        super().__init__(columns)
+        self.functions = functions
 
     def compile(self, values: Sequence[Value]) -> bytes:
         self.emit("VEX_VPCMPEQQ_XMM_XMM_XMMM128", self.probe, self.probe, self.probe)  # a NaN
@@ -280,6 +288,26 @@ class OneRow(Avx2):
     def function(self, values: Sequence[Value]) -> None:
         self.allocate(values)
         self.body(values)
+
+    def compute(self, value: Value, args: list[Any]) -> None:
+        if value.op not in self.functions:
+            super().compute(value, args)
+            return
+        # A call may change any register. Its arguments go in the first three, and the allocator's start at the third.
+        for alive in list(self.vectors.held):
+            self.vectors.evict(alive)
+        for register, arg in zip(self.registers, args, strict=False):
+            self.move(register, arg)
+        homes = [
+            _at(Register.RSP, _CELL * MOST_CELLS + 8 * (_MOST_LITERALS + k)) for k in range(len(self.kept))
+        ]
+        for home, register in zip(homes, self.kept, strict=True):
+            self.emit("MOV_RM64_R64", home, register)
+        self.emit("MOV_R64_IMM64", Register.RAX, immediate=self.functions[value.op])
+        self.emit("CALL_RM64", Register.RAX)
+        for home, register in zip(homes, self.kept, strict=True):
+            self.emit("MOV_R64_RM64", register, home)
+        self.move(self.vectors.assign(value, ()), self.probe)
 
     def load_slot(self, register: Any, slot: Value) -> None:
         self.vector("broadcast", "", register, _at(Register.RSI, 8 * slot.number))
