@@ -79,22 +79,19 @@ def test_start_up(race, arguments):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_memory_does_not_grow_with_the_file(tmp_path, suffix):
-    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))\n"
+    report = "import atexit, sys\n"
+    report += "atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))\n"
     report += "import pozzolan.__main__"
     peaks = []
     for rows in (ROWS, 3 * ROWS):
         mixes = write_mixes(tmp_path / f"mixes{suffix}", rows)
-        command = [
-            sys.executable,
-            "-c",
-            report,
-            "predict",
-            "mortar_nlr",
-            mixes,
-            "-o",
-            tmp_path / f"result{suffix}",
-        ]
-        status = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        peaks.append(int(status.split("VmHWM:")[1].split()[0]) // 1024)
+        command = [sys.executable, "-c", report, "predict", "mortar_nlr", mixes]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+            run.stdout.read(1 << 20)
+            time.sleep(4)  # the worst case: a reader that stalls, so that every buffer fills
+            while run.stdout.read(1 << 24):
+                pass
+            peaks.append(int(run.stderr.read().split(b"VmHWM:")[1].split()[0]) // 1024)
+        assert run.returncode == 0
     print(f"Peak memory on {suffix}: {peaks[0]} MB for 10⁷ rows, {peaks[1]} MB for 3 × 10⁷")
     assert peaks[1] < 1.25 * peaks[0]

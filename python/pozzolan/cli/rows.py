@@ -58,8 +58,6 @@ def _extend(
     table = selection.table
     suffix, header = output.check(height=table.height), extended_titles(table, [*titles, "note"])
     say(*selection.account)
-    # Once it has freed a block this large, glibc keeps each batch's arrays instead of mapping them afresh.
-    np.empty(4_000_000)
     done = failed = 0
     key = max(place for place, title in enumerate(titles) if title.startswith(("q", "prediction")))
 
