@@ -80,7 +80,7 @@ def sensitivity(
     output.check(model_name)
     check_plot(plot, model_name)
     analyse = pz.shapley if shapley or correlation else pz.sensitivity
-    options = {
+    options: dict[str, Any] = {
         "correlation": arguments.correlations(correlation),
         "outside": "extrapolate" if extrapolate else "raise",
     }
@@ -116,7 +116,7 @@ def reliability(
     inputs = arguments.one_case([*(mix or ()), *(settings or ())], scatter)
     output.check(model_name)
     check_plot(plot, model_name)
-    options = {
+    options: dict[str, Any] = {
         "correlation": arguments.correlations(correlation),
         "outside": "extrapolate" if extrapolate else "raise",
     }
@@ -183,7 +183,7 @@ def optimize(
     )
     output.check(*names)
     check_plot(plot, *names)
-    options = {
+    options: dict[str, Any] = {
         "confidence": confidence,
         "scatter": arguments.scatters(scatter),
         "subject_to": subject_to or (),
@@ -248,7 +248,7 @@ def sweep(
     axes = {name.strip(): arguments.span_or_list(text, name) if text else None for name, _, text in parts}
     output.check(model_name)
     check_plot(plot, model_name)
-    options = {
+    options: dict[str, Any] = {
         "scatter": arguments.scatters(scatter),
         "outside": "extrapolate" if extrapolate else "nan",
         **sampling.options,
