@@ -152,7 +152,7 @@ class Rows:
         self.index = shared_index(given)
         self.mask: Array | None = None
         for value in given.values():
-            if type(value) is not np.ndarray and isinstance(value, np.ndarray) and hasattr(value, "mask"):
+            if isinstance(value, np.ndarray) and hasattr(value, "mask"):
                 self.mask = np.zeros(self.shape, bool) if self.mask is None else self.mask
                 self.mask |= value.mask
 

@@ -84,8 +84,9 @@ class Equation:
         root, pending = self.root, list(self.poles)
         while pending:
             divisor, margin = pending.pop()
+            is_positive = apply("within", divisor, 0, math.inf)  # a NaN comes through either branch
             held = {
-                divisor: where(divisor < 0, apply("min", divisor, -margin), apply("max", divisor, margin))
+                divisor: where(is_positive, apply("max", divisor, margin), apply("min", divisor, -margin))
             }
             [root] = replace([root], held)
             pending = [(replace([other], held)[0], size) for other, size in pending]

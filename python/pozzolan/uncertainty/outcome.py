@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from ..formula.graph import Node, apply, as_number, constant, substitute, symbol, where
+from ..formula.graph import Node, apply, as_number, constant, substitute, symbol, walk, where
 from ..formula.lowering import all_of, lower, with_nan_from
 from ..model.chain import Link
 from ..model.equation import DEFINED, Equation
@@ -14,6 +14,7 @@ from .problem import Problem
 
 #: A row's status. Only the first kind is simulated.
 USABLE, MISSING, OUTSIDE = range(3)
+_DIMENSION = "<dimension>"
 
 
 class Outcome(NamedTuple):
@@ -28,7 +29,13 @@ class Outcome(NamedTuple):
     exact: Node
 
     def inside(self) -> Node:
-        return all_of([limit for link in self.links for limit in link.limits()])
+        """Whether the draw is valid. The limits that no draw can move come first, so they hoist as one."""
+        limits = [limit for link in self.links for limit in link.limits()]
+        drawn: set[Node] = set()
+        for node in walk(limits):
+            if str(node.value).startswith(_DIMENSION) or not drawn.isdisjoint(node.args):
+                drawn.add(node)
+        return all_of(sorted(limits, key=drawn.__contains__))
 
 
 class Graphs:
@@ -39,7 +46,7 @@ class Graphs:
         self.chain = problem.model._chain
         self.parameters = [symbol(f"<parameter {k}>") for k in range(len(problem.parameters))]
         #: A symbol for each random dimension.
-        self.variables = [symbol(f"<dimension {k}>") for k in range(len(problem.laws))]
+        self.variables = [symbol(f"{_DIMENSION} {k}") for k in range(len(problem.laws))]
 
     def of_uniforms(self) -> Outcome:
         """The outcome when `variables` are independent uniform draws."""
