@@ -83,7 +83,6 @@ print(threads() - before, pz.info()["threads"])
 def test_ctrl_c_stops_long_work_within_a_second(python, work):
     code = f"""
         import os, signal, threading, time, numpy as np, pozzolan as pz
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         slow = pz.Model("sin(" * 150 + "x" + ")" * 150)
         def interrupt():
             global sent
