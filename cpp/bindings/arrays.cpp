@@ -108,7 +108,7 @@ class Blocks {
 };
 
 void run(const RowSplit& split, double nanoseconds, auto task) {
-  std::optional<py::gil_scoped_release> release;
+  std::optional<WithoutGil> release;
   if (nanoseconds > kWorthReleasing) release.emplace();
   split.run(std::ref(task));
 }

@@ -23,6 +23,17 @@ struct Callable {
 
   py::handle handle() { return &ob_base; }
 
+  /// The place of the input `name`, from `first` on; past the last if there is none.
+  Py_ssize_t place_of(PyObject* name, Py_ssize_t first) const {
+    // Ours are interned, so an interned name is the same object or another name.
+    const bool by_identity = PyUnicode_CHECK_INTERNED(name);
+    for (; first < PyTuple_GET_SIZE(names); ++first) {
+      PyObject* const ours = PyTuple_GET_ITEM(names, first);
+      if (ours == name || (!by_identity && PyUnicode_Compare(ours, name) == 0)) break;
+    }
+    return first;
+  }
+
   const Program& program(bool guarded) {
     if (programs[guarded] == nullptr) {
       py::object owner = handle().attr("_program")(guarded);
@@ -153,8 +164,7 @@ py::object try_usual_call(Callable& self, PyObject* const* args, Py_ssize_t posi
   Options options;
   for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
     PyObject *const name = PyTuple_GET_ITEM(keywords, i), *const value = args[positional + i];
-    Py_ssize_t k = positional;
-    while (k < count && PyTuple_GET_ITEM(self.names, k) != name) ++k;  // both are interned, as a rule
+    const Py_ssize_t k = self.place_of(name, positional);
     if (k < count ? !read(k, value) : !options.read(name, value)) return {};
   }
   if (given != count || (options.out && first == nullptr)) return {};

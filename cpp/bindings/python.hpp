@@ -5,6 +5,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <thread>
+
 #include "engine/pool.hpp"
 #include "engine/tape.hpp"
 
@@ -21,10 +23,46 @@ inline std::vector<const double*> data_of(const std::vector<Doubles>& arrays) {
   return data;
 }
 
+/// Once the interpreter is exiting, Python ends any daemon thread that asks for the GIL by unwinding its
+/// stack, which C++ answers with an abort. This parks the thread instead, until the process ends.
+inline auto taking_gil(auto take) {
+  struct Park {
+    bool ending = true;
+    ~Park() {
+      while (ending) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } park;
+  const auto state = take();
+  park.ending = false;
+  return state;
+}
+
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    taking_gil([&] { return PyEval_RestoreThread(state_), true; });
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+class WithGil {
+ public:
+  WithGil() = default;
+  WithGil(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_ = taking_gil(PyGILState_Ensure);
+};
+
 /// A crew that Ctrl-C stops. It may be used with the GIL held or released.
 inline Crew interruptible_crew(int threads) {
   return {threads, [] {
-            const py::gil_scoped_acquire gil;
+            const WithGil gil;
             if (PyErr_CheckSignals() != 0) throw py::error_already_set();
           }};
 }

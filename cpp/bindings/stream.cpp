@@ -38,7 +38,7 @@ py::array_t<double> sum_draws(const Tape& prelude, const Tape& body, const std::
   py::array_t<double> totals({2, body.outputs(), static_cast<int>(kReplicates)});
   double* const data = totals.mutable_data();
   {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     bound.stream(design, 0).sum(first, data, interruptible_crew(threads));
   }
   return totals;
@@ -56,7 +56,7 @@ py::array_t<double> advance(const Tape& prelude, const Tape& body, const std::ve
   const double* const from = points.data();
   double* const to = results.mutable_data();
   {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     bound.stream(design, given).advance(from, given, count, steps, to, interruptible_crew(threads));
   }
   return results;

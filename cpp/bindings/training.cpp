@@ -30,7 +30,7 @@ struct Job {
         settings(std::move(chosen)),
         run(interruptible_crew((*this)["threads"]), (*this)["seconds"],
             [report = settings["report"].ptr()](double share) {
-              const py::gil_scoped_acquire gil;
+              const WithGil gil;
               py::handle{report}(share);
             }) {
     if (x.ndim() != 2 || x.size() == 0 || x.shape(1) != y.size())
@@ -42,7 +42,7 @@ struct Job {
   /// Calls `trainer(table, arguments..., run)` without the GIL.
   template <class... Arguments>
   auto train(auto trainer, const Arguments&... arguments) {
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     return trainer(table, arguments..., run);
   }
 

@@ -56,12 +56,12 @@ py::tuple summarise(const Simulation& simulation, const Request& request, const 
   if (!progress.is_none()) {
     crew.poll = [&, check_signals = crew.poll] {
       check_signals();
-      const py::gil_scoped_acquire gil;
+      const WithGil gil;
       progress(run.done());
     };
   }
   const auto send = [&](const Tally& blank, const std::vector<DrawRange>& ranges) {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     std::vector<Tally> tallies;
     for (py::handle numbers : remote(packed(blank), ranges))
       tallies.push_back(unpacked(numbers.cast<Doubles>()));
@@ -71,7 +71,7 @@ py::tuple summarise(const Simulation& simulation, const Request& request, const 
   double *const result_data = results.mutable_data(), *const sample_data =
                                                           keep ? samples.mutable_data() : nullptr;
   {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     run.summarise(rows, result_data, sample_data, crew, elsewhere);
   }
   return py::make_tuple(results, samples);
@@ -86,7 +86,7 @@ py::list tally(const Simulation& simulation, const Request& request, const py::l
   const Tally start = unpacked(blank);
   std::vector<Tally> tallies;
   {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     tallies = Run(simulation, request, parameters.columns(), table_data.data())
                   .tally(start, ranges, interruptible_crew(threads));
   }
