@@ -36,8 +36,9 @@ def race(benchmark):
         our_time = benchmark.stats.stats.median / us.calls
         times = {name: median(each) for name, each in seconds.items()}
         times |= {name: limit for name, limit in peers.items() if not callable(limit)}
-        benchmark.extra_info.update(calls=us.calls, ours=our_time, **times)
-        _results[suite, mean_target].append((case, our_time, times, target))
+        ratio = min(times.values()) / our_time
+        benchmark.extra_info.update(case=case, ratio=ratio, calls=us.calls, ours=our_time, peers=times)
+        _results[suite, mean_target].append((case, ratio, our_time, times, target))
 
     return run
 
@@ -49,12 +50,10 @@ def verdict(ratio, target):
 def pytest_terminal_summary(terminalreporter):
     for (suite, mean_target), cases in _results.items():
         terminalreporter.section(suite)
-        ratios = []
-        for case, ours, peers, target in cases:
-            ratios.append(min(peers.values()) / ours)
+        for case, ratio, ours, peers, target in cases:
             field = ", ".join(f"{name} {duration_text(peers[name])}" for name in sorted(peers, key=peers.get))
             terminalreporter.line(
-                f"{case:<40}{duration_text(ours):>9} {ratios[-1]:7.2f}×{verdict(ratios[-1], target):<22} {field}"
+                f"{case:<40}{duration_text(ours):>9} {ratio:7.2f}×{verdict(ratio, target):<22} {field}"
             )
-        mean = geometric_mean(ratios)
+        mean = geometric_mean(ratio for _, ratio, *_ in cases)
         terminalreporter.line(f"{'geometric mean':<49} {mean:7.2f}×{verdict(mean, mean_target)}")

@@ -1,4 +1,4 @@
-"""Formulas outside the catalogue, which the interpreter runs."""
+"""Formulas outside the catalogue, which run as native code once they are busy."""
 
 import itertools
 from functools import partial
@@ -8,7 +8,7 @@ import pytest
 
 import pozzolan as pz
 from pozzolan import _core
-from pozzolan.bench.array_peers import TRACER, array_peers, formula_of, valid_rows
+from pozzolan.bench.array_peers import TRACER, array_peers, formula_of, numba_scalar, valid_rows
 from pozzolan.bench.equations import CATALOGUE, PURE_ARITHMETIC
 from pozzolan.formula.tape import assemble
 
@@ -84,19 +84,29 @@ def test_formula(race, name, rows):
     race(f"formulas, {rows:,} rows", name, ours, peers, target=1, mean_target=2)
 
 
+@pytest.mark.parametrize("name", ["beam", "quadratic surface", "power law", "network"])
+def test_one_row(race, name):
+    text, inputs = formula(EQUATIONS[name])
+    model, peer, row = pz.Model(text, inputs=inputs), numba_scalar(EQUATIONS[name]), [1.25] * len(inputs)
+    assert peer(*row) == pytest.approx(model(*row))
+    race("formulas, on numbers", name, partial(model, *row), {"numba": partial(peer, *row)}, target=1)
+
+
 @pytest.mark.parametrize("name", [*PURE_ARITHMETIC[:3], "soil_gep", "mortar_nlr"])
-def test_interpreter_against_fused_kernel(race, name):
+def test_as_a_formula_against_its_fused_kernel(race, name):
     model = pz.models[name]
     tape, columns, out = (
         assemble([model._chain.result(True)], model._chain.symbols),
         valid_rows(model, 10**4),
         np.empty(10**4),
     )
-    interpreted, fused = (
+    unfused, fused = (
         partial(_core.evaluate, _core.Program(_core.Tape(*tape, fuse=fuse)), columns, [out], threads=1)
         for fuse in (False, True)
     )
-    race("interpreted, 10,000 rows on one thread", name, interpreted, {"fused": fused}, target=1 / 1.3)
+    race(
+        "without its fused kernel, 10,000 rows on one thread", name, unfused, {"fused": fused}, target=1 / 1.3
+    )
 
 
 @pytest.mark.parametrize("name", ["soil_gep", "mortar_mep"])

@@ -127,16 +127,17 @@ def sobol_directions() -> str:
 
 
 def normal_quantiles() -> str:
-    """Fit a cubic to each 64th of an octave of probability, from 2^-54 to 1/2, at Chebyshev's points."""
-    points = (1 - np.cos(np.pi * (np.arange(4) + 0.5) / 4)) / 2
-    solve, quantile = np.linalg.inv(np.vander(points, increasing=True)), np.vectorize(NormalDist().inv_cdf)
+    """Fit a cubic in p to each 64th of an octave of probability, from 2^-63 on, at Chebyshev's points."""
+    points, quantile = (1 + np.polynomial.chebyshev.chebpts1(4)) / 2, np.vectorize(NormalDist().inv_cdf)
     rows = []
-    for width in 2.0 ** np.arange(-60, -7):
+    for width in 2.0 ** np.arange(-69, -5):
         for cell in range(64, 128):
-            start = quantile(cell * width)
-            rise = solve @ (quantile((cell + points) * width) - start) / width ** np.arange(4)
-            rows.append(", ".join(float(c).hex() for c in (start + rise[0], *rise[1:])))
-    return ",\n".join([*rows, "0, 0, 0, 0"])
+            cubic = np.zeros(4)
+            if cell * width < 0.5:
+                fit = np.polynomial.Polynomial.fit(cell + points, quantile((cell + points) * width), 3)
+                cubic = fit.convert().coef / width ** np.arange(4)
+            rows.append(", ".join(float(c).hex() for c in cubic))
+    return ",\n".join(rows)
 
 
 def braces(items) -> str:

@@ -14,7 +14,7 @@ struct Table {
 
 template <class Function, class... Operands>
 [[gnu::noinline]] void over_rows(Function function, double* result, std::size_t rows, Operands... operands) {
-  constexpr int N = kRegisters / 4;
+  constexpr int N = kRegisters / 4;  // enough vectors to hide the latency of a polynomial
   std::size_t row = 0;
   for (; row + Real<N>::size <= rows; row += Real<N>::size)
     function(operands.template at<N>(row)...).store(result + row);

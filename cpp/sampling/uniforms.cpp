@@ -16,7 +16,12 @@ constexpr Word kDirections[kMostDimensions][32] = {
 
 /// The middle of the `word`th of 2^32 equal cells.
 inline double to_uniform(Word word) {
-  return static_cast<std::int32_t>(word ^ 0x80000000) * 0x1p-32 + (0.5 + 0x1p-33);
+  const double centred = static_cast<std::int32_t>(word ^ 0x80000000);
+#if defined(__FP_FAST_FMA)
+  return __builtin_fma(centred, 0x1p-32, 0.5 + 0x1p-33);  // exact either way
+#else
+  return centred * 0x1p-32 + (0.5 + 0x1p-33);
+#endif
 }
 
 inline Word reversed(Word x) {

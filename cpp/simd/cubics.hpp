@@ -5,12 +5,12 @@
 
 namespace pozzolan::POZZOLAN_ISA {
 
-/// The cubic in `t` whose coefficients, from the constant up, start at `table + 4 * cell`. `cells` holds
+/// The cubic in `t` whose coefficients, from the constant up, start at `table + start`. `starts` holds
 /// integers, not doubles.
 template <int N>
-POZZOLAN_INLINE Real<N> cubic(const double* table, Real<N> cells, Real<N> t) {
+POZZOLAN_INLINE Real<N> cubic(const double* table, Real<N> starts, Real<N> t) {
   std::uint64_t offsets[Real<N>::size];
-  POZZOLAN_UNROLL for (int i = 0; i < N; ++i)(cells.bits(i) << 2).store_unaligned(offsets + i * kLanes);
+  POZZOLAN_UNROLL for (int i = 0; i < N; ++i) starts.bits(i).store_unaligned(offsets + i * kLanes);
   asm("" : "+m"(offsets));  // reading the lanes back is cheaper than extracting them
   Real<N> c[4];
   POZZOLAN_UNROLL for (int i = 0; i < N; ++i) {
@@ -47,7 +47,8 @@ POZZOLAN_INLINE Real<N> interpolate(Real<N> x, const double* table) {
   const Real<N> free = (x - table[0]) * table[1],
                 place = where(free > 0.5, at_most(free, table[2] - 0.5), 0.5);
   const Real<N> cell = (place - 0.5) + 0x1p52;  // rounded, into the low bits
-  return clamp(cubic(table + 5, cell ^ 0x1p52, clamp(free - (cell - 0x1p52), 0.0, 1.0)), table[3], table[4]);
+  return clamp(cubic(table + 5, shift_left(cell ^ 0x1p52, 2), clamp(free - (cell - 0x1p52), 0.0, 1.0)),
+               table[3], table[4]);
 }
 
 }  // namespace pozzolan::POZZOLAN_ISA

@@ -42,13 +42,13 @@ POZZOLAN_INLINE Real<N> normal_stretch(Real<N> w) {
   return near;
 }
 
-/// The quantile at p, to 1e-9, for p from 2^-54 to 1 − 2^-53. It is the hottest function of Monte Carlo.
+/// The quantile at p, to 1e-9, for p from 2^-63 to 1 − 2^-53. It is the hottest function of Monte Carlo.
 template <int N>
 POZZOLAN_INLINE Real<N> normal_quantile(Real<N> p) {
-  // A cell of the table is a 64th of an octave of the smaller tail: its exponent and six more bits.
-  const Real<N> smaller = at_most(p, 1.0 - p), tail = where(smaller > 0x1p-54, smaller, 0x1p-54);
-  const Real<N> cell = add_bits(shift_right(tail, 46), from_bits(-std::uint64_t{(1023 - 54) * 64}));
-  return cubic(kNormalQuantiles, cell, tail - (tail & Real<N>(from_bits(~0ull << 46)))) ^ sign_bit(0.5 - p);
+  // A cell is a 64th of an octave of the smaller tail: six bits of its exponent and six of its mantissa.
+  const Real<N> tail = at_most(p, 1.0 - p);
+  return cubic(kNormalQuantiles, shift_right(tail, 44) & Real<N>(from_bits(4095 << 2)), tail) ^
+         sign_bit(0.5 - p);
 }
 
 }  // namespace pozzolan::POZZOLAN_ISA
