@@ -10,11 +10,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pozzolan.errors import PozzolanError
-from pozzolan.learning.assembly import input_ranges
-from pozzolan.learning.data import Dataset, Floats
-from pozzolan.learning.training.trainer import Trainer
-from pozzolan.model import Model
+from .errors import PozzolanError
+from .learning.assembly import input_ranges
+from .learning.data import Dataset, Floats
+from .learning.training.trainer import Trainer
+from .model import Model
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -8,7 +8,7 @@ from typing import Any
 class Plottable:
     def plot(self, **options: Any) -> Any:
         """Draw the result with matplotlib."""
-        from pozzolan.plots import plot
+        from .plots import plot
 
         return plot(self, **options)
 

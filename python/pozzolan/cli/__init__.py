@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from pozzolan.errors import PozzolanError, PozzolanWarning
+from ..errors import PozzolanError, PozzolanWarning
 
 _RENAMED = {"format": "from", "ranges": "range", "parameters": "parameter", "n": "draws"}
 _KEYWORDS = "|".join(
@@ -34,8 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
         sys.setswitchinterval(1e-4)  # polars' writers wait for the GIL to free each batch
-    from pozzolan.cli.app import build
-    from pozzolan.cli.output import say
+    from .app import build
+    from .output import say
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     for stream in (sys.stdout, sys.stderr):

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from pozzolan.cli import catalogue, decisions, learning, scoring
-from pozzolan.machine import __version__
+from ..machine import __version__
+from . import catalogue, decisions, learning, scoring
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     catalogue.models,

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import pozzolan as pz
-from pozzolan.errors import InputError, PozzolanError, suggestion
+
+from ..errors import InputError, PozzolanError, suggestion
 
 DISTRIBUTIONS = (
     "Normal",
@@ -163,7 +164,7 @@ def require_plain(inputs: Mapping[str, Any], scatter: Collection[str]) -> None:
 
 def one_case(settings: Iterable[str], scatter: Iterable[str] | None) -> dict[str, Any]:
     """Return the inputs of one mix, each with its scatter."""
-    from pozzolan.uncertainty import scattered
+    from ..uncertainty import scattered
 
     inputs = uncertain_inputs(settings)
     spreads = scatters(scatter, inputs)

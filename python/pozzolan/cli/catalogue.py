@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import pozzolan as pz
-from pozzolan.cli import arguments
-from pozzolan.cli.arguments import ModelName, Parameters
-from pozzolan.cli.output import Output, say, spare_inputs
-from pozzolan.cli.terminal import printable
-from pozzolan.errors import InputError
-from pozzolan.files import replacing
+
+from ..errors import InputError
+from ..files import replacing
+from . import arguments
+from .arguments import ModelName, Parameters
+from .output import Output, say, spare_inputs
+from .terminal import printable
 
 _LANGUAGES = {".json": "json", ".c": "c", ".h": "c", ".py": "python", ".tex": "latex", ".txt": "excel"}
 
@@ -89,8 +90,8 @@ def convert(
       pozzolan convert soil_gep --checked -o soil.c
       pozzolan convert "a / b**w_c" --parameter a=96.5 --parameter b=7 --range w_c=0.3..0.8 -o abrams.json
     """
-    from pozzolan.formats import export
-    from pozzolan.model.file import to_json
+    from ..formats import export
+    from ..model.file import to_json
 
     spare_inputs(path, model_name)
     language = to or _LANGUAGES.get(path.suffix.lower() if path else ".json")
@@ -129,7 +130,7 @@ def bench(
     Example:
       pozzolan bench --quick
     """
-    from pozzolan.bench import run
+    from ..bench import run
 
     output.check()
     output.records(run(quick))

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import pozzolan as pz
-from pozzolan.cli import arguments
-from pozzolan.cli.arguments import (
+
+from . import arguments
+from .arguments import (
     Correlations,
     Draws,
     Extrapolate,
@@ -21,8 +22,8 @@ from pozzolan.cli.arguments import (
     Scatter,
     UncertainSettings,
 )
-from pozzolan.cli.output import Output, check_plot, draw, introduce, print_json, say
-from pozzolan.cli.terminal import printable
+from .output import Output, check_plot, draw, introduce, print_json, say
+from .terminal import printable
 
 Mix = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help="Inputs, as for --input.")]
 

@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import pozzolan as pz
-from pozzolan.cli import arguments
-from pozzolan.cli.arguments import Extrapolate, ModelName, ModelNames, Parameters, Plot, Scatter, Seed
-from pozzolan.cli.output import Json, Output, check_plot, draw, print_json, say, spare_inputs
-from pozzolan.cli.reading import Layout, TableName, Tests
-from pozzolan.cli.terminal import printable
-from pozzolan.errors import InputError
+
+from ..errors import InputError
+from . import arguments
+from .arguments import Extrapolate, ModelName, ModelNames, Parameters, Plot, Scatter, Seed
+from .output import Json, Output, check_plot, draw, print_json, say, spare_inputs
+from .reading import Layout, TableName, Tests
+from .terminal import printable
 
 _HEADLINES = ("rows", "rmse", "mae", "mbe", "r2", "si", "si_band")
 Group = Annotated[str | None, Option(metavar="HEADER", help="The column that ties the specimens of one mix.")]
@@ -63,7 +64,7 @@ def describe(
       pozzolan describe lab.csv
       pozzolan describe lab.csv --correlations
     """
-    from pozzolan.cli.measured import read_every_number
+    from .measured import read_every_number
 
     output.check(source)
     check_plot(plot, source)
@@ -93,7 +94,7 @@ def evaluate(
     Example:
       pozzolan evaluate mortar_nlr mortar_mep mortar_m5p lab.csv --target strength
     """
-    from pozzolan.cli.measured import read_tests
+    from .measured import read_tests
 
     output.check(source, *model_names)
     check_plot(plot, source, *model_names)
@@ -126,7 +127,7 @@ def calibrate(
       pozzolan calibrate mortar_nlr lab.csv --group mix -o lab.json
       pozzolan calibrate "a * age**b / w_c" lab.csv --parameter a=10 --parameter b=0.2 -o own.json
     """
-    from pozzolan.cli.measured import read_tests
+    from .measured import read_tests
 
     output.check(model_name, source)
     model = arguments.load_model(model_name, parameters)
@@ -159,7 +160,7 @@ def train(
       pozzolan train m5p lab.csv --target strength --group mix -o tree.json
       pozzolan train gep lab.csv --inputs w_c,age,fly_ash --seconds 1 -o equation.json
     """
-    from pozzolan.cli.measured import read_training_tests
+    from .measured import read_training_tests
 
     output.check(source)
     data = read_training_tests(source, tests, inputs, group)
@@ -192,8 +193,8 @@ def report(
     Example:
       pozzolan report mortar_nlr lab.csv -o report.html
     """
-    from pozzolan.cli.measured import read_mixes
-    from pozzolan.report import write_report
+    from ..report import write_report
+    from .measured import read_mixes
 
     spare_inputs(path, model_name, source)
     if path.suffix.lower() not in (".html", ".htm"):

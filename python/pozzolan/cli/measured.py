@@ -8,22 +8,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pozzolan.catalogue import models
-from pozzolan.cli.arguments import numbers, pairs
-from pozzolan.cli.output import say
-from pozzolan.cli.reading import Layout, Tests
-from pozzolan.errors import InputError, TableError
-from pozzolan.model import Model
-from pozzolan.model.stage import Quantity
-from pozzolan.tables import Choices, Selection, Table, select
-from pozzolan.tables.headings import Column, keys_of_all, words
-from pozzolan.tables.matching import find_column, has_numbers, match_dates, require_column
-from pozzolan.tables.notation import read_numbers, text_of
-from pozzolan.tables.selection import Values, numeric_quantities
-from pozzolan.tables.sources import FromColumns, is_strength
-from pozzolan.tables.table import FAULT, ROW
-from pozzolan.tables.units import dimension
-from pozzolan.tables.writing import unique
+from ..catalogue import models
+from ..errors import InputError, TableError
+from ..model import Model
+from ..model.stage import Quantity
+from ..tables import Choices, Selection, Table, select
+from ..tables.headings import Column, keys_of_all, words
+from ..tables.matching import find_column, has_numbers, match_dates, require_column
+from ..tables.notation import read_numbers, text_of
+from ..tables.selection import Values, numeric_quantities
+from ..tables.sources import FromColumns, is_strength
+from ..tables.table import FAULT, ROW
+from ..tables.units import dimension
+from ..tables.writing import unique
+from .arguments import numbers, pairs
+from .output import say
+from .reading import Layout, Tests
 
 _GROUP = "group column"
 _MOST_TOLD = 5

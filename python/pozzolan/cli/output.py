@@ -17,13 +17,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from pozzolan.cli.terminal import printable, table_text
-from pozzolan.errors import InputError
+from ..errors import InputError
+from .terminal import printable, table_text
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from pozzolan.model import Model
+    from ..model import Model
 
 TERMINAL_ROWS = 500
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -74,7 +74,7 @@ def check_plot(path: Path | None, *sources: str | None) -> None:
 
 def draw(result: Any, path: Path | None, **options: Any) -> None:
     if path:
-        from pozzolan.plots import save
+        from ..plots import save
 
         save(result, path, **options)
         say(f"Wrote {path}.")
@@ -114,7 +114,7 @@ class Output:
         spare_inputs(self.path, *sources)
         if not self.path:
             return ".json" if self.as_json else ".csv"
-        from pozzolan.tables.writing import format_of
+        from ..tables.writing import format_of
 
         suffix = format_of(self.path, height)
         if self.as_json and suffix != ".json":
@@ -141,7 +141,7 @@ class Output:
 
     def batches(self, titles: Sequence[str], batches: "Iterable[pl.DataFrame]") -> None:
         """Put out any number of rows."""
-        from pozzolan.tables.writing import WRITERS, write_table
+        from ..tables.writing import WRITERS, write_table
 
         if self.path:
             write_table(self.path, titles, batches)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from pozzolan.cli.arguments import Settings, pairs
-from pozzolan.errors import InputError
-from pozzolan.model.stage import Quantity
+from ..errors import InputError
+from ..model.stage import Quantity
+from .arguments import Settings, pairs
 
 if TYPE_CHECKING:
-    from pozzolan.model import Model
-    from pozzolan.tables import Selection, Table
-    from pozzolan.tables.sources import Source
+    from ..model import Model
+    from ..tables import Selection, Table
+    from ..tables.sources import Source
 
 TableName = Annotated[
     str, Argument(metavar="TABLE", help="A CSV, TSV, xlsx, xls or Parquet file, or - for standard input.")
@@ -23,16 +23,16 @@ TableName = Annotated[
 
 def _nominal_sources(table: "Table", models: Sequence["Model"]) -> dict[str, "Source"]:
     """Find the text columns behind the 0-or-1 inputs that Weka calls the likes of "binder=ash,slag"."""
-    from pozzolan.tables.matching import find_column
-    from pozzolan.tables.notation import text_of
-    from pozzolan.tables.sources import FromLabels
+    from ..tables.matching import find_column
+    from ..tables.notation import text_of
+    from ..tables.sources import FromLabels
 
     sources: dict[str, Source] = {}
     for model in models:
         aliases = (alias for quantity in model.quantities.values() for alias in quantity.aliases)
         for header in {alias.partition("=")[0] for alias in aliases if "=" in alias}:
             if column := find_column(table, header):
-                from pozzolan.formats import indicators
+                from ..formats import indicators
 
                 texts = (text_of(batch, column).drop_nulls().unique() for batch in table.batches([column]))
                 labels = sorted({label for text in texts for label in text})
@@ -58,7 +58,7 @@ class Layout:
     )
 
     def open(self, source: str, wanted: Sequence[Quantity] = ()) -> "AbstractContextManager[Table]":
-        from pozzolan.tables import open_table
+        from ..tables import open_table
 
         return open_table(
             source,
@@ -99,7 +99,7 @@ class Reading(Layout):
         models: Sequence["Model"] = (),
     ) -> "Selection":
         """Find `quantities` in `table`. `columns` adds to the user's --column."""
-        from pozzolan.tables import Choices, select
+        from ..tables import Choices, select
 
         names = [quantity.name for quantity in (*quantities, *optional)]
         chosen = pairs(self.column, names) | {name: text for name, text in (columns or {}).items() if text}
@@ -121,7 +121,7 @@ class Reading(Layout):
         **options: Any,
     ) -> Iterator["Selection"]:
         """Open a table, and find those of `quantities` that are not `fixed` for all rows."""
-        from pozzolan.tables.headings import keys_of_all
+        from ..tables.headings import keys_of_all
 
         if twice := [name for name in pairs(self.column) if name in fixed]:
             raise InputError(f"{twice[0]} has both --set and --column. Keep one.")

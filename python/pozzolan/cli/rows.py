@@ -12,17 +12,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pozzolan.cli.arguments import number
-from pozzolan.cli.output import Output, introduce, say
-from pozzolan.cli.reading import Reading
-from pozzolan.cli.scoring import Scoring
-from pozzolan.errors import PozzolanWarning
-from pozzolan.model import Model
-from pozzolan.model.stage import Quantity
-from pozzolan.progress import reporting
-from pozzolan.tables import Selection
-from pozzolan.tables.extending import extended, extended_titles
-from pozzolan.tables.sources import FromColumns
+from ..errors import PozzolanWarning
+from ..model import Model
+from ..model.stage import Quantity
+from ..progress import reporting
+from ..tables import Selection
+from ..tables.extending import extended, extended_titles
+from ..tables.sources import FromColumns
+from .arguments import number
+from .output import Output, introduce, say
+from .reading import Reading
+from .scoring import Scoring
 
 Advance = Callable[[float], object]
 #: A batch's columns, a code a row for its note (0 for none), and the words for a code.

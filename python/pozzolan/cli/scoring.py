@@ -9,8 +9,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import pozzolan as pz
-from pozzolan.cli import arguments
-from pozzolan.cli.arguments import (
+
+from ..errors import InputError, OutsideError, OutsideWarning
+from . import arguments
+from .arguments import (
     Correlations,
     Draws,
     Extrapolate,
@@ -22,9 +24,8 @@ from pozzolan.cli.arguments import (
     Settings,
     UncertainSettings,
 )
-from pozzolan.cli.output import Output, check_plot, draw, introduce
-from pozzolan.cli.reading import Reading
-from pozzolan.errors import InputError, OutsideError, OutsideWarning
+from .output import Output, check_plot, draw, introduce
+from .reading import Reading
 
 Mixes = Annotated[
     list[str] | None,
@@ -85,7 +86,7 @@ def predict(
     fixed = arguments.numbers(settings, model.inputs)
     output.check(model_name, table)
     if table is not None:
-        from pozzolan.cli.rows import predict_rows
+        from .rows import predict_rows
 
         predict_rows(model, table, fixed, extrapolate, reading, output)
         return
@@ -110,13 +111,13 @@ class Scoring:
 
     @property
     def titles(self) -> list[str]:
-        from pozzolan.uncertainty.result import quantile_label
+        from ..uncertainty.result import quantile_label
 
         quantiles = map(quantile_label, self.quantiles)
         return ["mean", "std", *quantiles, *["probability"] * bool(self.below), "outside_share"]
 
     def run(self, values: Mapping[str, Any], scatter: Mapping[str, Any], **options: Any) -> Any:
-        from pozzolan.uncertainty import scattered
+        from ..uncertainty import scattered
 
         spread = {name: scattered(values[name], sd) for name, sd in {**scatter, **self.scatter}.items()}
         return pz.propagate(
@@ -175,7 +176,7 @@ def score(
     if table is not None:
         if plot:
             raise InputError("--plot draws one mix. Give its inputs as NAME=VALUE, in place of a table.")
-        from pozzolan.cli.rows import score_rows
+        from .rows import score_rows
 
         score_rows(scoring, table, fixed, reading, output)
         return

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pozzolan.errors import FormatError, InputError, PozzolanError, suggestion
-from pozzolan.model import Model
-from pozzolan.model.arrays import column_names
-from pozzolan.model.file import FORMAT, MAX_CHARACTERS, from_json
-from pozzolan.model.stage import Stage
-
+from ..errors import FormatError, InputError, PozzolanError, suggestion
+from ..model import Model
+from ..model.arrays import column_names
+from ..model.file import FORMAT, MAX_CHARACTERS, from_json
+from ..model.stage import Stage
 from .importers import expressions, programs, weka
 from .importers.naming import Request, labelled, require_ranges_known
 

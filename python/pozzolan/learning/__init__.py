@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from pozzolan.exports import on_first_use
-from pozzolan.learning.calibration import calibrate
-from pozzolan.learning.description import Description, describe
-from pozzolan.learning.fitting import fit
-from pozzolan.learning.scores import Metrics, metrics
-from pozzolan.learning.splits import Split, kfold, split
-from pozzolan.learning.validation import Comparison, Validation, compare, cross_validate, drop_one
+from ..exports import on_first_use
+from .calibration import calibrate
+from .description import Description, describe
+from .fitting import fit
+from .scores import Metrics, metrics
+from .splits import Split, kfold, split
+from .validation import Comparison, Validation, compare, cross_validate, drop_one
 
 __all__ = [
     "Comparison",
@@ -29,6 +29,6 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from pozzolan.learning.training import train
+    from .training import train
 else:
     __getattr__, __dir__ = on_first_use(__name__, {"training": "train"})

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.learning.data import Dataset, Floats, Indices, mix_codes, representatives
-from pozzolan.learning.scatter import residual_error, t_quantile
-from pozzolan.model import Model
-from pozzolan.model.stage import ModelError, Quantity, Stage
+from ..model import Model
+from ..model.stage import ModelError, Quantity, Stage
+from .data import Dataset, Floats, Indices, mix_codes, representatives
+from .scatter import residual_error, t_quantile
 
 #: The most tested mixes that a model keeps.
 MOST_TESTED = 2000

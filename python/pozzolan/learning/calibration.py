@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.errors import InputError
-from pozzolan.formula.text import number_text
-from pozzolan.learning.assembly import account, intervals, result_cap, tested_mixes
-from pozzolan.learning.coordinates import coordinates
-from pozzolan.learning.data import Dataset, Floats, read_tests
-from pozzolan.learning.holdout import fit_metrics, held_out_shifts
-from pozzolan.learning.merging import one_stage
-from pozzolan.learning.replicates import Replicates
-from pozzolan.learning.scatter import model_error, rms
-from pozzolan.learning.scores import metrics
-from pozzolan.learning.screening import in_another_unit, screened
-from pozzolan.learning.shrinkage import shrunk_fit
-from pozzolan.learning.template import scaled
-from pozzolan.model import Model
-from pozzolan.model.equation import SLACK
-from pozzolan.model.stage import Caution, ModelError, Quantity, Stage
+from ..errors import InputError
+from ..formula.text import number_text
+from ..model import Model
+from ..model.equation import SLACK
+from ..model.stage import Caution, ModelError, Quantity, Stage
+from .assembly import account, intervals, result_cap, tested_mixes
+from .coordinates import coordinates
+from .data import Dataset, Floats, read_tests
+from .holdout import fit_metrics, held_out_shifts
+from .merging import one_stage
+from .replicates import Replicates
+from .scatter import model_error, rms
+from .scores import metrics
+from .screening import in_another_unit, screened
+from .shrinkage import shrunk_fit
+from .template import scaled
 
 _BEYOND = "is beyond the tests that the model was calibrated to"
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pozzolan.formula import Node
-from pozzolan.formula.graph import symbols
-from pozzolan.learning.data import Dataset, Floats
-from pozzolan.learning.freedom import restraints, unseen
-from pozzolan.learning.scatter import rms
-from pozzolan.learning.template import Template, graphs, parsed
-from pozzolan.model.stage import Quantity, Stage
+from ..formula import Node
+from ..formula.graph import symbols
+from ..model.stage import Quantity, Stage
+from .data import Dataset, Floats
+from .freedom import restraints, unseen
+from .scatter import rms
+from .template import Template, graphs, parsed
 
 # The priors' sds: of a parameter as a share of its size, and of the offset as a share of the result.
 # On real mortars and concretes, estimating them from the lab's own tests predicted worse than fixing them.

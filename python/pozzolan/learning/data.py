@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pozzolan.errors import FitError, InputError, PozzolanWarning, suggestion, warn
-from pozzolan.model import arrays
+from ..errors import FitError, InputError, PozzolanWarning, suggestion, warn
+from ..model import arrays
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.errors import InputError
-from pozzolan.learning.data import (
+from ..errors import InputError
+from ..tabular import Tabular
+from .data import (
     Floats,
     column,
     column_names,
@@ -15,8 +16,7 @@ from pozzolan.learning.data import (
     numeric_names,
     require_same_length,
 )
-from pozzolan.learning.scores import centred, ratio
-from pozzolan.tabular import Tabular
+from .scores import centred, ratio
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.errors import FitError, InputError, suggestion
-from pozzolan.learning.assembly import intervals, learnt_stage
-from pozzolan.learning.data import Dataset, Floats, listed, read_tests
-from pozzolan.learning.holdout import fit_metrics, held_out_shifts
-from pozzolan.learning.least_squares import Minimum, compressed, minimise
-from pozzolan.learning.merging import one_stage
-from pozzolan.learning.scatter import carried, model_error, profile, proven_knee
-from pozzolan.learning.template import Template
-from pozzolan.learning.variance import variance_parts
-from pozzolan.model import Model
-from pozzolan.model.stage import Quantity
+from ..errors import FitError, InputError, suggestion
+from ..model import Model
+from ..model.stage import Quantity
+from .assembly import intervals, learnt_stage
+from .data import Dataset, Floats, listed, read_tests
+from .holdout import fit_metrics, held_out_shifts
+from .least_squares import Minimum, compressed, minimise
+from .merging import one_stage
+from .scatter import carried, model_error, profile, proven_knee
+from .template import Template
+from .variance import variance_parts
 
 Starts = Mapping[str, float] | Sequence[str] | None
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from pozzolan.formula import Node, walk
-from pozzolan.formula.graph import COMPARISONS
+from ..formula import Node, walk
+from ..formula.graph import COMPARISONS
 
 Names = frozenset[str]
 _NONE: Names = frozenset()

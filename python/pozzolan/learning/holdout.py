@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.learning.data import Dataset, Floats, Indices
-from pozzolan.learning.least_squares import compressed
-from pozzolan.learning.scores import metrics
-from pozzolan.learning.splits import deal_folds
+from .data import Dataset, Floats, Indices
+from .least_squares import compressed
+from .scores import metrics
+from .splits import deal_folds
 
 
 def held_out_shifts(

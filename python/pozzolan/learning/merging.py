@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pozzolan.formula import Node, substitute, symbol, to_text
-from pozzolan.formula.graph import apply
-from pozzolan.formula.text import number_text
-from pozzolan.learning.data import Floats
-from pozzolan.learning.template import graphs, unused
-from pozzolan.model import Model
-from pozzolan.model.chain import Chain
-from pozzolan.model.stage import Caution, Pole, Quantity, Stage
+from ..formula import Node, substitute, symbol, to_text
+from ..formula.graph import apply
+from ..formula.text import number_text
+from ..model import Model
+from ..model.chain import Chain
+from ..model.stage import Caution, Pole, Quantity, Stage
+from .data import Floats
+from .template import graphs, unused
 
 
 def one_stage(model: Model, columns: Mapping[str, Floats]) -> Stage:

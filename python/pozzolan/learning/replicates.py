@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pozzolan.learning.data import Dataset, Floats, Indices, mix_codes, representatives
-from pozzolan.learning.scatter import likely_knee, profile, rms
-from pozzolan.learning.shrinkage import Shrunk
+from .data import Dataset, Floats, Indices, mix_codes, representatives
+from .scatter import likely_knee, profile, rms
+from .shrinkage import Shrunk
 
 
 class Replicates:

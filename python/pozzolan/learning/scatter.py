@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pozzolan.learning.data import Floats, Indices, group_sums
-from pozzolan.model.stage import ModelError
+from ..model.stage import ModelError
+from .data import Floats, Indices, group_sums
 
 LEAST_DOF = 3.0
 #: So many residuals place a knee well enough.

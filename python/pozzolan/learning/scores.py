@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pozzolan.errors import InputError, PozzolanWarning, warn
-from pozzolan.learning.data import Floats, label_codes, numbers, require_same_length
-from pozzolan.model.arrays import shared_index
+from ..errors import InputError, PozzolanWarning, warn
+from ..model.arrays import shared_index
+from .data import Floats, label_codes, numbers, require_same_length
 
 SI_BANDS = {"excellent": 0.1, "good": 0.2, "fair": 0.3, "poor": np.inf}
 

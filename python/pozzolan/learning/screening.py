@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pozzolan.errors import FitError, PozzolanWarning, warn
-from pozzolan.learning.data import Dataset, Floats, mix_codes
-from pozzolan.learning.scatter import rms
-from pozzolan.model import Model
-from pozzolan.model.stage import Stage
+from ..errors import FitError, PozzolanWarning, warn
+from ..model import Model
+from ..model.stage import Stage
+from .data import Dataset, Floats, mix_codes
+from .scatter import rms
 
 #: Labs differ, and so do tests; but past this factor a unit or a decimal point is likelier at fault.
 SUSPECT = 5

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pozzolan.learning.data import Floats, Indices, group_sums
-from pozzolan.learning.least_squares import Problem, compressed, minimise
-from pozzolan.learning.scatter import carried, profile, proven_knee, rms
+from .data import Floats, Indices, group_sums
+from .least_squares import Problem, compressed, minimise
+from .scatter import carried, profile, proven_knee, rms
 
 #: Variance between groups over variance within them.
 RATIOS = np.geomspace(0.02, 2000, 31)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pozzolan.errors import FitError, InputError
-from pozzolan.learning.data import Dataset, Indices, column, column_names, label_codes
+from ..errors import FitError, InputError
+from .data import Dataset, Indices, column, column_names, label_codes
 
 
 class Split(NamedTuple):

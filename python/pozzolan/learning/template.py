@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from pozzolan.formula import Formula, Node
-from pozzolan.learning.data import Floats
-from pozzolan.model import Model
-from pozzolan.model.stage import Quantity, Stage
+from ..formula import Formula, Node
+from ..model import Model
+from ..model.stage import Quantity, Stage
+from .data import Floats
 
 _WRAPPED = re.compile(r"\n(scale_*)\*\w+ \+ (offset_*)\Z")
 #: Comments and continuations, to skip; brackets; and the start of each line that holds something.

@@ -6,16 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pozzolan.errors import FitError, InputError, OutsideError, PozzolanWarning, warn
-from pozzolan.learning.calibration import calibrate
-from pozzolan.learning.data import Dataset, Floats, Indices, read_tests
-from pozzolan.learning.fitting import fit, starting_model
-from pozzolan.learning.merging import one_stage
-from pozzolan.learning.scores import Metrics, metrics
-from pozzolan.learning.screening import screened
-from pozzolan.learning.splits import kfold
-from pozzolan.model import Model
-from pozzolan.tabular import Plottable, Tabular
+from ..errors import FitError, InputError, OutsideError, PozzolanWarning, warn
+from ..model import Model
+from ..tabular import Plottable, Tabular
+from .calibration import calibrate
+from .data import Dataset, Floats, Indices, read_tests
+from .fitting import fit, starting_model
+from .merging import one_stage
+from .scores import Metrics, metrics
+from .screening import screened
+from .splits import kfold
 
 Method = str | Model | Callable[[dict[str, Any]], Model]
 
@@ -208,7 +208,7 @@ def _learn(method: Method, data: Dataset, group: str | None, seed: int, options:
         return fit(method, data, data.target, **options)
     if isinstance(method, Model):
         return calibrate(method, data, data.target, **options)
-    from pozzolan.learning.training import train
+    from .training import train
 
     # Only the formula is wanted, so spare the folds that would give it an error.
     settings: dict[str, Any] = {"folds": 0, **options}

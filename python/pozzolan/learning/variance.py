@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pozzolan.learning.data import Floats, Indices, group_sums
+from .data import Floats, Indices, group_sums
 
 
 class VarianceParts(NamedTuple):

@@ -12,20 +12,19 @@ if find_spec("matplotlib") is None:
 
 from matplotlib.figure import Figure
 
-from pozzolan.design.effects import Shapley
-from pozzolan.design.failure import Reliability
-from pozzolan.design.optimum import Front, Optimum
-from pozzolan.design.replacement import Replacement
-from pozzolan.design.sobol import Sensitivity
-from pozzolan.design.sweeps import Sweep
-from pozzolan.errors import InputError
-from pozzolan.files import replacing
-from pozzolan.learning.description import Description
-from pozzolan.learning.validation import Comparison, Validation
-from pozzolan.model import Model
-from pozzolan.model.stage import Quantity
-from pozzolan.uncertainty import Propagation
-
+from ..design.effects import Shapley
+from ..design.failure import Reliability
+from ..design.optimum import Front, Optimum
+from ..design.replacement import Replacement
+from ..design.sobol import Sensitivity
+from ..design.sweeps import Sweep
+from ..errors import InputError
+from ..files import replacing
+from ..learning.description import Description
+from ..learning.validation import Comparison, Validation
+from ..model import Model
+from ..model.stage import Quantity
+from ..uncertainty import Propagation
 from .agreement import boxes, parity, residuals
 from .data import correlation, histograms
 from .decisions import front, sensitivity

@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from pozzolan.errors import InputError
-from pozzolan.learning.data import Floats, numbers, require_same_length
-
+from ..errors import InputError
+from ..learning.data import Floats, numbers, require_same_length
 from .canvas import GREY, INK, MARKERS, MIST, SERIES, Label, axes, finish, plain, titled
 
 #: One model's predictions, or several models' by name.

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pozzolan.model.stage import Quantity
+from ..model.stage import Quantity
 
 # Told apart with any colour vision.
 BLUE, RUST, GREEN, AMBER, PLUM, SKY = SERIES = (

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pozzolan.learning.description import Description, describe
-from pozzolan.model.stage import Quantity
-
+from ..learning.description import Description, describe
+from ..model.stage import Quantity
 from .canvas import BLUE, GREEN, INK, RUST, axes, figure_of, finish, panels, plain, titled
 
 #: With fewer distinct values, a column is a setting that was chosen, and a fitted distribution says nothing.

@@ -7,12 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pozzolan.design.effects import Shapley
-from pozzolan.design.failure import Reliability
-from pozzolan.design.optimum import Front
-from pozzolan.design.sobol import Sensitivity
-from pozzolan.errors import InputError
-
+from ..design.effects import Shapley
+from ..design.failure import Reliability
+from ..design.optimum import Front
+from ..design.sobol import Sensitivity
+from ..errors import InputError
 from .canvas import BLUE, GREY, INK, SKY, amount, axes, figure_of, finish, panels, percent, plain, titled
 
 Shares = Mapping[str, float]

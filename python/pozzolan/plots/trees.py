@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pozzolan.errors import InputError
-from pozzolan.formats.exporters.writer import graphs, tidy_signs
-from pozzolan.formula import Node, symbol, to_text
-from pozzolan.formula.graph import replace
-from pozzolan.model import Model
-
+from ..errors import InputError
+from ..formats.exporters.writer import graphs, tidy_signs
+from ..formula import Node, symbol, to_text
+from ..formula.graph import replace
+from ..model import Model
 from .canvas import AMBER, BLUE, GREY, INK, MIST, axes, figure_of, plain, rounded, titled
 
 #: The most boxes in a picture. What lies deeper is drawn as "…".

@@ -5,11 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pozzolan.errors import InputError
-from pozzolan.model.arrays import Array
-from pozzolan.uncertainty import Propagation
-from pozzolan.uncertainty.plan import MEAN, PROBABILITY, QUANTILES, plan_for, value_only
-
+from ..errors import InputError
+from ..model.arrays import Array
+from ..uncertainty import Propagation
+from ..uncertainty.plan import MEAN, PROBABILITY, QUANTILES, plan_for, value_only
 from .canvas import BLUE, GREY, INK, RUST, amount, axes, figure_of, finish, panels, percent, titled
 
 _DRAWS_SHOWN = 2**18

@@ -6,9 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pozzolan.files import replacing
-from pozzolan.model import Model
-
+from ..files import replacing
+from ..model import Model
 from . import about, findings
 from .markup import Html, bullets, tag
 from .study import Study

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from pozzolan.formats.exporters.typeset import mathml
-from pozzolan.machine import __version__
-from pozzolan.model import Model
-from pozzolan.model.arrays import Array
-from pozzolan.model.file import to_json
-from pozzolan.model.stage import Quantity, Stage
-from pozzolan.plots.canvas import rounded
-from pozzolan.plots.trees import is_tree, model_tree
-
+from ..formats.exporters.typeset import mathml
+from ..machine import __version__
+from ..model import Model
+from ..model.arrays import Array
+from ..model.file import to_json
+from ..model.stage import Quantity, Stage
+from ..plots.canvas import rounded
+from ..plots.trees import is_tree, model_tree
 from .markup import Html, bullets, figure_text, picture, table, tag
 
 #: More equations than this are for a program to read, and are folded away.

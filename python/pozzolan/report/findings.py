@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pozzolan import plots
-from pozzolan.design.sweeps import sweep
-from pozzolan.plots.canvas import figure_of, panels, percent
-
+from .. import plots
+from ..design.sweeps import sweep
+from ..plots.canvas import figure_of, panels, percent
 from .about import stated_error, with_unit
 from .markup import Html, bullets, figure_text, picture, table, tag
 from .study import LEVELS, Study

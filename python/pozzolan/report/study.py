@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.errors import InputError, PozzolanWarning, suggestion
-from pozzolan.learning import metrics
-from pozzolan.learning.data import numbers, require_same_length
-from pozzolan.model import Model
-from pozzolan.model.arrays import Array, column_names
-from pozzolan.uncertainty import propagate, scattered
+from ..errors import InputError, PozzolanWarning, suggestion
+from ..learning import metrics
+from ..learning.data import numbers, require_same_length
+from ..model import Model
+from ..model.arrays import Array, column_names
+from ..uncertainty import propagate, scattered
 
 LEVELS = (0.05, 0.95)
 

@@ -5,9 +5,9 @@
 - `extending` and `writing` put the rows out again, with results beside them.
 """
 
-from pozzolan.tables.opening import open_table
-from pozzolan.tables.selection import Choices, Selection, select
-from pozzolan.tables.table import Table
-from pozzolan.tables.writing import write_table
+from .opening import open_table
+from .selection import Choices, Selection, select
+from .table import Table
+from .writing import write_table
 
 __all__ = ["Choices", "Selection", "Table", "open_table", "select", "write_table"]

@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from pozzolan.tables.units import unit_named
+from .units import unit_named
 
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−’", "-'")
 _NUMBER = re.compile(r"([+-]?)([\d.,](?:[\d.,' ]*[\d.,])?)(e[+-]?\d+)?[ -]?(.*)", re.IGNORECASE)

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, TextIO
 
 import polars as pl
 
-from pozzolan.errors import TableError
-from pozzolan.tables.cells import is_value
-from pozzolan.tables.layout import HEAD_ROWS, Layout, Row, find_layout, refuse_stacked_blocks
-from pozzolan.tables.table import FAULT, ROW, Table
+from ..errors import TableError
+from .cells import is_value
+from .layout import HEAD_ROWS, Layout, Row, find_layout, refuse_stacked_blocks
+from .table import FAULT, ROW, Table
 
 if TYPE_CHECKING:
     from _csv import Reader

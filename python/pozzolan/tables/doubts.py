@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pozzolan.errors import TableError
-from pozzolan.model.stage import Quantity
-from pozzolan.tables.headings import Column, keys_of, keys_of_all, words
-from pozzolan.tables.notation import Notation, read_numbers
-from pozzolan.tables.sources import FromColumns, Source
-from pozzolan.tables.table import Table
-from pozzolan.tables.units import PERCENT, dimension, factor, unit_named
+from ..errors import TableError
+from ..model.stage import Quantity
+from .headings import Column, keys_of, keys_of_all, words
+from .notation import Notation, read_numbers
+from .sources import FromColumns, Source
+from .table import Table
+from .units import PERCENT, dimension, factor, unit_named
 
 _BINDERS = keys_of("cement", "binder", "total binder", "OPC", "Portland cement", "Zement", "cemento")
 _INGREDIENTS = _BINDERS | keys_of("water", "sand", "slag", "fine aggregate", "coarse aggregate")

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence, Set
 
 import polars as pl
 
-from pozzolan.tables.headings import Column
-from pozzolan.tables.notation import text_of
-from pozzolan.tables.selection import Selection
-from pozzolan.tables.table import Table
-from pozzolan.tables.writing import NUMBERS
+from .headings import Column
+from .notation import text_of
+from .selection import Selection
+from .table import Table
+from .writing import NUMBERS
 
 
 def extended_titles(table: Table, added: Sequence[str]) -> list[str]:

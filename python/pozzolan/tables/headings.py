@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from pozzolan.model.stage import Quantity
-from pozzolan.tables.units import unit_named
+from ..model.stage import Quantity
+from .units import unit_named
 
 _BRACKET = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
 _FILLERS = {"ratio", "content", "replacement", "dosage", "level", "of", "in", "by", "mass", "weight"}

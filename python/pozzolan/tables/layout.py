@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
 
-from pozzolan.errors import TableError
-from pozzolan.tables.cells import is_missing, is_value
-from pozzolan.tables.headings import Column
-from pozzolan.tables.units import unit_named
+from ..errors import TableError
+from .cells import is_missing, is_value
+from .headings import Column
+from .units import unit_named
 
 Row = Sequence[str]
 

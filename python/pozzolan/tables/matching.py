@@ -6,14 +6,14 @@ from statistics import median
 
 import polars as pl
 
-from pozzolan.errors import TableError, suggestion
-from pozzolan.model.stage import Quantity
-from pozzolan.tables.cells import is_missing, read_number
-from pozzolan.tables.headings import Column, keys_of, keys_of_all, words
-from pozzolan.tables.notation import read_numbers, text_of
-from pozzolan.tables.sources import is_strength
-from pozzolan.tables.table import Table
-from pozzolan.tables.units import dimension, factor
+from ..errors import TableError, suggestion
+from ..model.stage import Quantity
+from .cells import is_missing, read_number
+from .headings import Column, keys_of, keys_of_all, words
+from .notation import read_numbers, text_of
+from .sources import is_strength
+from .table import Table
+from .units import dimension, factor
 
 _SPECIMENS = ("specimen", "sample", "cube", "cylinder", "prism", "test", "result", "rep", "replicate", "s")
 _CAST = re.compile(

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from pozzolan.errors import TableError
-from pozzolan.tables.cells import is_missing, read_number
-from pozzolan.tables.headings import Column
-from pozzolan.tables.table import ROW, TEXT, Table, spellings, typed_in
-from pozzolan.tables.units import factor
+from ..errors import TableError
+from .cells import is_missing, read_number
+from .headings import Column
+from .table import ROW, TEXT, Table, spellings, typed_in
+from .units import factor
 
 
 @dataclass

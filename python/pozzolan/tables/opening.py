@@ -10,11 +10,11 @@ from pathlib import Path
 
 import polars as pl
 
-from pozzolan.errors import TableError
-from pozzolan.model.stage import Quantity
-from pozzolan.tables.delimited import open_delimited
-from pozzolan.tables.headings import Column, keys_of_all
-from pozzolan.tables.table import ROW, Table
+from ..errors import TableError
+from ..model.stage import Quantity
+from .delimited import open_delimited
+from .headings import Column, keys_of_all
+from .table import ROW, Table
 
 PARQUET_ROWS = 1 << 17
 
@@ -49,7 +49,7 @@ def _open_workbook(path: Path, name: str, keys: set[str], header_row: int | None
 
     from fastexcel import FastExcelError
 
-    from pozzolan.tables.workbook import open_workbook
+    from .workbook import open_workbook
 
     try:
         return open_workbook(path, name, keys, header_row, sheet)

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pozzolan.errors import FormulaError, TableError
-from pozzolan.formula import Formula
-from pozzolan.model.stage import Quantity
-from pozzolan.tables import doubts, matching
-from pozzolan.tables.headings import Column, words
-from pozzolan.tables.notation import Notation, survey
-from pozzolan.tables.sources import FromColumns, FromDates, FromFormula, Source
-from pozzolan.tables.table import FAULT, Table
-from pozzolan.tables.units import factor
+from ..errors import FormulaError, TableError
+from ..formula import Formula
+from ..model.stage import Quantity
+from . import doubts, matching
+from .headings import Column, words
+from .notation import Notation, survey
+from .sources import FromColumns, FromDates, FromFormula, Source
+from .table import FAULT, Table
+from .units import factor
 
 Values = dict[str, NDArray[np.float64]]
 

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import polars as pl
 
-from pozzolan.errors import TableError
-from pozzolan.model.stage import Quantity
-from pozzolan.tables.cells import DATE_ORDERS, read_date
-from pozzolan.tables.headings import Column, keys_of
-from pozzolan.tables.notation import Notation, read_numbers, text_of, why_unread
-from pozzolan.tables.table import ROW, Table
-from pozzolan.tables.units import dimension, factor
+from ..errors import TableError
+from ..model.stage import Quantity
+from .cells import DATE_ORDERS, read_date
+from .headings import Column, keys_of
+from .notation import Notation, read_numbers, text_of, why_unread
+from .table import ROW, Table
+from .units import dimension, factor
 
 _STRENGTH_WORDS = ("strength", "festigkeit", "resistencia", "ucs")
 
@@ -192,7 +192,7 @@ class FromFormula(Source):
         return f"{self.formula}, of column{'s' * (len(self.columns) > 1)} {', '.join(map(str, self.columns))}"
 
     def prepare(self, table: Table, notations: Mapping[Column, Notation]) -> None:
-        from pozzolan.model import Model
+        from ..model import Model
 
         self._model = Model(self.formula, inputs=self.names)
         self._terms = [

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import polars as pl
 
-from pozzolan.tables.cells import is_value, read_number
-from pozzolan.tables.headings import Column
-from pozzolan.tables.layout import HEAD_ROWS, Row
+from .cells import is_value, read_number
+from .headings import Column
+from .layout import HEAD_ROWS, Row
 
 #: Beside its cells, a batch has each row's number in the file, and may have why the row is not a test.
 ROW, FAULT = "row", "fault"

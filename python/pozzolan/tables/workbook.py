@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import fastexcel
 import polars as pl
 
-from pozzolan.errors import TableError
-from pozzolan.tables.layout import HEAD_ROWS, Layout, Row, find_layout, refuse_stacked_blocks
-from pozzolan.tables.table import KINDS, ROW, Table
+from ..errors import TableError
+from .layout import HEAD_ROWS, Layout, Row, find_layout, refuse_stacked_blocks
+from .table import KINDS, ROW, Table
 
 MAX_CELLS = 50_000_000
 MAX_UNPACKED = 2_000_000_000

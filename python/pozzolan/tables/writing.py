@@ -17,9 +17,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from pozzolan.errors import TableError
-from pozzolan.files import replacing
-from pozzolan.tables.cells import read_date
+from ..errors import TableError
+from ..files import replacing
+from .cells import read_date
 
 _BATCHES_AHEAD = 2
 XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pozzolan.errors import PozzolanError, suggestion
-from pozzolan.model import Model
-from pozzolan.model.outside import Outside
-
+from ...errors import PozzolanError, suggestion
+from ...model import Model
+from ...model.outside import Outside
 from .code import c_function, python_function
 from .typeset import latex
 

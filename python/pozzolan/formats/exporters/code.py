@@ -10,11 +10,10 @@ from functools import reduce
 from itertools import count
 from typing import ClassVar
 
-from pozzolan.formula import Node, symbol, walk
-from pozzolan.formula.graph import COMPARISONS, apply, where
-from pozzolan.formula.parser import AND, ATOM, COMPARISON, NOT, OR, SIGN, TERNARY
-from pozzolan.model import Model
-
+from ...formula import Node, symbol, walk
+from ...formula.graph import COMPARISONS, apply, where
+from ...formula.parser import AND, ATOM, COMPARISON, NOT, OR, SIGN, TERNARY
+from ...model import Model
 from ..importers.naming import identifier
 from .writer import Form, Writer, Written, graphs, infix
 

@@ -7,14 +7,13 @@ from typing import ClassVar
 
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
-from pozzolan.errors import FormatError, InputError, suggestion
-from pozzolan.formula import Node, symbol
-from pozzolan.formula.graph import apply, where
-from pozzolan.formula.parser import ATOM, POWER, PRODUCT
-from pozzolan.formula.text import number_text
-from pozzolan.model import Model
-from pozzolan.model.equation import DEFINED
-
+from ...errors import FormatError, InputError, suggestion
+from ...formula import Node, symbol
+from ...formula.graph import apply, where
+from ...formula.parser import ATOM, POWER, PRODUCT
+from ...formula.text import number_text
+from ...model import Model
+from ...model.equation import DEFINED
 from .writer import Form, Writer, Written, graphs, infix, tidy_signs
 
 # Excel's own limits.

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from itertools import count
 from typing import ClassVar
 
-from pozzolan.formula import Node
-from pozzolan.formula.parser import AND, ATOM, NOT, OR, POWER, PRODUCT, SIGN, SUM, TERNARY
-from pozzolan.formula.text import number_text
-from pozzolan.model import Model
-
+from ...formula import Node
+from ...formula.parser import AND, ATOM, NOT, OR, POWER, PRODUCT, SIGN, SUM, TERNARY
+from ...formula.text import number_text
+from ...model import Model
 from .writer import Form, Writer, Written, graphs, infix, tidy_signs
 
 _GREEK = {unicodedata.name(x).split()[-1].lower().replace("md", "mbd"): x for x in "αβγδεζηθκλμνξρστφχψω"}

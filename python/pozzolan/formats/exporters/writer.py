@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from typing import ClassVar, NamedTuple
 
-from pozzolan.formula import Formula, Node, constant, substitute, symbol, walk
-from pozzolan.formula.graph import Operand, apply
-from pozzolan.formula.parser import ATOM, COMPARISON, PRODUCT, SIGN, SUM
-from pozzolan.model import Model
-from pozzolan.model.equation import RESULT
+from ...formula import Formula, Node, constant, substitute, symbol, walk
+from ...formula.graph import Operand, apply
+from ...formula.parser import ATOM, COMPARISON, PRODUCT, SIGN, SUM
+from ...model import Model
+from ...model.equation import RESULT
 
 
 class Graphs(NamedTuple):

@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from pozzolan.errors import FormatError, PozzolanWarning, warn
-from pozzolan.formula import Formula, Node, symbol
-from pozzolan.formula.graph import symbols
-from pozzolan.formula.parser import FUNCTIONS
-from pozzolan.model.stage import Quantity, Stage
-
+from ...errors import FormatError, PozzolanWarning, warn
+from ...formula import Formula, Node, symbol
+from ...formula.graph import symbols
+from ...formula.parser import FUNCTIONS
+from ...model.stage import Quantity, Stage
 from .meanings import STANDARD, Functions, meanings, parse
 from .naming import Request, graph_stage, name_inputs, numbered
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from pozzolan.errors import FormatError
-from pozzolan.formula import Formula, Node, substitute
-from pozzolan.formula.graph import as_number
-from pozzolan.formula.parser import FUNCTIONS, KEYWORDS, Function
+from ...errors import FormatError
+from ...formula import Formula, Node, substitute
+from ...formula.graph import as_number
+from ...formula.parser import FUNCTIONS, KEYWORDS, Function
 
 Functions = Mapping[str, Function]
 

@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pozzolan.errors import FormatError, suggestion
-from pozzolan.formula import Node, substitute, symbol, to_text
-from pozzolan.formula.graph import as_number
-from pozzolan.formula.parser import KEYWORDS
-from pozzolan.model.equation import MAX_INPUTS, OPTIONS
-from pozzolan.model.stage import Quantity, Stage
+from ...errors import FormatError, suggestion
+from ...formula import Node, substitute, symbol, to_text
+from ...formula.graph import as_number
+from ...formula.parser import KEYWORDS
+from ...model.equation import MAX_INPUTS, OPTIONS
+from ...model.stage import Quantity, Stage
 
 _RESERVED = KEYWORDS | {"pi", *OPTIONS}
 

@@ -2,11 +2,10 @@
 
 import re
 
-from pozzolan.errors import FormatError
-from pozzolan.formula import substitute, symbol
-from pozzolan.formula.graph import symbols
-from pozzolan.model.stage import Stage
-
+from ...errors import FormatError
+from ...formula import substitute, symbol
+from ...formula.graph import symbols
+from ...model.stage import Stage
 from .meanings import STANDARD, meanings
 from .naming import Request, graph_stage, numbered
 from .source import Routine

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, NoReturn, TypeAlias
 
-from pozzolan.errors import FormatError
+from ...errors import FormatError
 
 
 class Branch(NamedTuple):

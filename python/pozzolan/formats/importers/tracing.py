@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from pozzolan.errors import FormatError
-from pozzolan.formula import Formula, Node, constant, symbol, walk
-from pozzolan.formula.graph import apply, as_condition, as_number, where
-from pozzolan.formula.parser import Function
-
+from ...errors import FormatError
+from ...formula import Formula, Node, constant, symbol, walk
+from ...formula.graph import apply, as_condition, as_number, where
+from ...formula.parser import Function
 from .meanings import Functions, instance, parse
 from .source import Branch, Routine, Statement, c_routines, matlab_routines, python_routines
 

@@ -7,11 +7,10 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn
 
-from pozzolan.errors import FormatError, PozzolanWarning, warn
-from pozzolan.model.equation import MAX_INPUTS
-from pozzolan.model.shapes import Linear, Scale, Split, network_formula, tree_formula
-from pozzolan.model.stage import Caution, ModelError, Quantity, Stage
-
+from ...errors import FormatError, PozzolanWarning, warn
+from ...model.equation import MAX_INPUTS
+from ...model.shapes import Linear, Scale, Split, network_formula, tree_formula
+from ...model.stage import Caution, ModelError, Quantity, Stage
 from .naming import Request, labelled, name_inputs
 
 TREE_TITLE = re.compile(r"\bM5 (?:un)?pruned (?:model|regression) (tree|rules)\b")

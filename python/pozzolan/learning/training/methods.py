@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pozzolan import _core
-from pozzolan.errors import FitError
-from pozzolan.formula import Node, constant, symbol, to_text
-from pozzolan.formula.graph import apply
-from pozzolan.formula.parser import MAX_LENGTH
-from pozzolan.learning.data import Dataset, Floats
-from pozzolan.learning.training.settings import Settings
-from pozzolan.model.shapes import Linear, Scale, Split, network_formula, tree_formula
+from ... import _core
+from ...errors import FitError
+from ...formula import Node, constant, symbol, to_text
+from ...formula.graph import apply
+from ...formula.parser import MAX_LENGTH
+from ...model.shapes import Linear, Scale, Split, network_formula, tree_formula
+from ..data import Dataset, Floats
+from .settings import Settings
 
 #: Each step of Levenberg-Marquardt costs the cube of this.
 MOST_WEIGHTS = 1000

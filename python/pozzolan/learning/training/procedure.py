@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.errors import FitError, PozzolanWarning, warn
-from pozzolan.learning.assembly import learnt_stage
-from pozzolan.learning.data import Dataset, Floats, Indices, read_tests
-from pozzolan.learning.scatter import residual_error
-from pozzolan.learning.scores import metrics
-from pozzolan.learning.splits import kfold
-from pozzolan.learning.training.methods import network_size
-from pozzolan.learning.training.settings import FOLDS, Settings, checked, in_effect
-from pozzolan.learning.training.trainer import LARGEST, Trainer
-from pozzolan.model import Model
-from pozzolan.progress import Progress
+from ...errors import FitError, PozzolanWarning, warn
+from ...model import Model
+from ...progress import Progress
+from ..assembly import learnt_stage
+from ..data import Dataset, Floats, Indices, read_tests
+from ..scatter import residual_error
+from ..scores import metrics
+from ..splits import kfold
+from .methods import network_size
+from .settings import FOLDS, Settings, checked, in_effect
+from .trainer import LARGEST, Trainer
 
 #: This many held-out tests give their RMSE to about 6%.
 ENOUGH_HELD_OUT = 150

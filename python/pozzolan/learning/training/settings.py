@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan import _core
-from pozzolan.errors import InputError, suggestion
-from pozzolan.learning.data import listed
+from ... import _core
+from ...errors import InputError, suggestion
+from ..data import listed
 
 Settings = dict[str, Any]
 

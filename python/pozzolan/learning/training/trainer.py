@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pozzolan.errors import FitError, InputError, PozzolanWarning, warn
-from pozzolan.learning.assembly import input_ranges
-from pozzolan.learning.data import Dataset, Indices
-from pozzolan.learning.training.methods import METHODS
-from pozzolan.learning.training.settings import checked, resolve
-from pozzolan.model.arrays import thread_count
-from pozzolan.progress import Progress, reporting
+from ...errors import FitError, InputError, PozzolanWarning, warn
+from ...model.arrays import thread_count
+from ...progress import Progress, reporting
+from ..assembly import input_ranges
+from ..data import Dataset, Indices
+from .methods import METHODS
+from .settings import checked, resolve
 
 #: The trainers square their numbers, and multiply the squares.
 LARGEST = 1e50
