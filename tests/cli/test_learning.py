@@ -23,9 +23,8 @@ def lab(folder):
         *((psi * share).alias(f"Cube {n} (psi)") for n, share in enumerate((0.97, 1.01, 1.02), 1)),
     )
     text = sheet.write_csv(separator=";", decimal_comma=True)
-    (folder / "sheet.csv").write_text(
-        f"Mortar tests\n\n{text}M99;0,5;72;0;;;\nMean;0,5;768;18;5800;5800;5800\n"
-    )
+    means = ";".join(f"{mean:.2f}".replace(".", ",") for mean in sheet.drop("Mix").mean().row(0))
+    (folder / "sheet.csv").write_text(f"Mortar tests\n\n{text}M99;0,5;72;0;;;\nMean;{means}\n")
     return lab
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from .cells import is_value, read_number
 from .headings import Column
 from .layout import HEAD_ROWS, Row
+from .summaries import LABEL, ROWS_JUDGED, namesakes
 
 #: Beside its cells, a batch has each row's number in the file, and may have why the row is not a test.
 ROW, FAULT = "row", "fault"
@@ -17,10 +18,6 @@ ROW, FAULT = "row", "fault"
 KINDS = pl.Enum(["text", "number", "formula"])
 TEXT = (pl.String, pl.Categorical, pl.Enum)
 
-_SUMMARY = (
-    r"(?i)^\s*(?:(?:grand |sub-?)?totals?|sum|means?|averages?|avg|median|min|max|minimum|maximum|std|sd|cov"
-    r"|std?\.? ?dev|standard deviation|summe|mittel|mittelwerte?|promedio|moyenne)(?: values?)?[.:\s]*$"
-)
 _PROSE = re.compile(r"\s*([*#†`]|(notes?|source|remarks?)\b|.*:\s*$|(\S+\s+){3}\S)", re.IGNORECASE)
 _MAX_FOOTNOTES = 50
 
@@ -72,12 +69,7 @@ class Table:
         """The first rows, which are the same however the file is cut into batches."""
         if self.typed is not None:
             return self.typed.head(HEAD_ROWS).collect()
-        frames = []
-        for batch in self.batches():
-            frames.append(batch.head(HEAD_ROWS))
-            if sum(map(len, frames)) >= HEAD_ROWS:
-                break
-        return pl.concat(frames, how="diagonal").head(HEAD_ROWS)
+        return _first_rows(self.batches(), HEAD_ROWS)
 
     @cached_property
     def marks(self) -> set[str]:
@@ -89,16 +81,38 @@ class Table:
         if text not in self.remarks:
             self.remarks.append(text)
 
+    @property
+    def _first_cell(self) -> pl.Expr:
+        return pl.coalesce(
+            pl.col(column.cells).str.strip_chars().replace("", None) for column in self.columns
+        )
+
+    @cached_property
+    def _is_namesake(self) -> pl.Expr:
+        """Whether a row that is labelled as a summary is a test. Past those judged, the label decides."""
+        rows = _first_rows(self.scan(self.columns), ROWS_JUDGED).filter(self._first_cell.is_not_null())
+        rows = rows.filter(pl.col(FAULT).is_null()) if FAULT in rows else rows
+        labels = rows.select(self._first_cell).to_series()
+        decimal = self.decimal or ("," if self.separator == ";" else ".")
+        verdicts = namesakes(rows.select(column.cells for column in self.columns), labels, rows[ROW], decimal)
+        tests = [row for row, is_test in verdicts.items() if is_test]
+        names = labels.filter(rows[ROW].is_in(tests)).unique(maintain_order=True).to_list()
+        for name in names:
+            self.remark(f"{name!r} is taken for a name, where its row does not hold that statistic.")
+        is_later = pl.col(ROW) > max(verdicts, default=0)
+        return pl.col(ROW).is_in(tests) | (is_later & self._first_cell.is_in(names))
+
     def _sift(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Drop blank rows, and mark totals, means and a second table."""
         cells = [pl.col(column.cells) for column in self.columns]
-        suspect = pl.coalesce(cells).str.contains(rf"^\s*$|{_SUMMARY}").fill_null(True)
+        suspect = pl.coalesce(cells).str.contains(rf"^\s*$|{LABEL}").fill_null(True)
         if not self.second_header and not batch.select(suspect.any()).item():
             return batch
-        first = pl.coalesce(cell.str.strip_chars().replace("", None) for cell in cells)
-        fault: pl.Expr = pl.when(first.str.contains(_SUMMARY)).then(
-            pl.format("'{}' marks a summary row, not a test", first)
-        )
+        first = self._first_cell
+        is_summary = first.str.contains(LABEL)
+        if batch.select(is_summary.any()).item():
+            is_summary &= ~self._is_namesake
+        fault: pl.Expr = pl.when(is_summary).then(pl.format("'{}' marks a summary row, not a test", first))
         if self.second_header:
             is_below = first.is_not_null() & (pl.col(ROW) >= self.second_header)
             other = pl.lit(f"row {self.second_header} starts another table, with other columns")
@@ -133,6 +147,15 @@ class Table:
             if _PROSE.match(first) or rows[at][0] > rows[at - 1][0] + 1:
                 count = len(rows) - at
         return count
+
+
+def _first_rows(batches: Iterator[pl.DataFrame], count: int) -> pl.DataFrame:
+    frames = []
+    for batch in batches:
+        frames.append(batch.head(count))
+        if sum(map(len, frames)) >= count:
+            break
+    return pl.concat(frames, how="diagonal").head(count)
 
 
 def typed_in(batch: pl.DataFrame, column: Column) -> pl.Series:
