@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from .wording import legible
+
 
 class Plottable:
     def plot(self, **options: Any) -> Any:
@@ -28,6 +30,4 @@ class Tabular(Plottable, ABC):
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-    return str(value)
+    return legible(value) if isinstance(value, float) else str(value)

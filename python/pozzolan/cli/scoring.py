@@ -11,6 +11,7 @@ from typer import Argument, Option
 import pozzolan as pz
 
 from ..errors import InputError, OutsideError, OutsideWarning
+from ..wording import listed
 from . import arguments
 from .arguments import (
     Correlations,
@@ -42,8 +43,7 @@ def _table_and_settings(
     tables = [word for word in mixes or () if "=" not in word or arguments.is_file(word)]
     if len(tables) > 1:
         raise InputError(
-            f"Expected one table, but got {', '.join(map(repr, tables))}. Put quotes around anything with "
-            "spaces."
+            f"Expected one table, but got {listed(tables)}. Put quotes around anything with spaces."
         )
     return (tables[0] if tables else None), [
         *(word for word in mixes or () if word not in tables),

@@ -13,6 +13,7 @@ from ..uncertainty import Distribution, scattered
 from ..uncertainty.causes import medians
 from ..uncertainty.from_scipy import from_scipy
 from ..uncertainty.problem import Problem
+from ..wording import listed, unused
 
 
 class Mixes:
@@ -45,7 +46,7 @@ class Mixes:
     def require(self, names: Iterable[str], user: str) -> None:
         if missing := [name for name in names if name not in self.names]:
             raise InputError(
-                f"{user} needs {', '.join(map(repr, missing))}, which nothing gives."
+                f"{user} needs {listed(missing)}, which nothing gives."
                 f"{suggestion(missing[0], self.names)} Add a value for it, or correct the name."
             )
 
@@ -97,10 +98,7 @@ class Mixes:
         return entries
 
     def _noise(self, name: str) -> str:
-        noise = f"{name}_scatter"
-        while noise in self.names:
-            noise += "_"
-        return noise
+        return unused(f"{name}_scatter", self.names)
 
 
 def require_model(model: Any) -> None:

@@ -10,11 +10,13 @@ from ..errors import InfeasibleError
 from ..model import Model
 from ..model.arrays import Array
 from ..uncertainty import Propagation
+from ..wording import assignments
 from .demand import Demand
 from .limits import CAUTION, HULL, Limits
 from .optimum import Optimum, Verdict
 from .search import Search, beats, blank_mixes, passes, ranking
 from .siblings import siblings
+from .spread import without_bound
 
 #: A strength counts as reached if it is this many standard errors clear.
 _MARGIN = 4
@@ -172,7 +174,7 @@ class Optimiser:
 
     def _nothing_allowed(self, point: Array) -> str:
         broken, planned = self.limits.broken(point, in_detail=True), self.limits.planned(point[None])
-        mix = ", ".join(f"{name} = {column[0]:.5g}" for name, column in planned.items())
+        mix = assignments({name: column[0] for name, column in planned.items()}, 5)
         signs = {"untested": HULL, "cautions": CAUTION}
         waivers = [word for word, sign in signs.items() if any(sign in each for each in broken)]
         waive = f", or pass allow={waivers} to go there knowingly" * bool(waivers)
@@ -183,6 +185,5 @@ class Optimiser:
 
 
 def _notes(result: Propagation) -> str:
-    """Keep what `propagate` says of validity and cautions, but not of a probability of 0."""
-    notes = str(result.notes).partition("no draw fell below")[0].removesuffix("; ")
+    notes = without_bound(result.notes)
     return notes + f" ({result.outside_share:.0%} of the draws stray)" * ("in some draws" in notes)

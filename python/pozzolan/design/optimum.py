@@ -10,6 +10,7 @@ from ..model import Model
 from ..model.arrays import Array
 from ..tabular import Tabular
 from ..uncertainty import Propagation, propagate
+from ..wording import assignments
 
 
 class Verdict(NamedTuple):
@@ -110,7 +111,7 @@ class Optimum(Tabular):
     def shortfall(self) -> str:
         """Say how far this mix, the strongest on offer, is from the demand."""
         return (
-            f"No mix on offer surely reaches {self._demand()}. The strongest ({_listed(self.choice)}) has a "
+            f"No mix on offer surely reaches {self._demand()}. The strongest ({assignments(self.choice)}) has a "
             f"{100 * self.confidence:.4g}% chance of that, and reaches {_amount(self.fractile, self.model)} with "
             f"the confidence asked for{'; it is held by ' * bool(self.active)}{'; '.join(self.active)}. "
             "Ask for less, or widen the choice. The error's `best` holds that mix."
@@ -125,7 +126,7 @@ class Optimum(Tabular):
             for name, value in self.mix.items()
             if name in self.model.inputs and isinstance(self.inputs[name], str)
         }
-        rows = [("choice", _listed(self.choice)), ("giving", _listed(derived))]
+        rows = [("choice", assignments(self.choice)), ("giving", assignments(derived))]
         rows += [("objective", f"{self.objective:.5g} = {self.minimize.strip().splitlines()[-1]}")]
         rows += [("held by", "; ".join(self.active)), *(("note", note) for note in self.notes)]
         table = self._text(["model", "role", "prediction", "fractile", "confidence"]).splitlines()
@@ -192,7 +193,3 @@ class Front(Tabular):
 
 def _amount(value: float, model: Model) -> str:
     return f"{value:.5g} {model.output.unit}".strip()
-
-
-def _listed(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items())

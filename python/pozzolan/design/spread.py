@@ -31,6 +31,11 @@ def spread(
     return Propagation(problem, sampling, results, None)
 
 
+def without_bound(note: str) -> str:
+    """Keep what `propagate` says of validity and cautions, but not of a probability of 0."""
+    return note.partition("no draw fell below")[0].removesuffix("; ")
+
+
 def _outputs(graphs: Graphs) -> list[Node]:
     outcome = graphs.of_uniforms()
     return [outcome.value, outcome.inside()]

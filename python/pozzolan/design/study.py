@@ -16,6 +16,7 @@ from ..formula.tape import assemble, hoisted
 from ..model import Model
 from ..model.arrays import Array, thread_count
 from ..model.outside import Outside
+from ..tabular import Plottable
 from ..uncertainty import moments
 from ..uncertainty.draw import Draw
 from ..uncertainty.judge import Judge
@@ -164,7 +165,7 @@ def more_variables(graphs: Graphs) -> list[Node]:
     return [symbol(f"<other dimension {k}>") for k in range(len(graphs.variables))]
 
 
-class Analysis:
+class Analysis(Plottable):
     """What the results of `sensitivity`, `shapley` and `reliability` have in common.
 
     Attributes
@@ -183,11 +184,6 @@ class Analysis:
     def notes(self) -> str:
         """Why the figures are NaN, the cautions that apply, and what else to know of them; or ""."""
         return "; ".join(filter(None, [self._study.pilot.notes, *self._own_notes()]))
-
-    def plot(self, **options: Any) -> Any:
-        from ..plots import plot
-
-        return plot(self, **options)
 
     def _own_notes(self) -> list[str]:
         return []

@@ -12,6 +12,7 @@ from ..model import Model
 from ..model.arrays import Array
 from ..model.outside import Outside
 from ..tabular import Tabular
+from ..wording import assignments
 from .mixes import Mixes, by_name, count, require_model, share
 from .space import range_or_values
 from .spread import spread
@@ -58,9 +59,9 @@ class Sweep(Tabular):
         return {name: value for name, value in vars(self).items() if name != "model"}
 
     def __repr__(self) -> str:
-        output, held = self.model.output, ", ".join(f"{name} = {value:g}" for name, value in self.at.items())
-        title = f"{output.name}{f' ({output.unit})' * bool(output.unit)} over {' and '.join(self.axes)}"
-        title += f", at {held}" * bool(held) + (f", with a {100 * self.band:g}% band" if self.band else "")
+        title = f"{self.model.output.label} over {' and '.join(self.axes)}"
+        title += f", at {assignments(self.at)}" if self.at else ""
+        title += f", with a {100 * self.band:g}% band" if self.band else ""
         lines = self._thinned()._table_lines()
         for kind, rows in {"not valid": ~self.valid, "doubtful": self.cautioned}.items():
             if rows.any():

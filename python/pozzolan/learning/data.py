@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import FitError, InputError, PozzolanWarning, suggestion, warn
 from ..model import arrays
+from ..wording import listed
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -225,10 +226,6 @@ def require_same_length(columns: dict[str, NDArray[Any]]) -> None:
     if len({len(values) for values in columns.values()}) > 1:
         lengths = ", ".join(f"{name!r} has {len(values)}" for name, values in columns.items())
         raise InputError(f"The columns must be equally long, but {lengths} rows.")
-
-
-def listed(names: Iterable[object]) -> str:
-    return ", ".join(map(repr, names))
 
 
 def _evident_groups(x: Floats, inputs: Sequence[str]) -> Indices:

@@ -7,15 +7,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..tabular import Tabular
-from .data import (
-    Floats,
-    column,
-    column_names,
-    listed,
-    numbers,
-    numeric_names,
-    require_same_length,
-)
+from ..wording import listed
+from .data import Floats, column, column_names, numbers, numeric_names, require_same_length
 from .scores import centred, ratio
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from ..errors import FitError, InputError, suggestion
 from ..model import Model
 from ..model.stage import Quantity
+from ..wording import assignments, listed
 from .assembly import intervals, learnt_stage
-from .data import Dataset, Floats, listed, read_tests
+from .data import Dataset, Floats, read_tests
 from .holdout import fit_metrics, held_out_shifts
 from .least_squares import Minimum, compressed, minimise
 from .merging import one_stage
@@ -138,13 +139,13 @@ def _solve(template: Template, data: Dataset, max_steps: int) -> Minimum:
         return minimum
     undefined = ~(np.isfinite(minimum.residuals) & np.isfinite(minimum.slopes).all(axis=1))
     if undefined.any():
-        inputs = _values(dict(zip(data.inputs, data.x[undefined][0], strict=True)))
+        inputs = assignments(dict(zip(data.inputs, data.x[undefined][0], strict=True)))
         raise FitError(
             f"At the starting values, the formula or its slope is undefined for {undefined.sum()} of "
             f"{len(data)} rows, first at index {data.rows[undefined][0]} ({inputs}). "
             "Start elsewhere, or leave those rows out."
         )
-    reached = _values(template.named(minimum.point))
+    reached = assignments(template.named(minimum.point))
     raise FitError(
         f"The fit did not converge; after {minimum.steps} steps it had reached {reached}. Start nearer the "
         "answer or, if a parameter runs off to infinity or to where the formula is undefined, use fewer."
@@ -164,7 +165,7 @@ def _whitening(minimum: Minimum, template: Template, data: Dataset) -> Floats:
         free = dict(compress(template.named(minimum.point).items(), blind))
         constant = f"{listed(data.constant)} did not vary. " * bool(data.constant)
         raise FitError(
-            f"The tests cannot determine {listed(free)}: other values fit as well as {_values(free)}. "
+            f"The tests cannot determine {listed(free)}: other values fit as well as {assignments(free)}. "
             f"{constant}Write a number in the place of one, add tests that differ more, or start elsewhere."
         )
     whitening: Floats = right.T / singular / units[:, None]
@@ -174,7 +175,3 @@ def _whitening(minimum: Minimum, template: Template, data: Dataset) -> Floats:
 def _labelled(learnt: Quantity, known: Quantity) -> Quantity:
     floor = learnt.floor if known.floor is None or learnt.floor is None else min(learnt.floor, known.floor)
     return replace(known, range=learnt.range, mean=learnt.mean, floor=floor)
-
-
-def _values(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items())

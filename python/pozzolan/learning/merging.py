@@ -12,8 +12,9 @@ from ..formula.text import number_text
 from ..model import Model
 from ..model.chain import Chain
 from ..model.stage import Caution, Pole, Quantity, Stage
+from ..wording import unused
 from .data import Floats
-from .template import graphs, unused
+from .template import graphs
 
 
 def one_stage(model: Model, columns: Mapping[str, Floats]) -> Stage:

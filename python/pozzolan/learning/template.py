@@ -1,7 +1,7 @@
 """A model as the material of a fit: a formula whose parameters vary without compiling anew."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,6 +10,7 @@ import numpy as np
 from ..formula import Formula, Node
 from ..model import Model
 from ..model.stage import Quantity, Stage
+from ..wording import unused
 from .data import Floats
 
 _WRAPPED = re.compile(r"\n(scale_*)\*\w+ \+ (offset_*)\Z")
@@ -73,9 +74,3 @@ def graphs(stage: Stage, texts: Sequence[str]) -> list[Node]:
 @lru_cache(maxsize=8)  # cross-validation fits one formula again and again
 def _bare(formula: str, inputs: tuple[str, ...], parameters: tuple[tuple[str, float], ...]) -> Model:
     return Model.from_stages([Stage(formula, tuple(map(Quantity, inputs)), parameters=dict(parameters))])
-
-
-def unused(name: str, taken: Collection[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name

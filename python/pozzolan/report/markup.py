@@ -10,6 +10,8 @@ from numbers import Real
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from ..wording import legible
+
 
 class Html(str):
     """Text that is markup already."""
@@ -26,12 +28,7 @@ def figure_text(value: object, digits: int = 4) -> str:
     """Round a number for reading; a missing one is a dash."""
     if not isinstance(value, Real):
         return "–" if value is None else str(value)
-    number = float(value)
-    if number != number:
-        return "–"
-    return (f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:z.{digits}g}").replace(
-        "-", "−"
-    )
+    return "–" if value != value else legible(float(value), digits).replace("-", "−")
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]], numeric: Iterable[int] = ()) -> Html:

@@ -1,12 +1,12 @@
 """A model run on a table: the numbers that a report shows."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ..design.spread import without_bound
 from ..errors import InputError, PozzolanWarning, suggestion
 from ..learning import metrics
 from ..learning.data import numbers, require_same_length
@@ -67,7 +67,7 @@ class Study:
         """Say what there is to say of each of the first `rows`."""
         notes: Array = self.model.check({name: values[:rows] for name, values in self.inputs.items()}).notes
         if self.spread:
-            drawn = [re.sub(r"(; )?no draw fell below.*", "", note) for note in self.spread.notes[:rows]]
+            drawn = [without_bound(note) for note in self.spread.notes[:rows]]
             notes = np.where(self.valid[:rows], np.array(drawn, object), notes)
         return notes
 

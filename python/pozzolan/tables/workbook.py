@@ -11,6 +11,7 @@ import fastexcel
 import polars as pl
 
 from ..errors import TableError
+from ..wording import listed
 from .layout import HEAD_ROWS, Layout, Row, find_layout, refuse_stacked_blocks
 from .table import KINDS, ROW, Table
 
@@ -164,7 +165,7 @@ def open_workbook(
         if not chosen and sheet.isdecimal() and 1 <= int(sheet) <= len(names):
             chosen = [names[int(sheet) - 1]]
         if not chosen:
-            raise TableError(f"{name} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, names))}.")
+            raise TableError(f"{name} has no sheet {sheet!r}. Its sheets are {listed(names)}.")
         names = chosen[:1]
 
     found: list[tuple[_Sheet, Layout]] = []
@@ -181,13 +182,13 @@ def open_workbook(
     if len(best) > 1 and wanted and not max(merits)[0]:
         raise TableError(
             f"No sheet of {name} has the model's inputs in its header, with one row a test below it. Its "
-            f"sheets are {', '.join(map(repr, names))}. Choose one with --sheet, and its columns with "
+            f"sheets are {listed(names)}. Choose one with --sheet, and its columns with "
             "--column."
         )
     if len(best) > 1:
         raise TableError(
             f"{name} has several sheets that could be meant: "
-            f"{', '.join(repr(each.name) for each, _ in best)}. Choose one that has one row a test, with "
+            f"{listed(each.name for each, _ in best)}. Choose one that has one row a test, with "
             "--sheet."
         )
     each, layout = best[0]

@@ -14,6 +14,7 @@ from ...formula import Node, symbol, walk
 from ...formula.graph import COMPARISONS, apply, where
 from ...formula.parser import AND, ATOM, COMPARISON, NOT, OR, SIGN, TERNARY
 from ...model import Model
+from ...wording import unused
 from ..importers.naming import identifier
 from .writer import Form, Writer, Written, graphs, infix
 
@@ -101,7 +102,7 @@ class _Code(Writer):
 
     def comments(self, mark: str) -> Iterator[str]:
         model = self.model
-        lines = [f"{model.output.name} {model.output.unit and f'({model.output.unit})'}", model.description]
+        lines = [model.output.label, model.description]
         for name, quantity in model.quantities.items():
             span = "{:g} to {:g}".format(*quantity.range) if quantity.range else ""
             about = ", ".join(filter(None, [quantity.description, quantity.unit, span]))
@@ -116,9 +117,7 @@ class _Code(Writer):
             yield from (f"{mark} {piece}" for piece in textwrap.wrap(re.sub(r"\?+", "?", plain), _WIDTH))
 
     def fresh(self, wanted: str) -> str:
-        name = self.allowed(wanted)
-        while name in self.taken:
-            name += "_"
+        name = unused(self.allowed(wanted), self.taken)
         self.taken.add(name)
         return name
 
@@ -159,14 +158,9 @@ class _C(_Code):
 
     def allowed(self, name: str) -> str:
         name = identifier(name).encode("ascii", "backslashreplace").decode().replace("\\", "")
-        is_macro = re.match(r"_|M_|FP_|HUGE|MATH_|MAXFLOAT$|NAN$|INFINITY$|SNAN|NULL$", name)
-        return (
-            f"v{name}"
-            if is_macro
-            else f"{name}_"
-            if name in _C_WORDS.split() or hasattr(math, name)
-            else name
-        )
+        if re.match(r"_|M_|FP_|HUGE|MATH_|MAXFLOAT$|NAN$|INFINITY$|SNAN|NULL$", name):
+            return f"v{name}"  # it might be a macro
+        return f"{name}_" if name in _C_WORDS.split() or hasattr(math, name) else name
 
 
 class _Python(_Code):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import _core
 from ...errors import InputError, suggestion
-from ..data import listed
+from ...wording import listed
 
 Settings = dict[str, Any]
 

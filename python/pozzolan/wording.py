@@ -1,0 +1,24 @@
+"""Names and numbers, as messages and printed results give them."""
+
+from collections.abc import Container, Iterable, Mapping
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def assignments(values: Mapping[str, float], digits: int = 6) -> str:
+    """Write the likes of "w_c = 0.45, age = 28"."""
+    return ", ".join(f"{name} = {value:.{digits}g}" for name, value in values.items())
+
+
+def legible(number: float, digits: int = 4) -> str:
+    """Round to significant digits, but keep a whole part whole: 12346 reads better than 1.235e+04."""
+    return f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:z.{digits}g}"
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """Lengthen `name` until it is not taken."""
+    while name in taken:
+        name += "_"
+    return name
