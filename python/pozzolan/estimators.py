@@ -12,7 +12,8 @@ import numpy as np
 
 from .errors import PozzolanError
 from .learning.assembly import input_ranges
-from .learning.data import Dataset, Floats
+from .learning.columns import Floats
+from .learning.data import Dataset
 from .learning.training.trainer import Trainer
 from .model import Model
 

@@ -4,11 +4,8 @@ import ast
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Argument, Option
+from typing import Any
 
 import pozzolan as pz
 
@@ -25,42 +22,6 @@ DISTRIBUTIONS = (
     "Beta",
     "Empirical",
 )
-
-ModelName = Annotated[str, Argument(metavar="MODEL", help="A catalogue name, a model file or a formula.")]
-ModelNames = Annotated[
-    list[str], Argument(metavar="MODEL...", help="Catalogue names, model files or formulas.")
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", "--input", metavar="NAME=VALUE", help="An input's value. Repeat it for each input."),
-]
-UncertainSettings = Annotated[
-    list[str] | None,
-    Option(
-        "--input",
-        "--set",
-        metavar="NAME=VALUE",
-        help='A number, a distribution like "normal(0.45, 0.02)", or a formula of other inputs.',
-    ),
-]
-Parameters = Annotated[
-    list[str] | None,
-    Option("--parameter", metavar="NAME=NUMBER", help="A parameter of the model or formula."),
-]
-Scatter = Annotated[
-    list[str] | None,
-    Option("--scatter", metavar="NAME=SD", help="The sd of an input about its value, or a share of it (3%)."),
-]
-Correlations = Annotated[
-    list[str] | None,
-    Option("--correlation", metavar="A,B=R", help="Pearson's correlation between two inputs."),
-]
-Draws = Annotated[int | None, Option("--draws", "-n", min=1, metavar="N", help="The number of draws.")]
-Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
-Extrapolate = Annotated[bool, Option("--extrapolate", help="Answer outside the model's validity too.")]
-Plot = Annotated[
-    Path | None, Option("--plot", metavar="FILE", help="Draw the result in a .png, .svg or .pdf file.")
-]
 
 
 def pairs(texts: Iterable[str] | None, known: Collection[str] | None = None) -> dict[str, str]:
@@ -180,30 +141,6 @@ def correlations(texts: Iterable[str] | None) -> dict[tuple[str, str], float] | 
             raise InputError(f"A correlation is between two inputs, like clay,silt=-0.6, but got {names!r}.")
         found[first, second] = value
     return found or None
-
-
-@dataclass(frozen=True)
-class Sampling:
-    model_error: Annotated[
-        str | None,
-        Option(
-            metavar="COV",
-            help="In place of the model's own error: a CoV, a distribution of the factor, or 'off'.",
-        ),
-    ] = None
-    seed: Seed = 0
-
-    @property
-    def options(self) -> dict[str, Any]:
-        if self.model_error is None:
-            return {"seed": self.seed}
-        is_off = self.model_error.lower() in ("off", "none", "no", "false", "0")
-        error = False if is_off else uncertain(self.model_error, "--model-error")
-        if isinstance(error, str):
-            raise InputError(
-                f"--model-error must be a CoV like 0.15, a distribution or 'off', but is {error!r}."
-            )
-        return {"seed": self.seed, "model_error": error}
 
 
 def given(**options: Any) -> dict[str, Any]:

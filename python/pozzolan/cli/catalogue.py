@@ -10,7 +10,7 @@ import pozzolan as pz
 from ..errors import InputError
 from ..files import replacing
 from . import arguments
-from .arguments import ModelName, Parameters
+from .options import ModelName, Parameters
 from .output import Output, say, spare_inputs
 from .terminal import printable
 
@@ -109,9 +109,8 @@ def convert(
     )
     model = arguments.load_model(model_name, parameters, **options)
     outside = "nan" if checked else "extrapolate"
-    text = (to_json(model) if language == "json" else export(model, language, outside=outside, at=at)).rstrip(
-        "\n"
-    )
+    text = to_json(model) if language == "json" else export(model, language, outside=outside, at=at)
+    text = text.rstrip("\n")
     if language in ("c", "python", "excel") and not checked:
         say("This is the bare equation. For one that keeps to the model's validity, add --checked.")
     if not path:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import pozzolan as pz
 
 from . import arguments
-from .arguments import (
+from .options import (
     Correlations,
     Draws,
     Extrapolate,
@@ -22,7 +22,7 @@ from .arguments import (
     Scatter,
     UncertainSettings,
 )
-from .output import Output, check_plot, draw, introduce, print_json, say
+from .output import Output, draw, introduce, print_json, say
 from .terminal import printable
 
 Mix = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help="Inputs, as for --input.")]
@@ -37,18 +37,21 @@ def _deliver(result: Any, columns: Mapping[str, Sequence[Any]], output: Output, 
     else:
         output.columns(columns)
     if not output.is_terminal:
-        say(
-            *(
-                f"Note: {note}"
-                for note in ([result.notes] if isinstance(result.notes, str) else result.notes)
-                if note
-            )
-        )
+        notes = [result.notes] if isinstance(result.notes, str) else result.notes
+        say(*(f"Note: {note}" for note in notes if note))
     draw(result, plot)
 
 
 def _one_row(record: Mapping[str, Any]) -> dict[str, list[Any]]:
     return {name: [value] for name, value in record.items()}
+
+
+def _analysis_options(sampling: Sampling, correlation: list[str] | None, extrapolate: bool) -> dict[str, Any]:
+    return sampling.options | {
+        "correlation": arguments.correlations(correlation),
+        "outside": "extrapolate" if extrapolate else "raise",
+        "progress": True,
+    }
 
 
 def sensitivity(
@@ -78,14 +81,10 @@ def sensitivity(
     """
     model = arguments.load_model(model_name, parameters)
     inputs = arguments.one_case([*(mix or ()), *(settings or ())], scatter)
-    output.check(model_name)
-    check_plot(plot, model_name)
+    output.check(model_name, plot=plot)
     analyse = pz.shapley if shapley or correlation else pz.sensitivity
-    options: dict[str, Any] = {
-        "correlation": arguments.correlations(correlation),
-        "outside": "extrapolate" if extrapolate else "raise",
-    }
-    result = analyse(model, inputs, draws, progress=True, **options, **sampling.options)
+    options = _analysis_options(sampling, correlation, extrapolate)
+    result = analyse(model, inputs, draws, **options)
     introduce(model)
     _deliver(result, result.to_table(), output, plot)
 
@@ -115,15 +114,9 @@ def reliability(
     """
     model = arguments.load_model(model_name, parameters)
     inputs = arguments.one_case([*(mix or ()), *(settings or ())], scatter)
-    output.check(model_name)
-    check_plot(plot, model_name)
-    options: dict[str, Any] = {
-        "correlation": arguments.correlations(correlation),
-        "outside": "extrapolate" if extrapolate else "raise",
-    }
-    result = pz.reliability(
-        model, inputs, below, rtol=rtol, n=draws, progress=True, **options, **sampling.options
-    )
+    output.check(model_name, plot=plot)
+    options = _analysis_options(sampling, correlation, extrapolate)
+    result = pz.reliability(model, inputs, below, rtol=rtol, n=draws, **options)
     introduce(model)
     figures = {
         name: getattr(result, name) for name in ("below", "probability", "stderr", "beta", "outside_share")
@@ -178,12 +171,9 @@ def optimize(
     names = [word for word in model_names if word not in typed]
     models = [arguments.load_model(name, parameters) for name in names]
     choices = {name: arguments.span_or_list(text, name) for name, text in arguments.pairs(choose).items()}
-    inputs, demand = (
-        arguments.uncertain_inputs([*typed, *(settings or ())]),
-        arguments.span_or_list(at_least, "--at-least"),
-    )
-    output.check(*names)
-    check_plot(plot, *names)
+    inputs = arguments.uncertain_inputs([*typed, *(settings or ())])
+    demand = arguments.span_or_list(at_least, "--at-least")
+    output.check(*names, plot=plot)
     options: dict[str, Any] = {
         "confidence": confidence,
         "scatter": arguments.scatters(scatter),
@@ -247,8 +237,7 @@ def sweep(
     )
     parts = (word.partition("=") for word in (*varied, *(over or ())))
     axes = {name.strip(): arguments.span_or_list(text, name) if text else None for name, _, text in parts}
-    output.check(model_name)
-    check_plot(plot, model_name)
+    output.check(model_name, plot=plot)
     options: dict[str, Any] = {
         "scatter": arguments.scatters(scatter),
         "outside": "extrapolate" if extrapolate else "nan",
@@ -256,11 +245,7 @@ def sweep(
     }
     result = pz.sweep(model, axes, held, points=points, band=band, **options)
     introduce(model)
-    say(
-        *(
-            f"{name} is held at {value:g}{'' if name in held else ', the mean of the data'}."
-            for name, value in result.at.items()
-        )
-    )
+    for name, value in result.at.items():
+        say(f"{name} is held at {value:g}{'' if name in held else ', the mean of the data'}.")
     output.columns(result.to_table())
     draw(result, plot)

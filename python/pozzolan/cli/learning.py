@@ -10,8 +10,8 @@ import pozzolan as pz
 
 from ..errors import InputError
 from . import arguments
-from .arguments import Extrapolate, ModelName, ModelNames, Parameters, Plot, Scatter, Seed
-from .output import Json, Output, check_plot, draw, print_json, say, spare_inputs
+from .options import Extrapolate, ModelName, ModelNames, Parameters, Plot, Scatter, Seed
+from .output import Json, Output, draw, print_json, say, spare_inputs
 from .reading import Layout, TableName, Tests
 from .terminal import printable
 
@@ -66,8 +66,7 @@ def describe(
     """
     from .measured import read_every_number
 
-    output.check(source)
-    check_plot(plot, source)
+    output.check(source, plot=plot)
     description = pz.describe(read_every_number(source, layout))
     if correlations:
         rows = zip(description.names, description.correlation, strict=True)
@@ -96,8 +95,7 @@ def evaluate(
     """
     from .measured import read_tests
 
-    output.check(source, *model_names)
-    check_plot(plot, source, *model_names)
+    output.check(source, *model_names, plot=plot)
     models = {name: arguments.load_model(name, parameters) for name in model_names}
     data = read_tests(source, tests, list(models.values()))
     comparison = pz.compare(

@@ -13,7 +13,7 @@ from ..errors import InputError, TableError
 from ..model import Model
 from ..model.stage import Quantity
 from ..tables import Choices, Selection, Table, select
-from ..tables.headings import Column, keys_of_all, words
+from ..tables.headings import Column, keys_of_all
 from ..tables.matching import find_column, has_numbers, match_dates, require_column
 from ..tables.notation import read_numbers, text_of
 from ..tables.selection import Values, numeric_quantities
@@ -68,7 +68,7 @@ def _target(output: Quantity, inputs: Sequence[str], header: str | None) -> Quan
         return strength
     if header is None:
         raise InputError("Say which column was measured, with --target HEADER.")
-    name = "_".join(words(Column(0, header).name))
+    name = Column(0, header).symbol
     return Quantity(name if name.isidentifier() and name not in inputs else "measured", output.unit)
 
 
@@ -209,5 +209,5 @@ def read_every_number(source: str, layout: Layout) -> Values:
         as_stated = {quantity.name: quantity.unit for quantity in numeric.values() if quantity.unit}
         rows, values, _ = select(table, list(numeric.values()), Choices(_places(numeric), as_stated)).load()
         say(*table.remarks, *(_told("Left out", rows, rows[FAULT]) if FAULT in rows else ()))
-        titles, tests = unique([" ".join(column.title.split()) for column in numeric]), _are_tests(rows)
+        titles, tests = unique([column.heading for column in numeric]), _are_tests(rows)
         return {title: column[tests] for title, column in zip(titles, values.values(), strict=True)}

@@ -11,7 +11,6 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,14 +63,6 @@ def spare_inputs(target: Path | None, *sources: str | None) -> None:
     )
 
 
-def check_plot(path: Path | None, *sources: str | None) -> None:
-    if path:
-        spare_inputs(path, *sources)
-        if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError(f"Cannot tell what to draw in {path}. End its name with .png, .svg or .pdf.")
-        import_module("pozzolan.plots")  # which says so now if matplotlib is missing
-
-
 def draw(result: Any, path: Path | None, **options: Any) -> None:
     if path:
         from ..plots import save
@@ -109,9 +100,14 @@ class Output:
     def is_terminal(self) -> bool:
         return not self.path and not self.as_json and sys.stdout.isatty()
 
-    def check(self, *sources: str | None, height: int = 0) -> str:
+    def check(self, *sources: str | None, height: int = 0, plot: Path | None = None) -> str:
         """Refuse now what could not be written after the work, and return the format's extension."""
         spare_inputs(self.path, *sources)
+        if plot:
+            from ..plots import picture_format
+
+            spare_inputs(plot, *sources)
+            picture_format(plot)
         if not self.path:
             return ".json" if self.as_json else ".csv"
         from ..tables.writing import format_of

@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 from ..errors import InputError
 from ..model.stage import Quantity
-from .arguments import Settings, pairs
+from .arguments import pairs
+from .options import Settings
 
 if TYPE_CHECKING:
     from ..model import Model

@@ -153,9 +153,8 @@ def score_rows(
         codes = np.array([texts.setdefault(note, len(texts)) for note in notes.flat], np.uint64)
         return scoring.columns(result), codes, list(texts).__getitem__
 
-    warnings.simplefilter(
-        "ignore", PozzolanWarning
-    )  # they count the rows of one batch; each row has its note
+    # The warnings count the rows of one batch, and each row has its note.
+    warnings.simplefilter("ignore", PozzolanWarning)
     quantities = [*model.quantities.values(), *[limit] * is_column]
     with reading.selecting(
         source,

@@ -13,7 +13,7 @@ import pozzolan as pz
 from ..errors import InputError, OutsideError, OutsideWarning
 from ..wording import listed
 from . import arguments
-from .arguments import (
+from .options import (
     Correlations,
     Draws,
     Extrapolate,
@@ -25,7 +25,7 @@ from .arguments import (
     Settings,
     UncertainSettings,
 )
-from .output import Output, check_plot, draw, introduce
+from .output import Output, draw, introduce
 from .reading import Reading
 
 Mixes = Annotated[
@@ -45,10 +45,8 @@ def _table_and_settings(
         raise InputError(
             f"Expected one table, but got {listed(tables)}. Put quotes around anything with spaces."
         )
-    return (tables[0] if tables else None), [
-        *(word for word in mixes or () if word not in tables),
-        *(settings or ()),
-    ]
+    typed = [word for word in mixes or () if word not in tables]
+    return next(iter(tables), None), [*typed, *(settings or ())]
 
 
 def _require_all(model: "pz.Model", values: Mapping[str, object]) -> None:
@@ -161,17 +159,14 @@ def score(
     """
     model = arguments.load_model(model_name, parameters)
     table, settings = _table_and_settings(mixes, settings)
-    fixed, spreads = (
-        arguments.uncertain_inputs(settings),
-        arguments.scatters(scatter, [*model.inputs, *arguments.pairs(settings)]),
-    )
+    fixed = arguments.uncertain_inputs(settings)
+    spreads = arguments.scatters(scatter, [*model.inputs, *arguments.pairs(settings)])
     arguments.require_plain(fixed, spreads)
     options = arguments.given(n=draws, correlation=arguments.correlations(correlation))
     options |= sampling.options | {"outside": "extrapolate" if extrapolate else "nan"}
     levels = list(dict.fromkeys(arguments.number_list(quantiles, "A quantile")))
     scoring = Scoring(model, levels, below, spreads, options)
-    output.check(model_name, table)
-    check_plot(plot, model_name)
+    output.check(model_name, table, plot=plot)
     warnings.simplefilter("ignore", OutsideWarning)  # the note says the same
     if table is not None:
         if plot:

@@ -24,14 +24,10 @@ def _texts(cells: Sequence[object]) -> list[str]:
     exact = [fewer for fewer in range(places + 1) if all(round(size, fewer) == size for size in sizes)]
     is_legible = largest < 1e9 and smallest > 1e-4 and (exact or smallest * 10**places >= 100)
     spec = f".{min(exact, default=places)}f" if is_legible else ".4g"
-    return [
-        format(cell, spec)
-        if isinstance(cell, float)
-        else ""
-        if cell is None
-        else " ".join(printable(str(cell)).split())
-        for cell in cells
-    ]
+    shown = (
+        format(cell, spec) if isinstance(cell, float) else "" if cell is None else cell for cell in cells
+    )
+    return [" ".join(printable(str(cell)).split()) for cell in shown]
 
 
 def _padded(title: str, cells: list[str]) -> tuple[list[str], list[str]]:

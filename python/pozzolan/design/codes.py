@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError, PozzolanError
 from ..model.arrays import as_real
-from .mixes import finite_number, share
+from .options import finite_number, not_negative, share
 
 #: A specified strength above this is taken to be in psi or kPa by mistake.
 _MOST_MPA = 300
@@ -101,7 +101,7 @@ def characteristic_strength(
         raise PozzolanError(
             f"fractile is the share that may be weaker; got {fractile:g}. For 5 %, pass 0.05."
         )
-    factor = _fractile_factor(n, 1 - fractile, cov is not None) if k is None else _not_negative("k", k)
+    factor = _fractile_factor(n, 1 - fractile, cov is not None) if k is None else not_negative("k", k)
 
     is_normal = distribution == "normal"
     values = tests if is_normal else np.log(tests)
@@ -150,11 +150,11 @@ def required_mean_strength(
         raise PozzolanError(
             f"specified must be in MPa, above 0 and at most {_MOST_MPA}; got {specified:g}. 1 MPa is 145.04 psi."
         )
-    if std is not None and (std := _not_negative("std", std)) > specified:
+    if std is not None and (std := not_negative("std", std)) > specified:
         raise PozzolanError(f"std must be in MPa, and is above the strength itself; got {std:g}.")
-    if tests is not None and not _not_negative("tests", tests).is_integer():
+    if tests is not None and not not_negative("tests", tests).is_integer():
         raise PozzolanError(f"tests must be a whole number; got {tests!r}.")
-    k = None if k is None else _not_negative("k", k)
+    k = None if k is None else not_negative("k", k)
     if isinstance(code, AciRules) or str(code).lower() == "aci":
         return _aci(code if isinstance(code, AciRules) else AciRules(), specified, std, tests, k)
     if str(code).lower() != "en":
@@ -200,9 +200,3 @@ def _fractile_factor(n: int, level: float, is_known: bool) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(n - 1, level)) * math.sqrt(1 + 1 / n)
-
-
-def _not_negative(name: str, given: Any) -> float:
-    if (value := finite_number(name, given)) < 0:
-        raise PozzolanError(f"{name} must be 0 or more; got {value:g}.")
-    return value

@@ -12,7 +12,8 @@ from ..model.arrays import Array
 from ..uncertainty import Propagation, propagate
 from ..uncertainty.plan import Sampling
 from .cliffs import falls
-from .mixes import Mixes, share
+from .mixes import Mixes
+from .options import share
 from .spread import spread
 
 #: The search counts draws, which must reach the tail.

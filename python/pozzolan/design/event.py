@@ -53,9 +53,8 @@ class Event:
 
     def margins(self, points: Array) -> Array:
         """`points` has the dimensions along its first axis."""
-        return self.study.advance(self._margin, points.reshape(len(points), points[0].size)).reshape(
-            points.shape[1:]
-        )
+        flat = points.reshape(len(points), points[0].size)
+        return self.study.advance(self._margin, flat).reshape(points.shape[1:])
 
     def normals(self, count: int, method: int = SOBOL) -> Array:
         """Draw scores afresh."""
@@ -109,11 +108,8 @@ class Event:
                 arrived.append(walkers[:, copies[there].ravel()])
                 if there.all():
                     return np.hstack(arrived)
-                copies, levels, levels_left = (
-                    copies[~there],
-                    levels[~there],
-                    min(levels_left, _FURTHER_LEVELS),
-                )
+                copies, levels = copies[~there], levels[~there]
+                levels_left = min(levels_left, _FURTHER_LEVELS)
             walkers = walkers.take(copies.ravel(), axis=1)
             walkers[_LEVEL] = levels.repeat(party)
             walkers, levels_left = self._walk(walkers, _STEPS_A_LEVEL), levels_left - 1

@@ -13,7 +13,8 @@ from ..model import Model, Stage
 from ..model.arrays import Array
 from .hull import Hull
 from .mixes import Mixes
-from .space import Range, Space
+from .options import Range
+from .space import Space
 
 HULL = "the hull of the tested mixes"
 CAUTION = "the caution that "

@@ -1,19 +1,19 @@
 """From the few quantities that vary to all that a model needs: as planned, and as really batched."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from ..errors import InputError, PozzolanError, suggestion
+from ..errors import InputError, suggestion
 from ..formula import Formula, symbol, to_text
 from ..formula.graph import as_number, where
 from ..model import Model
-from ..model.arrays import Array, as_real
+from ..model.arrays import Array
 from ..uncertainty import Distribution, scattered
 from ..uncertainty.causes import medians
 from ..uncertainty.from_scipy import from_scipy
 from ..uncertainty.problem import Problem
 from ..wording import listed, unused
+from .options import by_name, finite_number
 
 
 class Mixes:
@@ -99,44 +99,6 @@ class Mixes:
 
     def _noise(self, name: str) -> str:
         return unused(f"{name}_scatter", self.names)
-
-
-def require_model(model: Any) -> None:
-    if not isinstance(model, Model):
-        raise InputError(f"Expected a Model, not {type(model).__name__}. Wrap a formula in pz.Model(...).")
-
-
-def by_name(role: str, given: Any) -> dict[str, Any]:
-    if given is not None and not isinstance(given, Mapping):
-        raise InputError(f"{role} must be a dict by name, such as {{'age': 28}}; got {type(given).__name__}.")
-    return dict(given or {})
-
-
-def finite_number(name: str, given: Any) -> float:
-    value = as_real(name, given)
-    if not isinstance(value, float):
-        raise InputError(
-            f"'{name}' must be one number, not an array. For several cases, make a call for each."
-        )
-    if not math.isfinite(value):
-        raise PozzolanError(f"'{name}' must be a finite number; got {value}.")
-    return value
-
-
-def share(name: str, given: Any) -> float:
-    value = finite_number(name, given)
-    if not 0 < value < 1:
-        raise PozzolanError(
-            f"{name} must lie between 0 and 1, exclusive; got {value:g}. For 95 %, pass 0.95."
-        )
-    return value
-
-
-def count(name: str, given: Any, most: int) -> int:
-    value = finite_number(name, given)
-    if not (value.is_integer() and 2 <= value <= most):
-        raise PozzolanError(f"{name} must be a whole number from 2 to {most:,}; got {given!r}.")
-    return int(value)
 
 
 def _entry(name: str, given: Any) -> str | float | Distribution:

@@ -11,10 +11,11 @@ from ..model import Model
 from ..progress import Progress, reporting
 from .demand import Demand
 from .limits import Limits, reach
-from .mixes import Mixes, by_name, count, finite_number, require_model
+from .mixes import Mixes
 from .optimiser import Optimiser
 from .optimum import Front, Optimum
-from .space import Space, range_or_values
+from .options import as_list, by_name, count, finite_number, range_or_values, require_model
+from .space import Space
 
 WAIVERS = ("cautions", "cliffs", "untested")
 MOST_CHOSEN, MOST_POINTS = 30, 1000
@@ -144,7 +145,7 @@ def _optimiser(
     seed: int = 0,
     threads: int | None = None,
 ) -> Optimiser:
-    models, allow, choose = _models(model), _listed(allow), by_name("choose", choose)
+    models, allow, choose = _models(model), as_list(allow), by_name("choose", choose)
     for word in allow:
         if word not in WAIVERS:
             raise PozzolanError(
@@ -156,7 +157,7 @@ def _optimiser(
     mixes = Mixes(space.names, inputs, scatter)
     for each in models:
         mixes.require(each.inputs, each.name or "The model")
-    limits = Limits(models, mixes, space, minimize, _listed(subject_to), allow)
+    limits = Limits(models, mixes, space, minimize, as_list(subject_to), allow)
     slipping = [name for name in space.names if name not in space.lists and "cliffs" not in allow]
     demand = Demand(
         models, mixes, slipping, confidence, seed, threads, correlation=correlation, model_error=model_error
@@ -173,7 +174,3 @@ def _models(given: Any) -> list[Model]:
             f"The models give {' and '.join(sorted(units))}, so one at_least cannot suit all."
         )
     return models
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given or ()) if isinstance(given, Iterable | None) and not isinstance(given, str) else [given]

@@ -13,7 +13,7 @@ from ..model.arrays import Array
 from ..model.equation import Phase
 from ..model.outside import Outside
 from ..tabular import Tabular
-from .mixes import count, finite_number, require_model
+from .options import count, finite_number, require_model
 from .sweeps import MOST_POINTS, held_inputs
 
 

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..errors import InfeasibleError, InputError, PozzolanError
-from ..model.arrays import Array, as_real
-
-Range: TypeAlias = tuple[float, float]
+from ..model.arrays import Array
+from .options import Range, range_or_values
 
 #: A choice has this many significant digits, so that what is printed is what was checked.
 DIGITS = 5
@@ -17,25 +16,6 @@ DIGITS = 5
 _MOST_COMBINATIONS = 2**16
 #: The share of a survey's values that lie at each end of a range, where optima often do.
 _AT_EACH_END = 0.1
-
-
-def range_or_values(name: str, given: Any) -> Range | Array:
-    """A tuple of two is a range. Anything else lists values."""
-    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    values = np.asarray(as_real(name, listed), float)
-    is_range = isinstance(given, tuple) and len(given) == 2
-    if (
-        values.ndim != 1
-        or not len(values)
-        or not (~np.isnan(values) if is_range else np.isfinite(values)).all()
-    ):
-        raise InputError(f"'{name}' takes a range (low, high) or a list of finite values; got {given!r:.60}.")
-    if not is_range:
-        return values
-    low, high = values.tolist()
-    if low > high:
-        raise PozzolanError(f"The range of '{name}' is reversed. Write ({high:g}, {low:g}).")
-    return low, high
 
 
 class Space:

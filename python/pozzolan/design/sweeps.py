@@ -13,8 +13,8 @@ from ..model.arrays import Array
 from ..model.outside import Outside
 from ..tabular import Tabular
 from ..wording import assignments
-from .mixes import Mixes, by_name, count, require_model, share
-from .space import range_or_values
+from .mixes import Mixes
+from .options import by_name, count, range_or_values, require_model, share
 from .spread import spread
 
 MOST_POINTS = 10**7

@@ -5,23 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Model
 from ..model.stage import ModelError, Quantity, Stage
-from .data import Dataset, Floats, Indices, mix_codes, representatives
-from .scatter import residual_error, t_quantile
+from .columns import Floats, Indices
+from .data import Dataset
+from .groups import mix_codes, representatives
+from .scatter import t_quantile
 
 #: The most tested mixes that a model keeps.
 MOST_TESTED = 2000
 LEAST_MARGIN = 0.05
-
-
-def learnt_model(
-    formula: str, data: Dataset, held_out: tuple[Floats, Floats], *, report: Mapping[str, Any], **fields: Any
-) -> Model:
-    """Make a model whose error is that of the (observed, predicted) values `held_out`. See `learnt_stage`."""
-    return Model.from_stages(
-        [learnt_stage(formula, data, residual_error(*held_out), report=report, **fields)]
-    )
 
 
 def learnt_stage(

@@ -13,8 +13,9 @@ from ..model import Model
 from ..model.equation import SLACK
 from ..model.stage import Caution, ModelError, Quantity, Stage
 from .assembly import account, intervals, result_cap, tested_mixes
+from .columns import Floats
 from .coordinates import coordinates
-from .data import Dataset, Floats, read_tests
+from .data import Dataset, read_tests
 from .holdout import fit_metrics, held_out_shifts
 from .merging import one_stage
 from .replicates import Replicates

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from ..formula import Node
 from ..formula.graph import symbols
 from ..model.stage import Quantity, Stage
-from .data import Dataset, Floats
+from .columns import Floats
+from .data import Dataset
 from .freedom import restraints, unseen
 from .scatter import rms
 from .template import Template, graphs, parsed

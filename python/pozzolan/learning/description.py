@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..tabular import Tabular
 from ..wording import listed
-from .data import Floats, column, column_names, numbers, numeric_names, require_same_length
+from .columns import Floats, column, column_names, numbers, numeric_names, require_same_length
 from .scores import centred, ratio
 
 

@@ -12,7 +12,8 @@ from ..model import Model
 from ..model.stage import Quantity
 from ..wording import assignments, listed
 from .assembly import intervals, learnt_stage
-from .data import Dataset, Floats, read_tests
+from .columns import Floats
+from .data import Dataset, read_tests
 from .holdout import fit_metrics, held_out_shifts
 from .least_squares import Minimum, compressed, minimise
 from .merging import one_stage

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .data import Dataset, Floats, Indices
+from .columns import Floats, Indices
+from .data import Dataset
 from .least_squares import compressed
 from .scores import metrics
 from .splits import deal_folds

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .data import Floats
+from .columns import Floats
 
 #: Maps a point to the residuals there and their slopes, a column a coordinate.
 Problem = Callable[[Floats], tuple[Floats, Floats]]

@@ -13,7 +13,7 @@ from ..model import Model
 from ..model.chain import Chain
 from ..model.stage import Caution, Pole, Quantity, Stage
 from ..wording import unused
-from .data import Floats
+from .columns import Floats
 from .template import graphs
 
 

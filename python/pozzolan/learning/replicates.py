@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from .data import Dataset, Floats, Indices, mix_codes, representatives
+from .columns import Floats, Indices
+from .data import Dataset
+from .groups import mix_codes, representatives
 from .scatter import likely_knee, profile, rms
 from .shrinkage import Shrunk
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..model.stage import ModelError
-from .data import Floats, Indices, group_sums
+from .columns import Floats, Indices
+from .groups import group_sums
 
 LEAST_DOF = 3.0
 #: So many residuals place a knee well enough.

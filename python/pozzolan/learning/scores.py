@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError, PozzolanWarning, warn
 from ..model.arrays import shared_index
-from .data import Floats, label_codes, numbers, require_same_length
+from .columns import Floats, label_codes, numbers, require_same_length
 
 SI_BANDS = {"excellent": 0.1, "good": 0.2, "fair": 0.3, "poor": np.inf}
 

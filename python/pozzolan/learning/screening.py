@@ -8,7 +8,9 @@ import numpy as np
 from ..errors import FitError, PozzolanWarning, warn
 from ..model import Model
 from ..model.stage import Stage
-from .data import Dataset, Floats, mix_codes
+from .columns import Floats
+from .data import Dataset
+from .groups import mix_codes
 from .scatter import rms
 
 #: Labs differ, and so do tests; but past this factor a unit or a decimal point is likelier at fault.

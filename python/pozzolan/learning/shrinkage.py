@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .data import Floats, Indices, group_sums
+from .columns import Floats, Indices
+from .groups import group_sums
 from .least_squares import Problem, compressed, minimise
 from .scatter import carried, profile, proven_knee, rms
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import FitError, InputError
-from .data import Dataset, Indices, column, column_names, label_codes
+from .columns import Indices, column, column_names, label_codes
+from .data import Dataset
 
 
 class Split(NamedTuple):

@@ -10,7 +10,8 @@ from ..errors import FitError, InputError, OutsideError, PozzolanWarning, warn
 from ..model import Model
 from ..tabular import Plottable, Tabular
 from .calibration import calibrate
-from .data import Dataset, Floats, Indices, read_tests
+from .columns import Floats, Indices
+from .data import Dataset, read_tests
 from .fitting import fit, starting_model
 from .merging import one_stage
 from .scores import Metrics, metrics

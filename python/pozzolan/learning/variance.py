@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .data import Floats, Indices, group_sums
+from .columns import Floats, Indices
+from .groups import group_sums
 
 
 class VarianceParts(NamedTuple):

@@ -95,10 +95,16 @@ def _kinds(result: Any, options: dict[str, Any]) -> dict[str, Callable[..., Figu
     return {drawer.__name__: partial(drawer, *args) for drawer in drawers}
 
 
+def picture_format(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _PICTURES:
+        raise InputError(f"Cannot save a plot as {path}. End its name in {', '.join(_PICTURES)}.")
+    return suffix[1:]
+
+
 def save(picture: Any, path: str | os.PathLike[str], **options: Any) -> None:
     """Write a figure, or the `plot` of a result, as PNG, SVG or PDF by the extension of `path`."""
-    if Path(path).suffix.lower() not in _PICTURES:
-        raise InputError(f"Cannot save a plot as {path}. End its name in {', '.join(_PICTURES)}.")
+    kind = picture_format(path)
     figure = picture if isinstance(picture, Figure) else plot(picture, **options)
     with replacing(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=150)
+        figure.savefig(draft, format=kind, dpi=150)

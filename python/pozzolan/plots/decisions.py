@@ -40,10 +40,8 @@ def sensitivity(result: Sensitivity | Shapley | Reliability, ax: Axes | None = N
     ax = axes(ax, height=1.2 + len(names) * (0.16 + 0.14 * len(series)))
     for index, (kind, (shares, errors)) in enumerate(series.items()):
         places = np.arange(len(names)) - 0.4 + height * (index + 0.5)
-        widths, reach = (
-            [shares[name] for name in names],
-            [2 * errors[name] for name in names] if errors else None,
-        )
+        widths = [shares[name] for name in names]
+        reach = [2 * errors[name] for name in names] if errors else None
         bars = ax.barh(
             places, widths, height, xerr=reach, color=(BLUE, SKY)[index], label=kind, error_kw={"lw": 0.8}
         )

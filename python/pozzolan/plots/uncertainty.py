@@ -103,9 +103,8 @@ def convergence(result: Propagation, fractile: float | None = None, row: int | N
     """Draw the mean, a fractile and the probability against the number of draws, with two standard errors."""
     row, output, level = _row(result, row), result.model.output, _level(result, fractile)
     total = int(_at(result.n, row))
-    counts = [total >> halvings for halvings in range(40, 0, -1) if total >> halvings >= _FEWEST_DRAWS] + [
-        total
-    ]
+    halved = (total >> times for times in range(40, 0, -1))
+    counts = [*(count for count in halved if count >= _FEWEST_DRAWS), total]
     figures = np.array([_again(result, row, count, level)[0] for count in counts]).T
     shown = {MEAN: titled(output, "mean")} if np.isfinite(_at(result.mean, row)) else {}
     shown[QUANTILES] = titled(output, f"{percent(level)} fractile of")

@@ -9,9 +9,9 @@ import numpy as np
 from ..design.spread import without_bound
 from ..errors import InputError, PozzolanWarning, suggestion
 from ..learning import metrics
-from ..learning.data import numbers, require_same_length
+from ..learning.columns import column, column_names, numbers, require_same_length
 from ..model import Model
-from ..model.arrays import Array, column_names
+from ..model.arrays import Array
 from ..uncertainty import propagate, scattered
 
 LEVELS = (0.05, 0.95)
@@ -27,14 +27,10 @@ class Study:
         below: float | None,
         seed: int,
     ) -> None:
-        names = list(column_names(table) or ())
-        for name in (*model.inputs, *filter(None, [target])):
-            if name not in names:
-                raise InputError(f"The table has no column '{name}'.{suggestion(name, map(str, names))}")
         for name in scatter.keys() - set(model.inputs):
             raise InputError(f"scatter names '{name}', which is no input.{suggestion(name, model.inputs)}")
         self.model, self.target, self.scatter, self.seed = model, target, scatter, seed
-        self.columns = _columns(table, names, {*model.inputs, target})
+        self.columns = _columns(table, [*model.inputs, *filter(None, [target])])
         self.inputs = {name: self.columns[name] for name in model.inputs}
         rows = len(next(iter(self.columns.values()), ()))
         if not (rows and self.inputs):
@@ -72,9 +68,9 @@ class Study:
         return notes
 
 
-def _columns(table: Any, names: list[Any], numeric: set[str | None]) -> dict[str, Array]:
+def _columns(table: Any, numeric: list[str]) -> dict[str, Array]:
     """Read each column, repeating any that is a single value."""
-    given = {name: table[name] for name in names}
+    given = {name: column(table, name) for name in (*column_names(table), *numeric)}
     rows = max((len(values) for values in given.values() if np.ndim(values)), default=1)
     given = {name: values if np.ndim(values) else [values] * rows for name, values in given.items()}
     columns = {

@@ -10,7 +10,7 @@ from .headings import Column, keys_of, keys_of_all, words
 from .notation import Notation, read_numbers
 from .sources import FromColumns, Source
 from .table import Table
-from .units import PERCENT, dimension, factor, unit_named
+from .units import PERCENT, dimension, factor, is_mass, unit_named
 
 _BINDERS = keys_of("cement", "binder", "total binder", "OPC", "Portland cement", "Zement", "cemento")
 _INGREDIENTS = _BINDERS | keys_of("water", "sand", "slag", "fine aggregate", "coarse aggregate")
@@ -26,7 +26,7 @@ def is_dose(quantity: Quantity) -> bool:
 
 
 def _as_a_mass(quantity: Quantity, column: Column) -> str:
-    name = "_".join(words(column.name))
+    name = column.symbol
     whole = f"(cement+{name})" if "soil" not in quantity.unit else "dry_soil"
     return f'For masses, give a formula of columns, like --column "{quantity.name}=100*{name}/{whole}".'
 
@@ -42,10 +42,10 @@ def doubt_header(table: Table, source: FromColumns, chosen: bool) -> None:
             f"{quantity.name}=0."
         )
     if factor(source.unit, quantity.unit) is None:
-        is_mass = dimension(source.unit) in ("mass", "density") and "%" in quantity.unit
+        is_weighed = is_mass(source.unit) and "%" in quantity.unit
         cure = (
             _as_a_mass(quantity, column)
-            if is_mass
+            if is_weighed
             else f'Give another column or a formula, with --column "{quantity.name}=…".'
         )
         maybe = " It may also be fine aggregate." if "fa" in column.keys else ""
@@ -68,7 +68,7 @@ def doubt_header(table: Table, source: FromColumns, chosen: bool) -> None:
 def _mass_beside(table: Table, taken: set[Column]) -> Column | None:
     """Return a column that shows the mixes to be given by mass."""
     for column in (column for column in table.columns if column not in taken):
-        if column.keys & _INGREDIENTS and dimension(column.unit) in ("mass", "density"):
+        if column.keys & _INGREDIENTS and is_mass(column.unit):
             return column
         if column.keys & _BINDERS and not column.unit and (read_numbers(table.head, column) > 100).any():
             return column
@@ -90,10 +90,8 @@ def _spans_percentages(table: Table, column: Column, notation: Notation) -> bool
         return 1 < notation.largest <= 100
     typed = table.typed.select(column.cells)
     # Parquet's own statistics let polars skip nearly all of the file.
-    return [typed.filter(pl.col(column.cells) > limit).head(1).collect().height for limit in (1, 100)] == [
-        1,
-        0,
-    ]
+    above = [typed.filter(pl.col(column.cells) > limit).head(1).collect().height for limit in (1, 100)]
+    return above == [1, 0]
 
 
 def doubt_dose(table: Table, source: Source, notation: Notation, taken: set[Column]) -> None:

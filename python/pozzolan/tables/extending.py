@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 import polars as pl
 
 from .headings import Column
-from .notation import text_of
+from .notation import has_no_spelling, text_of
 from .selection import Selection
 from .table import Table
 from .writing import NUMBERS
@@ -70,9 +70,7 @@ def extended(
             cells = batch[column.cells]
             if column in types:
                 cells = _as_numbers(table, batch, column).cast(types[column])
-            elif suffix not in (".parquet", ".json") and (
-                cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration)
-            ):
+            elif suffix not in (".parquet", ".json") and has_no_spelling(cells):
                 cells = text_of(batch, column)
             own.append(cells.alias(column.cells))
             if suffix == ".xlsx" and table.typed is None:

@@ -70,7 +70,12 @@ class Column:
     group: str = ""
 
     def __str__(self) -> str:
-        return repr(" ".join(self.title.split())) if self.title.strip() else f"@{self.index + 1}"
+        return repr(self.heading) if self.heading else f"@{self.index + 1}"
+
+    @property
+    def heading(self) -> str:
+        """The title on one line."""
+        return " ".join(self.title.split())
 
     @property
     def cells(self) -> str:
@@ -102,6 +107,11 @@ class Column:
         return self._parts[0]
 
     @property
+    def symbol(self) -> str:
+        """The name as a formula of columns spells it."""
+        return "_".join(words(self.name))
+
+    @property
     def unit(self) -> str:
         return self._parts[1]
 
@@ -114,7 +124,3 @@ class Column:
     def keys(self) -> set[str]:
         grouped = f"{Column(0, self.group).name} {self.name}" if self.group and self.name.strip() else ""
         return keys_of(self.title, self.name, grouped)
-
-    @property
-    def is_mean(self) -> bool:
-        return bool(_MEANS.intersection(words(self.title)))

@@ -13,7 +13,7 @@ from .headings import Column, keys_of, keys_of_all, words
 from .notation import read_numbers, text_of
 from .sources import is_strength
 from .table import Table
-from .units import dimension, factor
+from .units import factor, is_mass
 
 _SPECIMENS = ("specimen", "sample", "cube", "cylinder", "prism", "test", "result", "rep", "replicate", "s")
 _CAST = re.compile(
@@ -148,7 +148,7 @@ def stated_unit(table: Table, quantity: Quantity, columns: Sequence[Column]) -> 
     if own := next((column.unit for column in kin if column.unit), ""):
         return own
     shared = Column(0, columns[0].group).unit
-    is_a_mass = dimension(shared) in ("mass", "density") and "%" in quantity.unit
+    is_a_mass = is_mass(shared) and "%" in quantity.unit
     return shared if quantity.unit and (factor(shared, quantity.unit) or is_a_mass) else ""
 
 

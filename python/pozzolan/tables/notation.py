@@ -161,9 +161,14 @@ def read_numbers(
     return values.set(~values.is_finite(), None)
 
 
+def has_no_spelling(cells: pl.Series) -> bool:
+    """Tell whether polars cannot write these cells as text."""
+    return cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration)
+
+
 def text_of(batch: pl.DataFrame, column: Column) -> pl.Series:
     cells = batch[column.cells]
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+    if has_no_spelling(cells):
         return pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     return cells.cast(pl.String)
 

@@ -13,7 +13,7 @@ from ..errors import FormulaError, TableError
 from ..formula import Formula
 from ..model.stage import Quantity
 from . import doubts, matching
-from .headings import Column, words
+from .headings import Column
 from .notation import Notation, survey
 from .sources import FromColumns, FromDates, FromFormula, Source
 from .table import FAULT, Table
@@ -88,7 +88,7 @@ class Selection:
 
     def load(self) -> tuple[pl.DataFrame, Values, pl.Series | None]:
         """Return the whole table, its values and their reasons."""
-        rows = pl.concat(self.table.batches(), how="diagonal")
+        rows = self.table.whole()
         return rows, *self.read(rows)
 
 
@@ -202,12 +202,12 @@ def select(
 
 def numeric_quantities(table: Table) -> dict[Column, Quantity]:
     """Return a quantity for each named column that is mostly numbers, with a name that a formula can use."""
-    rows = pl.concat(table.batches(), how="diagonal")
+    rows = table.whole()
     quantities: dict[Column, Quantity] = {}
     for column in table.columns:
-        if words(column.name) and matching.is_numeric(rows, column):
-            name = re.sub(r"^(?=\d)", "x", "_".join(words(column.name)))
+        if column.symbol and matching.is_numeric(rows, column):
+            name = re.sub(r"^(?=\d)", "x", column.symbol)
             if name in (quantity.name for quantity in quantities.values()):
                 name += f"_{column.index + 1}"
-            quantities[column] = Quantity(name, column.unit, aliases=(" ".join(column.title.split()),))
+            quantities[column] = Quantity(name, column.unit, aliases=(column.heading,))
     return quantities

@@ -51,6 +51,9 @@ class Table:
             yield batch
         self.known_height = height
 
+    def whole(self) -> pl.DataFrame:
+        return pl.concat(self.batches(), how="diagonal")
+
     def tests(self, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
         """Yield batches without the rows that are no tests, whose totals and slips are no evidence."""
         for batch in self.batches(columns):

@@ -69,6 +69,11 @@ def dimension(unit: str) -> str:
     return known.dimension if known else ""
 
 
+def is_mass(unit: str) -> bool:
+    """Tell whether `unit` is that of a batch weight, by itself or in a volume."""
+    return dimension(unit) in ("mass", "density")
+
+
 def factor(source: str, target: str) -> float | None:
     """Return what turns a value in `source` into one in `target`, or None if nothing does.
 

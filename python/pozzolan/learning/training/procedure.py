@@ -10,7 +10,8 @@ from ...errors import FitError, PozzolanWarning, warn
 from ...model import Model
 from ...progress import Progress
 from ..assembly import learnt_stage
-from ..data import Dataset, Floats, Indices, read_tests
+from ..columns import Floats, Indices
+from ..data import Dataset, read_tests
 from ..scatter import residual_error
 from ..scores import metrics
 from ..splits import kfold
@@ -102,9 +103,8 @@ def _require_enough(data: Dataset, settings: Settings) -> None:
             f"{len(data)} rows are too few for {varying} inputs: even a line has {varying + 1} parameters. "
             "Add tests, or choose fewer inputs."
         )
-    if settings.get("optimizer") == "backpropagation" and len(data) < (
-        size := network_size(varying, settings)
-    ):
+    has_no_decay = settings.get("optimizer") == "backpropagation"
+    if has_no_decay and len(data) < (size := network_size(varying, settings)):
         raise FitError(
             f"{len(data)} rows are too few for a network of {size} weights with no weight decay. "
             "Add tests, lower hidden, or use optimizer='lm'."

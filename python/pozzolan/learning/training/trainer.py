@@ -12,7 +12,8 @@ from ...errors import FitError, InputError, PozzolanWarning, warn
 from ...model.arrays import thread_count
 from ...progress import Progress, reporting
 from ..assembly import input_ranges
-from ..data import Dataset, Indices
+from ..columns import Indices
+from ..data import Dataset
 from .methods import METHODS
 from .settings import checked, resolve
 
