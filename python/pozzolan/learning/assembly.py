@@ -79,9 +79,13 @@ def measured(name: str, values: Floats, limits: tuple[float, float]) -> Quantity
 def tested_mixes(x: Floats) -> tuple[tuple[float, ...], ...]:
     """The distinct rows of `x` or, of too many, corners of their hull: the hull may shrink, never grow."""
     # The first rows often show that there are too many, which saves sorting them all.
-    if any(mix_codes(rows).max() >= MOST_TESTED for rows in (x[: 2 * MOST_TESTED], x)):
+    codes = mix_codes(x[: 2 * MOST_TESTED])
+    if codes.max() < MOST_TESTED and len(codes) < len(x):
+        codes = mix_codes(x)
+    if codes.max() >= MOST_TESTED:
         x = x[_corners(x)]
-    return tuple(map(tuple, x[representatives(mix_codes(x))].tolist()))
+        codes = mix_codes(x)
+    return tuple(map(tuple, x[representatives(codes)].tolist()))
 
 
 def _corners(points: Floats) -> Indices:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -48,10 +50,10 @@ class Dataset:
     def columns(self) -> dict[str, Floats]:
         return dict(zip(self.inputs, self.x.T, strict=True))
 
-    @property
+    @cached_property
     def constant(self) -> tuple[str, ...]:
         """The inputs that never vary."""
-        return tuple(name for name, column in self.columns.items() if column.min() == column.max())
+        return tuple(compress(self.inputs, self.x.min(axis=0) == self.x.max(axis=0)))
 
     def take(self, tests: Indices | NDArray[np.bool_]) -> "Dataset":
         x = np.asfortranarray(self.x[tests])
@@ -100,9 +102,10 @@ def read_tests(
     if target in inputs or len(set(inputs)) < len(inputs):
         raise InputError(f"The inputs ({listed(inputs)}) and the target ({target!r}) must all differ.")
 
-    y = numbers(column(table, target), target)
+    measured = column(table, target)
+    y = numbers(measured, target)
     given = {name: column(table, name) for name in inputs}
-    arrays.shared_index(given | {target: column(table, target)})
+    arrays.shared_index(given | {target: measured})
     columns = {
         name: numbers([cells] * len(y) if np.isscalar(cells) else cells, name)
         for name, cells in given.items()
