@@ -1,6 +1,8 @@
 import re
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -106,9 +108,10 @@ def test_a_coefficient_lost_to_rounding_warns():
         loads(M5P.replace("0.0125", "0"))
 
 
-def test_indicators_come_from_text_columns():
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame])
+def test_indicators_come_from_text_columns(table):
     model = loads(re.sub(r"\bb\b", "kind=ash,slag", M5P))
-    column = indicators(model, {"kind": ["ash", "plain", " slag", None]})["kind_ash_slag"]
+    column = indicators(model, table({"kind": ["ash", "plain", " slag", None]}))["kind_ash_slag"]
     assert_array_equal(column, [1, 0, 1, np.nan])
     with pytest.raises(pz.InputError, match="Slag"):
         indicators(model, {"kind": ["plain", "Slag"]})

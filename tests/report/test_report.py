@@ -12,6 +12,7 @@ import pytest
 
 import pozzolan as pz
 from pozzolan.report import write_report
+from pozzolan.report.markup import figure_text
 
 NLR = pz.models.mortar_nlr
 MIXES = {
@@ -162,3 +163,8 @@ def test_a_browser_shows_every_picture_and_equation_within_the_pages_width(page,
         "<title>true,true,true</title>"
         in subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
     )
+
+
+@pytest.mark.parametrize(("value", "text"), [(999.7, "1000"), (12345.6, "12346"), (-0.12345, "−0.123")])
+def test_a_rounded_figure_keeps_its_whole_part(value, text):
+    assert figure_text(value, 3) == text

@@ -155,7 +155,8 @@ def indicators(model: Model, table: Any) -> dict[str, NDArray[np.float64]]:
     The input that Weka calls `binder=ternary,slag` is 1 where the column `binder` holds either value. An
     empty cell gives NaN. Weka's text leaves one value unnamed; a second is refused, as it may be a slip.
     """
-    headers = [header for header in column_names(table) or () if isinstance(header, str)]
+    names = column_names(table)
+    headers = [] if names is None else [header for header in names if isinstance(header, str)]
     sets: dict[str, dict[str, str]] = {}
     for name, quantity in model.quantities.items():
         for label in quantity.aliases:
