@@ -67,9 +67,11 @@ Summary::Summary(std::span<const double> levels, std::size_t flags) : levels_(le
 void Summary::start(const double* const* outputs, std::size_t count, double below) {
   first_ = {outputs[0], count};
   // A power of two scales without rounding, and keeps the squares of huge or tiny results in range.
-  const double size =
-      std::max({std::abs(first_.front()), std::abs(first_[count / 2]), std::abs(first_.back())});
-  const double scale = size > 1e100 ? 0x1p-600 : size > 0 && size < 1e-100 ? 0x1p600 : 1;
+  double size = std::max({std::abs(first_.front()), std::abs(first_[count / 2]), std::abs(first_.back())});
+  if (size < 1e-140) {
+    for (double value : first_) size = std::max(size, std::abs(value));
+  }
+  const double scale = size > 1e100 ? 0x1p-600 : size > 0 && size < 1e-140 ? 0x1p450 : 1;
   tally_.reference = {first_.front(), scale, below};
   tally_.draws = 0;
   tally_.sums = {};

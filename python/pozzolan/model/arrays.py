@@ -27,7 +27,7 @@ def column_names(table: Any) -> Collection[Any] | None:
     kind = type(table)
     if hasattr(kind, "column_names"):
         return list(table.column_names)
-    return table.columns if hasattr(kind, "columns") and getattr(table, "ndim", 2) == 2 else None
+    return list(table.columns) if hasattr(kind, "columns") and getattr(table, "ndim", 2) == 2 else None
 
 
 def bind(names: Sequence[str], args: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
