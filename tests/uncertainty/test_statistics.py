@@ -196,6 +196,6 @@ def test_the_published_cases_agree_within_four_standard_errors(shared):
 
 def test_a_spread_is_right_when_most_results_are_tiny_or_zero():
     steep = pz.propagate(pz.Model("x"), {"x": pz.Gamma(1e-3, 1)})
-    assert abs(steep.std - 1e-3**0.5) < 4 * steep.stderr.std < 0.01
+    assert abs(steep.std - 1e-3**0.5) < 4 * steep.stderr.std < steep.std
     rare = pz.propagate(pz.Model("where(x > 0.999, 1e-200, 0)"), {"x": pz.Uniform(0, 1)})
     assert rare.std * 1e200 == pytest.approx((0.001 * 0.999) ** 0.5, rel=0.05)

@@ -112,7 +112,7 @@ class Distribution:
             | (((low == greatest) | (high == least)) > is_point)
         )
         cut._refuse(empty, "the truncation leaves nothing; move its ends to overlap the distribution")
-        if not cut.rows_shape and not np.isnan(cut.values).any():
+        if not cut.rows_shape and not any(map(math.isnan, cut.values)):
             cut._refuse(
                 math.isnan(cut.quantile(0.5)), "the truncation leaves a probability too small to hold"
             )
