@@ -1,3 +1,3 @@
-from pozzolan.cli import main
+from .cli import main
 
 main()

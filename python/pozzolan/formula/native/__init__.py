@@ -13,9 +13,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..tape import decode
+from .one_row import OneRow
 from .registers import TooManyValuesError
 from .segments import segments, whole
-from .x86 import Avx2, Avx512, OneRow
+from .x86 import Avx2, Avx512
 
 #: Past this, translating takes too long, and the code would not stay in the processor's cache.
 _MOST_INSTRUCTIONS = 2000

@@ -1,7 +1,7 @@
 """A segment as an x86-64 function, in the System V convention."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from iced_x86 import Code, Encoder, Instruction, MemoryOperand, Register
@@ -28,14 +28,14 @@ _PREDICATES = {
     "lt": 0x11,
     "le": 0x12,
 }
-_CELL, _BRANCH_SIZE, _MOST_LITERALS = 64, 6, 4
+CELL, _BRANCH_SIZE, MOST_LITERALS = 64, 6, 4
 #: The processor overlaps shorter loops by itself.
 _WORTH_INTERLEAVING = 20
 _SLOTS, _SCALARS, _END, _OFFSET = Register.RDI, Register.RSI, Register.RDX, Register.RAX
-_SPARE, _STACK = Register.R8, Register.R9
+_SPARE, STACK = Register.R8, Register.R9
 
 
-def _at(base: Any, displacement: float = 0, index: Any = Register.NONE) -> MemoryOperand:
+def at(base: Any, displacement: float = 0, index: Any = Register.NONE) -> MemoryOperand:
     return MemoryOperand(base, index, displ=int(displacement), displ_size=1 if displacement else 0)
 
 
@@ -62,15 +62,15 @@ class Avx2:
         self.literals: dict[float, MemoryOperand] = {}
 
     def compile(self, values: Sequence[Value]) -> bytes:
-        self.emit("MOV_R64_RM64", _STACK, Register.RSP)
-        self.emit("SUB_RM64_IMM32", Register.RSP, immediate=_CELL * (MOST_CELLS + 1))
-        self.emit("AND_RM64_IMM8", Register.RSP, immediate=-_CELL)
+        self.emit("MOV_R64_RM64", STACK, Register.RSP)
+        self.emit("SUB_RM64_IMM32", Register.RSP, immediate=CELL * (MOST_CELLS + 1))
+        self.emit("AND_RM64_IMM8", Register.RSP, immediate=-CELL)
         for number in {arg.number: None for value in values for arg in value.args if arg.op == "literal"}:
-            self.literals[number] = _at(Register.RSP, _CELL * MOST_CELLS + 8 * len(self.literals))
+            self.literals[number] = at(Register.RSP, CELL * MOST_CELLS + 8 * len(self.literals))
             self.emit("MOV_R64_IMM64", _SPARE, immediate=struct.unpack("q", struct.pack("d", number))[0])
             self.emit("MOV_RM64_R64", self.literals[number], _SPARE)
         self.function(values)
-        self.emit("MOV_R64_RM64", Register.RSP, _STACK)
+        self.emit("MOV_R64_RM64", Register.RSP, STACK)
         self.emit("RETNQ")
         return bytes(self.code)
 
@@ -101,7 +101,7 @@ class Avx2:
         self.code += loop
 
     def test_for(self, stride: int) -> None:
-        self.emit("LEA_R64_M", _SPARE, _at(_OFFSET, stride))
+        self.emit("LEA_R64_M", _SPARE, at(_OFFSET, stride))
         self.emit("CMP_R64_RM64", _SPARE, _END)
 
     def skip(self, branch: Any, size: int) -> None:
@@ -170,17 +170,17 @@ class Avx2:
 
     def load(self, register: Any, value: Value, cell: int | None) -> None:
         if cell is not None:
-            self.vector("unary", "VMOVUPD", register, _at(Register.RSP, _CELL * cell))
+            self.vector("unary", "VMOVUPD", register, at(Register.RSP, CELL * cell))
         elif value.op == "slot":
             self.load_slot(register, value)
         else:
             home = (
-                self.literals[value.number] if value.op == "literal" else _at(self.scalars, 8 * value.number)
+                self.literals[value.number] if value.op == "literal" else at(self.scalars, 8 * value.number)
             )
             self.vector("broadcast", "", register, home)
 
     def spill(self, register: Any, cell: int) -> None:
-        self.vector("store", "VMOVUPD", _at(Register.RSP, _CELL * cell), register)
+        self.vector("store", "VMOVUPD", at(Register.RSP, CELL * cell), register)
 
     def load_slot(self, register: Any, slot: Value) -> None:
         self.vector("unary", "VMOVUPD", register, self.row_of(slot))
@@ -191,8 +191,8 @@ class Avx2:
             self.operate("add", self.probe, self.probe, register)
 
     def row_of(self, slot: Value) -> MemoryOperand:
-        self.emit("MOV_R64_RM64", _SPARE, _at(_SLOTS, 8 * slot.number))
-        return _at(_SPARE, slot.vector * self.width, _OFFSET)
+        self.emit("MOV_R64_RM64", _SPARE, at(_SLOTS, 8 * slot.number))
+        return at(_SPARE, slot.vector * self.width, _OFFSET)
 
     def move(self, result: Any, source: Any) -> None:
         if result != source:
@@ -250,67 +250,9 @@ class Avx512(Avx2):
 
     def bank_for_conditions(self, values: Sequence[Value], cells: list[int]) -> Registers:
         def load(register: Any, _: Value, cell: int | None) -> None:
-            self.emit("VEX_KMOVB_KR_KM8", register, _at(Register.RSP, _CELL * (cell or 0)))
+            self.emit("VEX_KMOVB_KR_KM8", register, at(Register.RSP, CELL * (cell or 0)))
 
         def spill(register: Any, cell: int) -> None:
-            self.emit("VEX_KMOVB_M8_KR", _at(Register.RSP, _CELL * cell), register)
+            self.emit("VEX_KMOVB_M8_KR", at(Register.RSP, CELL * cell), register)
 
         return Registers(range(Register.K1, Register.K7 + 1), values, cells, load, spill)
-
-
-class OneRow(Avx2):
-    """Compiles a RowKernel of cpp/engine/kernel.hpp, which returns the probe's register."""
-
-    registers = range(Register.XMM0, Register.XMM15 + 1)
-    forms: ClassVar = {
-        **{form: name.replace("YMM", "XMM").replace("256", "128") for form, name in Avx2.forms.items()},
-        "broadcast": "VEX_VMOVDDUP_XMM_XMMM64",
-    }
-    scalars = Register.RDX
-    kept = (Register.RSI, scalars, _STACK)
-
-    def __init__(self, columns: int, functions: Mapping[str, int]) -> None:
-        super().__init__(columns)
-        self.functions = functions
-
-    def compile(self, values: Sequence[Value]) -> bytes:
-        self.emit("VEX_VPCMPEQQ_XMM_XMM_XMMM128", self.probe, self.probe, self.probe)  # a NaN
-        self.emit("CMP_RM32_IMM32", Register.EDI, immediate=self.first_output)
-        self.return_unless(Code.JE_REL32_64)
-        self.emit("TEST_RM64_R64", self.scalars, self.scalars)
-        self.return_unless(Code.JNE_REL32_64)
-        return super().compile(values)
-
-    def return_unless(self, branch: Any) -> None:
-        self.skip(branch, 1)
-        self.emit("RETNQ")
-
-    def function(self, values: Sequence[Value]) -> None:
-        self.allocate(values)
-        self.body(values)
-
-    def compute(self, value: Value, args: list[Any]) -> None:
-        if value.op not in self.functions:
-            super().compute(value, args)
-            return
-        # A call may change any register. Its arguments go in the first three, and the allocator's start at the third.
-        for alive in list(self.vectors.held):
-            self.vectors.evict(alive)
-        for register, arg in zip(self.registers, args, strict=False):
-            self.move(register, arg)
-        homes = [
-            _at(Register.RSP, _CELL * MOST_CELLS + 8 * (_MOST_LITERALS + k)) for k in range(len(self.kept))
-        ]
-        for home, register in zip(homes, self.kept, strict=True):
-            self.emit("MOV_RM64_R64", home, register)
-        self.emit("MOV_R64_IMM64", Register.RAX, immediate=self.functions[value.op])
-        self.emit("CALL_RM64", Register.RAX)
-        for home, register in zip(homes, self.kept, strict=True):
-            self.emit("MOV_R64_RM64", register, home)
-        self.move(self.vectors.assign(value, ()), self.probe)
-
-    def load_slot(self, register: Any, slot: Value) -> None:
-        self.vector("broadcast", "", register, _at(Register.RSI, 8 * slot.number))
-
-    def store(self, slot: Value, register: Any) -> None:
-        self.move(self.probe, register)
