@@ -274,3 +274,23 @@ PAIRS = [("w_c", "age"), ("w_c", "fly_ash"), ("age", "fly_ash")]
 def test_bad_input_is_refused_with_its_cause(inputs, options, words):
     with pytest.raises(pz.PozzolanError, match=words):
         pz.propagate(NLR, inputs, **options)
+
+
+def test_only_a_cov_is_taken_for_one():
+    for flag in (np.True_, np.False_):
+        assert (
+            pz.propagate(NLR, MIX, model_error=flag).std == pz.propagate(NLR, MIX, model_error=bool(flag)).std
+        )
+    with pytest.raises(pz.PozzolanError, match="model_error must be"):
+        pz.propagate(NLR, MIX, model_error=[True, False])
+    for error in (True, 15):
+        with pytest.raises(pz.PozzolanError, match=r"pass 0\.15"):
+            pz.Model("x", error=error)
+
+
+def test_no_input_can_stand_in_for_the_model_error():
+    with pytest.raises(pz.InputError, match="'model_error' is taken"):
+        pz.propagate(pz.Model("x"), {"x": "2*model_error", "model_error": STANDARD})
+    chain = NLR.then(pz.Model("strength + model_error_2", error=0.1))
+    with pytest.raises(pz.InputError, match="'model_error_2' is taken"):
+        pz.propagate(chain, MIX | {"model_error_2": STANDARD})

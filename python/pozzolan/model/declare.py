@@ -9,6 +9,9 @@ from ..errors import InputError, PozzolanError, suggestion
 from ..formula import Formula
 from .stage import Caution, ModelError, Pole, Quantity, Stage
 
+#: A coefficient of variation above this is taken for a percentage or an RMSE, given by mistake.
+LARGEST_COV = 3
+
 
 def number(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real):
@@ -57,10 +60,19 @@ def declare_stage(
             Pole(divisor, number(divisor, margin)) for divisor, margin in _entries("poles", poles).items()
         ),
         cautions=tuple(Caution(*entry) for entry in _entries("cautions", cautions).items()),
-        error=error
-        if error is None or isinstance(error, ModelError)
-        else ModelError(cov=number("error", error)),
+        error=_error(error),
     )
+
+
+def _error(given: Any) -> ModelError | None:
+    if given is None or isinstance(given, ModelError):
+        return given
+    if given is True or number("error", given) > LARGEST_COV:
+        raise PozzolanError(
+            f"error must be a CoV from 0 to {LARGEST_COV}; got {given}. For 15 %, pass 0.15; for an RMSE, "
+            "pass pozzolan.model.ModelError(rmse=...)."
+        )
+    return ModelError(cov=number("error", given))
 
 
 def _entries(option: str, given: Any, known: Sequence[str] | None = None) -> dict[str, Any]:

@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
+import numpy as np
+
 from ..errors import PozzolanError
 from ..formula.derivative import derivatives
 from ..formula.graph import Node, apply, substitute, symbol, where
 from ..model import Model
 from ..model.arrays import Array
+from ..model.declare import LARGEST_COV
 from ..model.equation import RESULT, Equation
 from .distributions import LogNormal, unit_lognormal
 from .draw import Draw
@@ -19,7 +22,6 @@ from .tables import Inverse, continuous_table
 NAME = "model_error"
 #: Student's t is cut at this probability in each tail; uncut, its exponential would have no mean.
 _STUDENT_TAIL = 5e-4
-_LARGEST_COV = 3
 
 
 class Score(Distribution):
@@ -58,18 +60,17 @@ def stage_error_name(index: int, model: Model) -> str:
 
 def error_laws(model: Model, option: Any) -> dict[str, Distribution]:
     """Read the `model_error` option: each stage's own Score, none, or one factor on the final result."""
-    if option is True:
+    if option is True or option is np.True_:
         scores = {index: Score(stage.error.dof) for index, stage in enumerate(model.stages) if stage.error}
         return {stage_error_name(index, model): score for index, score in scores.items()}
-    if option is False or option is None:
+    if option is False or option is np.False_ or option is None:
         return {}
     law = option if isinstance(option, Distribution) else from_scipy(NAME, option)
     if law is None:
         cov: Any = as_value(NAME, option)
-        wrong = (cov < 0) | (cov > _LARGEST_COV)
-        if wrong is not False and (wrong is True or wrong.any()):
+        if np.asarray(option).dtype == bool or np.any((cov < 0) | (cov > LARGEST_COV)):
             raise PozzolanError(
-                f"model_error must be True, False, a distribution, or a CoV from 0 to {_LARGEST_COV}; "
+                f"model_error must be True, False, a distribution, or a CoV from 0 to {LARGEST_COV}; "
                 f"got {option}. For 15 %, pass 0.15."
             )
         law = LogNormal(1.0, option)

@@ -17,7 +17,7 @@ from ..model import Model
 from ..model.arrays import Array, bind, broadcast_shape, column_names, shared_index
 from .from_scipy import from_scipy
 from .law import Distribution, Value, as_value, distinct_rows
-from .model_error import error_laws
+from .model_error import NAME, error_laws
 
 Selection: TypeAlias = slice | Array
 
@@ -77,6 +77,8 @@ class Problem:
             self._add_law(name, law)
         entries, self.formulas = _entries(model, inputs)
         for name, entry in entries.items():
+            if name == NAME or name in self.laws:
+                raise InputError(f"The name '{name}' is taken by the model's error. Rename that input.")
             if isinstance(entry, Distribution):
                 self._add_law(name, entry)
             elif type(entry) is not float and type(entry) is not int and (adapted := from_scipy(name, entry)):
