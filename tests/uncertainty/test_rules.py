@@ -1,5 +1,7 @@
 """Model error, validity, undefined draws, missing moments, correlation, and bad input."""
 
+import copy
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -294,3 +296,11 @@ def test_no_input_can_stand_in_for_the_model_error():
     chain = NLR.then(pz.Model("strength + model_error_2", error=0.1))
     with pytest.raises(pz.InputError, match="'model_error_2' is taken"):
         pz.propagate(chain, MIX | {"model_error_2": STANDARD})
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda result: pickle.loads(pickle.dumps(result))])
+def test_a_copied_result_can_still_be_asked_for_more(copied):
+    result = pz.propagate(
+        NLR, MIX | {"age": "7*weeks" + " + 0" * 2000, "weeks": pz.Normal(4, 0.1)}, keep=True
+    )
+    assert copied(result).quantile(0.3) == result.quantile(0.3)

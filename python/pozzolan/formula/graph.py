@@ -57,6 +57,21 @@ class Node:
     def __repr__(self) -> str:
         return f"<{self.op} {self.value}>" if self.value is not None else f"<{self.op} of {len(self.args)}>"
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy must be interned too. It is sent as a list, which no depth of graph overflows."""
+        place = {node: index for index, node in enumerate(walk([self]))}
+        return _rebuilt, ([(node.op, [place[arg] for arg in node.args], node.value) for node in place],)
+
+
+def _rebuilt(steps: list[tuple[str, list[int], float | str | None]]) -> Node:
+    nodes: list[Node] = []
+    for op, places, value in steps:
+        if value is None:
+            nodes.append(apply(op, *[nodes[place] for place in places]))
+        else:
+            nodes.append(symbol(value) if isinstance(value, str) else constant(value))
+    return nodes[-1]
+
 
 _nodes: WeakValueDictionary[object, Node] = WeakValueDictionary()
 _lock = RLock()
