@@ -304,3 +304,11 @@ def test_a_copied_result_can_still_be_asked_for_more(copied):
         NLR, MIX | {"age": "7*weeks" + " + 0" * 2000, "weeks": pz.Normal(4, 0.1)}, keep=True
     )
     assert copied(result).quantile(0.3) == result.quantile(0.3)
+
+
+def test_a_later_quantile_is_that_of_the_samples_though_the_callers_array_has_changed():
+    values = np.array([1.0, 2.0])
+    inputs = {"x": pz.Normal(values, 1), "y": pz.Gamma(values, 1), "z": values}
+    result = pz.propagate(pz.Model("x + y + z"), inputs, keep=True)
+    values += 100
+    assert_allclose(result.quantile(0.3), np.quantile(result.samples, 0.3, axis=1), rtol=1e-14)

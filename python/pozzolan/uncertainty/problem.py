@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
+from copy import copy
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, TypeAlias
@@ -129,6 +130,13 @@ class Problem:
         self.parameters += weights
         if weights and isinstance(weights[0], np.ndarray):
             self.shape = broadcast_shape({**self._arrays, "correlation": weights[0]})
+
+    def own_arrays(self) -> None:
+        """Copy the caller's arrays, so that the same draws can be made again after those have changed."""
+        self.parameters = [copy(value) for value in self.parameters]
+        for name, law in self.laws.items():
+            self.laws[name] = own = copy(law)
+            own.values = tuple(self.parameters[self.first_parameter[name] :][: len(law.values)])
 
     def slabs(self, most_rows: int, rows: Array | None = None) -> Iterator[Slab]:
         """Go through the `rows` given by their flat numbers, or through all, at most `most_rows` at a time."""

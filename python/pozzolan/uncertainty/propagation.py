@@ -92,7 +92,10 @@ def propagate(
         *Sampling.checked(method, seed, n)[:3], _levels(quantiles), checked_tolerance(rtol, method)
     )
     plan = plan_for(problem, sampling.draws, judged_outputs)
-    samples = np.empty((problem.rows, sampling.draws)) if keep else None
+    samples = None
+    if keep:
+        problem.own_arrays()
+        samples = np.empty((problem.rows, sampling.draws))
     if not progress and client is None:
         results = simulate(problem, plan, sampling, thread_count(threads), samples=samples)
     else:
