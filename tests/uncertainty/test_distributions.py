@@ -183,3 +183,19 @@ def test_a_scattered_dose_of_zero_stays_zero():
 def test_a_bad_distribution_is_refused_with_its_cause(make, words):
     with pytest.raises(pz.PozzolanError, match=words):
         make()
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "u8", "f2"])
+@pytest.mark.parametrize(
+    "law",
+    [
+        lambda of: pz.Beta(2, 2, of(10), of(20)).truncate(of(5), of(15)),
+        lambda of: stats.uniform(of(100), of(100)),
+        lambda of: stats.lognorm(of(2)),
+    ],
+)
+def test_the_dtype_of_a_parameter_does_not_matter(law, dtype):
+    def mean(dtype):
+        return pz.propagate(IDENTITY, {"x": law(lambda value: np.array([value], dtype))}).mean
+
+    assert_array_equal(mean(dtype), mean(float))

@@ -28,7 +28,10 @@ def as_value(name: str, given: Any) -> Value:
         return given
     if isinstance(given, np.ndarray) and hasattr(given, "mask"):
         given = np.where(given.mask, np.nan, as_real(name, given))
-    return as_real(name, given)
+    value = as_real(name, given)
+    # numpy's own arithmetic on these, as in high - low, would wrap round or overflow.
+    is_narrow = isinstance(value, np.ndarray) and (value.itemsize < 4 or value.dtype.kind == "u")
+    return np.asarray(value, float) if is_narrow else value
 
 
 def distinct_rows(columns: Sequence[Value], count: int) -> Iterator[tuple[list[float], slice | Array]]:
