@@ -312,3 +312,11 @@ def test_a_later_quantile_is_that_of_the_samples_though_the_callers_array_has_ch
     result = pz.propagate(pz.Model("x + y + z"), inputs, keep=True)
     values += 100
     assert_allclose(result.quantile(0.3), np.quantile(result.samples, 0.3, axis=1), rtol=1e-14)
+
+
+@pytest.mark.parametrize("family", [stats.norm, stats.gamma])
+def test_series_in_a_scipy_distribution_keep_their_index(family):
+    column, model = pd.Series([1.0, 2.0], index=[5, 6]), pz.Model("x + y")
+    assert pz.propagate(model, {"x": family(column), "y": 0}).to_frame().index.tolist() == [5, 6]
+    with pytest.raises(pz.PozzolanError, match="different indexes"):
+        pz.propagate(model, {"x": family(column), "y": column[::-1]})

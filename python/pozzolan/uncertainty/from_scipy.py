@@ -86,6 +86,8 @@ def _frozen(name: str, family: Any, args: Sequence[Any], keywords: dict[str, Any
             np.isnan(family.support(*shapes)[0]) & known, f"scipy rejects the shapes (input '{name}')"
         )
     closed = _CLOSED_FORMS[family.name](*law.values) if is_stock and family.name in _CLOSED_FORMS else None
+    if closed:
+        closed.index = law.index
     return closed or law
 
 
