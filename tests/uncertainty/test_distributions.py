@@ -199,3 +199,13 @@ def test_the_dtype_of_a_parameter_does_not_matter(law, dtype):
         return pz.propagate(IDENTITY, {"x": law(lambda value: np.array([value], dtype))}).mean
 
     assert_array_equal(mean(dtype), mean(float))
+
+
+@pytest.mark.parametrize("low", [0, 1, -3, 12])
+@pytest.mark.parametrize("width", [1e-3, 1e-4, 1e-5, 1e-6, 1e-9])
+def test_a_sliver_of_a_normal_is_resolved(low, width):
+    levels, high = np.linspace(0.05, 0.95, 7), low + width
+    with mpmath.workdps(80):
+        below = [mpmath.ncdf(x) for x in [low, high, *pz.Normal(0, 1).truncate(low, high).quantile(levels)]]
+        reached = [float((each - below[0]) / (below[1] - below[0])) for each in below[2:]]
+    assert_allclose(reached, levels, rtol=0, atol=1e-7 + np.spacing(abs(high)) / width)

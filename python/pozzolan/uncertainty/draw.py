@@ -49,7 +49,11 @@ class Draw(NamedTuple):
         share = apply("exp", gap) + below * kept  # of the probability below the end
         rest = edge.above + above * (kept * edge.below)
         stretch = apply("normal_stretch", -log_end - apply("log", 4 * share * rest))
-        return where(mirror, -1, 1) * (share * edge.below - rest) * stretch
+        score = where(mirror, -1, 1) * (share * edge.below - rest) * stretch
+        # Those probabilities cannot resolve a sliver, over which the density is as good as a straight line.
+        width, tilt = high - low, (high - low) * (high + low) * 0.25
+        across = low + self.below * (width - width * tilt * self.above)
+        return where(width * (1 + abs(low)) < 3e-3, across, score)
 
 
 def _log_probability(z: Node) -> Node:
