@@ -139,6 +139,10 @@ def test_a_declared_floor_guards_a_formula():
         ("tan(x)", pz.Normal(1, 1)),
         ("x", stats.cauchy()),
         ("x*x", stats.t(3)),
+        ("exp(x*x)", STANDARD),
+        ("exp(x)", pz.LogNormal(1, 1)),
+        ("2**x", pz.Gamma(2, 1)),
+        ("exp(x) + y", pz.Gumbel(0, 1)),
     ],
 )
 def test_moments_that_do_not_exist_are_nan_but_quantiles_stand(text, law):
@@ -156,6 +160,10 @@ def test_moments_that_do_not_exist_are_nan_but_quantiles_stand(text, law):
         ("(1 - cos(x))/x**2", STANDARD),
         ("1/x", pz.LogNormal(1, 7)),
         ("exp(2*x)", STANDARD),
+        ("exp(4*x)", STANDARD),
+        ("exp(0.4*x)", pz.Gamma(2, 1)),
+        ("exp(-20*x)", pz.LogNormal(1, 1)),
+        ("exp(1000*x - 1000)", pz.Uniform(0, 1)),
         ("1/x", pz.Normal(10, 1)),
         ("1/x", pz.Gamma(3, 1)),
         ("x**-0.3", pz.Uniform(0, 1)),

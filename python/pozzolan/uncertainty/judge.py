@@ -14,6 +14,8 @@ from .problem import Problem
 
 #: A row in which more of the draws than this leave validity is worth a warning.
 STRAY_SHARE = 0.01
+#: An sd whose standard error is more than this share of it rests on a few draws.
+_WILD = 0.04
 _EXAMPLES = 64
 
 
@@ -44,7 +46,8 @@ class Judge:
         if not moments.is_bounded(self.problem):
             heavy = any(law.may_be_heavy for law in self.problem.laws.values())
             near_pole = fields[-1] > 0 if len(fields) > self.inside + 1 else False
-            if (rows := flagged((fields[STD] > 0) & (near_pole | heavy))) is not None:
+            wild = fields[STD + 1] > _WILD * fields[STD] if moments.has_exponential(self.problem) else False
+            if (rows := flagged((fields[STD] > 0) & (near_pole | heavy | wild))) is not None:
                 self.without_moments(rows)
         strays = (fields[self.inside] < 1 - STRAY_SHARE) & (fields[MEAN] == fields[MEAN])
         if self.policy.explain and (rows := flagged(strays)) is not None:

@@ -1,8 +1,9 @@
 """Whether a result's mean and variance exist. Draws cannot tell: they give a figure either way.
 
-A row is suspect if a draw brought a divisor near 0, or an input has a heavy tail. There the result is
-followed towards the pole, or out along the tail. If it grows as the probability left to the power -α, and c
-inputs must all be just so to reach the pole, its variance is infinite when 2α ≥ c.
+A row is suspect if a draw brought a divisor near 0, an input has a heavy tail, or the formula has an
+exponential and a few draws make up its variance. There the result is followed towards the pole, or out along
+the tail. If it grows as the probability left to the power -α, and c inputs must all be just so to reach the
+pole, its variance is infinite when 2α ≥ c.
 """
 
 import operator
@@ -35,13 +36,28 @@ def is_bounded(problem: Problem) -> bool:
     return problem.guarded and last.cap is not None and last.output.floor is not None
 
 
+def _operations(problem: Problem) -> list[Node]:
+    return walk([problem.model._chain.root(), *(formula.root for formula in problem.formulas.values())])
+
+
+def has_exponential(problem: Problem) -> bool:
+    """Whether the formula can make a heavy tail of a light one."""
+
+    def search() -> bool:
+        return any(
+            node.op == "exp" or (node.op == "pow" and lower(node.args[1]).number is None)
+            for node in _operations(problem)
+        )
+
+    return problem.model._keep((has_exponential, problem.form), search)
+
+
 def divisors(graphs: Graphs, outcome: Outcome) -> list[tuple[Node, Node]]:
     """List each random factor of a divisor: lowered as drawn, and at the medians."""
     if is_bounded(graphs.problem):
         return []
-    roots = [graphs.chain.root(), *(formula.root for formula in graphs.problem.formulas.values())]
     found = []
-    for node in walk(roots):
+    for node in _operations(graphs.problem):
         if node.op == "div":
             found.append(node.args[1])
         elif node.op == "pow" and (lower(node.args[1]).number or -1) < 0:
@@ -66,6 +82,8 @@ def near_a_pole(graphs: Graphs, outcome: Outcome) -> list[Node]:
 
 
 def heavy_dimensions(problem: Problem, slab: Slab) -> list[int]:
+    if has_exponential(problem):
+        return list(range(len(problem.laws)))
     tabulated = [(k, law) for k, law in enumerate(problem.laws.values()) if law.is_tabulated]
     return [
         k
@@ -136,13 +154,14 @@ def _nearest_pole(function: _Function, output: int, point: list[Array], k: int) 
 
 
 def _growth(function: _Function, point: list[Array], k: int) -> Array:
-    """The power α, on the steeper side of `point`; 0 where the growth is not that of a steady power."""
+    """The power α, on the steeper side of `point`; 0 where the power is neither steady nor rising."""
     sides = []
     for side in (-1, 1):
         places = point[k] + side * _DISTANCES
         values = function([*point[:k], np.clip(places, _EDGE, 1 - _EDGE), *point[k + 1 :]])[0]
         rises = np.diff(values, axis=1)
         powers = np.log10(rises[:, 1:] / rises[:, :-1])
-        sides.append(np.where(np.ptp(powers, axis=1) < 0.05 * powers[:, -1], powers[:, -1], 0))
+        lasts = (np.ptp(powers, axis=1) < 0.05 * powers[:, -1]) | (np.diff(powers) > 0).all(axis=1)
+        sides.append(np.where(lasts, powers[:, -1], 0))
     steepest: Array = np.maximum(*sides)
     return steepest
