@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -110,3 +111,30 @@ def test_any_wrong_field_gives_a_model_or_our_own_error(place, value):
         return
     assert np.isfinite(model(*[2] * len(model.inputs), outside=0))
     assert repr(model)
+
+
+def test_a_model_declared_with_numpy_and_pandas_values_is_saved_and_read():
+    error = pz.model.ModelError(rmse=np.float32(0.5), dof=np.int64(5))
+    for names in (np.array(["y", "x"]), pd.Index(["y", "x"])):
+        model = pz.Model("a*x + y", {"a": np.array(2)}, inputs=names, ranges={"x": np.arange(2)}, error=error)
+        assert from_json(to_json(model)) == model
+        assert model(5, 1) == 7
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"inputs": {"x", "y"}}, "inputs must be a list; got set"),
+        ({"inputs": [["x"]]}, "must be text"),
+        ({"conditions": 5}, "conditions must be a list"),
+        ({"name": None}, "name must be text"),
+        ({"units": {"x": None}}, "unit must be text"),
+        ({"cautions": {"x > 1": True}}, "message must be text"),
+        ({"ranges": {"x": np.array(1)}}, r"must be \(low, high\)"),
+        ({"cap": 10**400}, "above 1.8e308"),
+        ({"floor": 5, "cap": 1}, "must be below the cap"),
+    ],
+)
+def test_a_declaration_that_could_not_be_used_or_read_back_is_refused(options, message):
+    with pytest.raises(pz.PozzolanError, match=message):
+        pz.Model("x", **options)

@@ -1,12 +1,14 @@
 """From the arguments of `Model` and `then` to stages."""
 
-import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError, PozzolanError, suggestion
 from ..formula import Formula
+from .arrays import as_real
 from .stage import Caution, ModelError, Pole, Quantity, Stage
 
 #: A coefficient of variation above this is taken for a percentage or an RMSE, given by mistake.
@@ -14,9 +16,23 @@ LARGEST_COV = 3
 
 
 def number(name: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real):
+    real = as_real(name, value)
+    if not isinstance(real, float):
         raise InputError(f"'{name}' must be one real number; got {repr(value)[:40]}.")
-    return float(value)
+    return real
+
+
+def text(what: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be text; got {repr(value)[:40]}.")
+    return str(value)
+
+
+def texts(option: str, given: Any) -> tuple[str, ...]:
+    """Read a list of texts. A set is refused, since its order changes from run to run."""
+    if isinstance(given, set | frozenset) or not np.iterable(given):
+        raise InputError(f"{option} must be a list; got {type(given).__name__}.")
+    return tuple(text(f"Each entry of {option}", each) for each in given)
 
 
 def declare_stage(
@@ -26,7 +42,7 @@ def declare_stage(
     ranges: Mapping[str, tuple[float, float]] | None,
     units: Mapping[str, str] | None,
     floors: Mapping[str, float] | None,
-    conditions: Sequence[str],
+    conditions: Sequence[str] | None,
     poles: Mapping[str, float] | None,
     cautions: Mapping[str, str] | None,
     error: float | ModelError | None,
@@ -38,6 +54,8 @@ def declare_stage(
         used = Formula(formula, parameters).names
         _entries("parameters", parameters, used)
         inputs = [name for name in used if name not in parameters]
+    inputs = texts("inputs", inputs)
+    conditions = [conditions] if isinstance(conditions, str) else () if conditions is None else conditions
     ranges, units, floors = (
         _entries(option, given, inputs)
         for option, given in [("ranges", ranges), ("units", units), ("floors", floors)]
@@ -45,7 +63,7 @@ def declare_stage(
     quantities = [
         Quantity(
             name,
-            unit=str(units.get(name, "")),
+            unit=text("A unit", units.get(name, "")),
             range=_range(name, ranges[name]) if name in ranges else None,
             floor=number(name, floors[name]) if name in floors else None,
         )
@@ -55,11 +73,14 @@ def declare_stage(
         formula,
         tuple(quantities),
         parameters={name: number(name, value) for name, value in parameters.items()},
-        conditions=(conditions,) if isinstance(conditions, str) else tuple(conditions),
+        conditions=texts("conditions", conditions),
         poles=tuple(
             Pole(divisor, number(divisor, margin)) for divisor, margin in _entries("poles", poles).items()
         ),
-        cautions=tuple(Caution(*entry) for entry in _entries("cautions", cautions).items()),
+        cautions=tuple(
+            Caution(condition, text("A caution's message", message))
+            for condition, message in _entries("cautions", cautions).items()
+        ),
         error=_error(error),
     )
 
@@ -87,7 +108,7 @@ def _entries(option: str, given: Any, known: Sequence[str] | None = None) -> dic
 
 
 def _range(name: str, ends: Any) -> tuple[float, float]:
-    if isinstance(ends, str) or not hasattr(ends, "__len__") or len(ends) != 2:
+    if isinstance(ends, str) or not (np.iterable(ends) and isinstance(ends, Collection) and len(ends) == 2):
         raise InputError(f"The range of '{name}' must be (low, high); got {ends!r}.")
     low, high = (
         number(name, end if end is not None else sign * float("inf"))

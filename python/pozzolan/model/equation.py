@@ -200,6 +200,8 @@ def _check_numbers(stage: Stage) -> None:
     for quantity in (*stage.inputs, stage.output):
         if quantity.range and not quantity.range[0] <= quantity.range[1]:
             raise PozzolanError(f"The range of '{quantity.name}' must be (low, high); got {quantity.range}.")
+    if stage.cap is not None and stage.output.floor is not None and stage.output.floor >= stage.cap:
+        raise PozzolanError(f"The floor ({stage.output.floor:g}) must be below the cap ({stage.cap:g}).")
     finite = {f"The parameter '{name}'": value for name, value in stage.parameters.items()}
     finite |= {f"The floor of '{each.name}'": each.floor or 0.0 for each in (*stage.inputs, stage.output)}
     finite["The cap"] = stage.cap or 0.0

@@ -9,6 +9,8 @@ from dataclasses import MISSING, Field, fields, is_dataclass
 from types import UnionType
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
+import numpy as np
+
 from ..errors import FormatError, PozzolanError, suggestion
 from .stage import Stage
 
@@ -80,6 +82,8 @@ def _default(field: Field[Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if is_dataclass(value):
         given = [(field, getattr(value, field.name)) for field in fields(value)]
         return {field.name: _plain(item) for field, item in given if item != _default(field)}

@@ -19,7 +19,7 @@ from .arrays import Array, Rows, as_real, bind, column_names, thread_count
 from .bounds import Bounds
 from .chain import Chain
 from .check import Check, Findings
-from .declare import declare_stage, follow, number
+from .declare import declare_stage, follow, number, text, texts
 from .lazy import is_lazy, map_lazily
 from .outside import Outside, causes, report
 from .program import compile_program
@@ -90,8 +90,17 @@ class Model(_core.Callable):
         stage = declare_stage(
             formula, parameters, inputs, ranges, units, floors, conditions, poles, cautions, error
         )
-        result = Quantity(output, unit, floor=None if floor is None else number("floor", floor))
+        result = Quantity(
+            text("output", output),
+            text("unit", unit),
+            floor=None if floor is None else number("floor", floor),
+        )
         cap = None if cap is None else number("cap", cap)
+        name, description, source = (
+            text("name", name),
+            text("description", description),
+            text("source", source),
+        )
         self._adopt(
             [replace(stage, output=result, cap=cap, name=name, description=description, source=source)]
         )
@@ -352,12 +361,10 @@ class Model(_core.Callable):
         return kept
 
     def _slope_names(self, wrt: Any) -> tuple[str, ...]:
+        if isinstance(wrt, str) and wrt in ("inputs", "parameters"):
+            return self._inputs if wrt == "inputs" else tuple(self._chain.parameters)
         known = (*self._inputs, *self._chain.parameters)
-        if isinstance(wrt, str):
-            wrt = {"inputs": self._inputs, "parameters": self._chain.parameters}.get(wrt, [wrt])
-        names = tuple(dict.fromkeys(wrt))
+        names = tuple(dict.fromkeys(texts("wrt", [wrt] if isinstance(wrt, str) else wrt)))
         for name in set(names).difference(known):
-            raise InputError(
-                f"There is no input or parameter {name!r} for a slope.{suggestion(str(name), known)}"
-            )
+            raise InputError(f"There is no input or parameter {name!r} for a slope.{suggestion(name, known)}")
         return names

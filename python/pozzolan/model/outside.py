@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..errors import OutsideError, OutsideWarning, PozzolanError, suggestion, warn
 from .check import Check, tell
+from .declare import number
 
 _MOST_VALUES = 16
 
@@ -22,7 +23,7 @@ class Outside(NamedTuple):
         if isinstance(option, str) and option in _WORDS:
             return _WORDS[option]
         if isinstance(option, numbers.Real) and not isinstance(option, bool):
-            return Outside(fill=float(option), explain=False)
+            return Outside(fill=number("outside", option), explain=False)
         hint = suggestion(str(option), _WORDS)
         raise PozzolanError(
             f"outside must be 'nan', 'raise', 'extrapolate' or a number; got {option!r}.{hint}"
