@@ -174,3 +174,23 @@ def test_a_dask_collection_goes_through_lazily():
     frame = dd.from_pandas(pd.DataFrame(MIXES), npartitions=2)
     assert NLR(frame).compute().tolist() == STRENGTHS
     assert NLR(frame, age=28).compute()[0] == STRENGTHS[0]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_table_of_one_column_is_not_broadcast_across_the_others(frame):
+    table = frame(MIXES)
+    with pytest.raises(pz.InputError, match="'w_c' is a table of one column"):
+        NLR(table[["w_c"]], table["age"], 20)
+    assert_array_equal(pz.Model("2*x").predict(pd.DataFrame([[1], [2]])), [2, 4])
+
+
+def test_a_lazy_frame_is_to_be_collected():
+    with pytest.raises(pz.InputError, match="collect"):
+        NLR(pl.LazyFrame(MIXES))
+
+
+def test_a_masked_row_is_outside_the_margins():
+    assert (NLR.margins(0.5, np.ma.array([28, 28], mask=[0, 1]), 20).min(axis=1) < 0).tolist() == [
+        False,
+        True,
+    ]

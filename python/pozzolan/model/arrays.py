@@ -25,6 +25,8 @@ def column_names(table: Any) -> Collection[Any] | None:
         return table.dtype.names
     # Ask the class: pandas is slow to find that an instance lacks an attribute.
     kind = type(table)
+    if kind.__name__ == "LazyFrame":
+        raise InputError("A LazyFrame holds no rows yet. Pass frame.collect().")
     if hasattr(kind, "column_names"):
         return list(table.column_names)
     return list(table.columns) if hasattr(kind, "columns") and getattr(table, "ndim", 2) == 2 else None
@@ -68,6 +70,10 @@ def as_real(name: str, value: Any) -> float | Array:
     """Return a float, or an array of real numbers that is a view of `value` wherever it can be."""
     if type(value) is float:
         return value
+    if not isinstance(value, np.ndarray) and _is_lone_column(
+        value
+    ):  # it would broadcast across the other columns
+        raise InputError(f"'{name}' is a table of one column. Pass the column: table['a'], not table[['a']].")
     try:
         array = value.to_numpy() if _is_series(value) else np.asarray(value)
     except ValueError:
@@ -84,10 +90,15 @@ def as_real(name: str, value: Any) -> float | Array:
     return array if array.ndim else float(array)
 
 
+def _is_lone_column(value: Any) -> bool:
+    return hasattr(type(value), "columns") and getattr(value, "shape", ())[1:] == (1,)
+
+
 def _as_float(name: str, item: Any) -> float:
     if item is None or type(item).__name__ == "NAType":
         return np.nan
-    if isinstance(item, numbers.Real | np.bool_) or type(item).__name__ == "Decimal":
+    is_real = isinstance(item, numbers.Real | np.bool_) and not isinstance(item, np.timedelta64)
+    if is_real or type(item).__name__ == "Decimal":
         try:
             return float(item)
         except OverflowError:

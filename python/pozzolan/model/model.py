@@ -186,7 +186,8 @@ class Model(_core.Callable):
         names = column_names(X)
         if names is not None and any(isinstance(name, str) for name in names):
             return self(X, **options)
-        array = X if isinstance(X, np.ndarray) or is_lazy(X) else np.asarray(as_real("X", X))
+        is_regular = isinstance(X, np.ndarray) or names is not None
+        array = X if is_lazy(X) else np.asanyarray(X if is_regular else as_real("X", X))
         if array.ndim != 2 or array.shape[1] != len(self._inputs):
             raise PozzolanError(
                 f"X must have shape (n, {len(self._inputs)}), with columns {', '.join(self._inputs)}; "
@@ -205,7 +206,9 @@ class Model(_core.Callable):
         rows = Rows(bind(self._inputs, args, inputs))
         program = self._keep("margins", lambda: self._compile(self._chain.margins()))
         margins = np.empty((program.body.outputs, *rows.shape))
-        _core.evaluate(program, list(rows.values.values()), [margins[k, ...] for k in range(len(margins))])
+        _core.evaluate(
+            program, list(rows.values.values()), [margins[k, ...] for k in range(len(margins))], rows.mask
+        )
         return margins.transpose(*range(1, margins.ndim), 0)
 
     def gradient(self, /, *args: Any, **inputs: Any) -> dict[str, Any]:
