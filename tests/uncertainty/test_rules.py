@@ -328,3 +328,25 @@ def test_series_in_a_scipy_distribution_keep_their_index(family):
     assert pz.propagate(model, {"x": family(column), "y": 0}).to_frame().index.tolist() == [5, 6]
     with pytest.raises(pz.PozzolanError, match="different indexes"):
         pz.propagate(model, {"x": family(column), "y": column[::-1]})
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: pz.propagate(NLR, MIX, 64).quantile([0.05, 0.5]), "one real number"),
+        (lambda: pz.propagate(NLR, MIX, quantiles="0.05"), "not text"),
+        (lambda: pz.propagate(NLR, MIX, below=10**400), "above 1.8e308"),
+        (lambda: pz.propagate(NLR, MIX | {5: 1}), "no input '5'"),
+        (lambda: pz.Uniform(0, 1).quantile(5), "from 0 to 1"),
+        (lambda: pz.Normal([0, 1], 1).quantile([0.1, 0.2, 0.3]), "do not broadcast"),
+        (
+            lambda: pz.propagate(
+                NLR, MIX | {"age": pz.LogNormal([7, 28], 1)}, correlation={("w_c", "age"): [0.1] * 3}
+            ),
+            "do not broadcast",
+        ),
+    ],
+)
+def test_a_value_of_the_wrong_kind_or_shape_is_named(mistake, message):
+    with pytest.raises(pz.PozzolanError, match=message):
+        mistake()

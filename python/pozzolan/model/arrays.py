@@ -53,7 +53,7 @@ def bind(names: Sequence[str], args: Sequence[Any], keywords: Mapping[str, Any])
         if name in given:
             raise InputError(f"The input '{name}' was given twice, by position and by name.")
         if name not in names:
-            hint = suggestion(name, [*names, "out", "outside", "threads"])
+            hint = suggestion(str(name), [*names, *{"out", "outside", "threads"} - {name}])
             raise InputError(f"The model has no input '{name}'.{hint} Its inputs are {', '.join(names)}.")
     given.update(keywords)
     if len(given) < len(names):

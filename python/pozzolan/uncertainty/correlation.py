@@ -81,6 +81,9 @@ def _check_definite(matrix: Array, names: tuple[str, ...], fault: str) -> None:
 
 def _score_correlation(pearson: Value, a: str, first: Distribution, b: str, second: Distribution) -> Value:
     laws = first, second
+    shapes = {a: first.rows_shape, b: second.rows_shape, "correlation": np.shape(pearson)}
+    if any(shapes.values()):
+        broadcast_shape({name: np.broadcast_to(0, shape) for name, shape in shapes.items()})
     if all(type(law) in (Normal, LogNormal) and not law.is_truncated for law in laws):
         if type(first) is type(second) is Normal:
             return pearson

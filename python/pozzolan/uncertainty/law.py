@@ -123,6 +123,9 @@ class Distribution:
 
     def quantile(self, level: Any) -> Any:
         """Return the value that has probability `level` below it."""
+        level = as_value("level", level)
+        if np.any((level < 0) | (level > 1)):
+            raise PozzolanError("A quantile's level must lie from 0 to 1. For 5 %, pass 0.05.")
         return self._evaluate(level, from_score=False)
 
     def at_score(self, score: Any) -> Any:
@@ -190,7 +193,9 @@ class Distribution:
             x, *parameters = symbols = [symbol(f"<{k}>") for k in range(1 + len(self.values))]
             draw = Draw.from_score(x) if from_score else Draw.from_probabilities(x, 1 - x)
             _programs[key] = compile_program([lower(self.node(parameters, draw, 0))], symbols)
-        shape = np.broadcast_shapes(self.rows_shape, np.shape(given))
+        shape = broadcast_shape(
+            {"the parameters": np.broadcast_to(0, self.rows_shape), "the level": np.asarray(given)}
+        )
         result = np.empty(math.prod(shape))
 
         def flat(value: Value) -> Value:

@@ -38,7 +38,7 @@ class Sampling(NamedTuple):
 
     @staticmethod
     def checked(method: Any, seed: Any, draws: Any) -> Sampling:
-        if method not in _core.METHODS:
+        if not isinstance(method, str) or method not in _core.METHODS:
             choices = ", ".join(map(repr, _core.METHODS))
             raise PozzolanError(
                 f"method must be one of {choices}; got {method!r}.{suggestion(str(method), _core.METHODS)}"

@@ -115,7 +115,7 @@ class Problem:
                 self._series[name] = law.index.to_series()
 
     def _add_constant(self, name: str, given: Any, label: str = "") -> None:
-        value = float(given) if type(given) is int else as_value(label or name, given)
+        value = float(given) if type(given) is int and abs(given) < 1e308 else as_value(label or name, given)
         self.first_parameter[name] = len(self.parameters)
         self.parameters.append(value)
         if isinstance(value, np.ndarray):
@@ -194,7 +194,7 @@ def _arrange(
         for unknown in set(formula.names).difference(given):
             raise InputError(
                 f"The formula for '{name}' uses '{unknown}', which is not among the inputs."
-                f"{suggestion(unknown, given)} Add it, or correct it."
+                f"{suggestion(unknown, map(str, given))} Add it, or correct it."
             )
     try:
         order = list(

@@ -19,7 +19,7 @@ from .judge import Judge
 from .outcome import Graphs
 from .plan import Sampling, plan_for, simulate
 from .problem import Problem
-from .result import Propagation
+from .result import Propagation, checked_level
 
 _MOST_LEVELS = 10_000
 
@@ -119,17 +119,13 @@ def judged_outputs(graphs: Graphs) -> list[Node]:
 
 
 def _levels(quantiles: Any) -> tuple[float, ...]:
-    levels = list(quantiles) if isinstance(quantiles, Iterable) else [] if quantiles is None else [quantiles]
+    is_list = np.iterable(quantiles) and not isinstance(quantiles, str)
+    levels = list(quantiles) if is_list else [] if quantiles is None else [quantiles]
     if len(levels) > _MOST_LEVELS:
         raise PozzolanError(
             f"{len(levels):,} quantiles are past the limit of {_MOST_LEVELS:,}. Use keep=True."
         )
-    for level in levels:
-        if not ((type(level) is float or isinstance(level, numbers.Real)) and 0 < float(level) < 1):
-            raise PozzolanError(
-                f"A quantile must lie between 0 and 1, exclusive; got {level!r}. For 5 %, pass 0.05."
-            )
-    return tuple(sorted(set(map(float, levels))))
+    return tuple(sorted(set(map(checked_level, levels))))
 
 
 def checked_tolerance(rtol: Any, method: str) -> float:

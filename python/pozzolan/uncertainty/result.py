@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import PozzolanError
 from ..model import Model
 from ..model.arrays import Array
+from ..model.declare import number
 from . import causes
 from .judge import STRAY_SHARE
 from .outcome import MISSING, OUTSIDE, USABLE
@@ -31,6 +32,15 @@ from .plan import (
 from .problem import Problem
 
 _ROWS_SHOWN = 8
+
+
+def checked_level(given: Any) -> float:
+    level = given if type(given) is float else number("quantile", given)
+    if not 0 < level < 1:
+        raise PozzolanError(
+            f"A quantile must lie between 0 and 1, exclusive; got {given!r}. For 5 %, pass 0.05."
+        )
+    return level
 
 
 def quantile_label(level: float) -> str:
@@ -63,14 +73,10 @@ class Statistics:
 
     def quantile(self, level: float) -> Any:
         """Return a quantile that was asked for or, after `keep=True`, any."""
-        levels = self._sampling.levels
+        level, levels = checked_level(level), self._sampling.levels
         for k, known in enumerate(levels):
             if math.isclose(level, known, rel_tol=1e-12):
                 return self._shaped(self._results[QUANTILES + 2 * k + self._offset])
-        if not 0 < level < 1:
-            raise PozzolanError(
-                f"A quantile must lie between 0 and 1, exclusive; got {level!r}. For 5 %, pass 0.05."
-            )
         if self._samples is None:
             raise PozzolanError(
                 f"The {level:g} quantile was not asked for. Add it to quantiles={levels}, or pass keep=True."
