@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -136,3 +137,13 @@ def test_any_text_gives_a_model_or_our_own_error(text):
     value, slopes = model.value_and_gradient(*[0.5] * len(model.inputs), outside=0)
     assert math.isfinite(value)
     assert tuple(slopes) == model.inputs
+
+
+def test_writing_a_long_sum_takes_memory_in_step_with_it():
+    text = " + ".join(f"{k}*x" for k in range(4000))
+    root = Formula(text).root
+    tracemalloc.start()
+    written, peak = to_text(root), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert written == text
+    assert peak < 100 * len(text)

@@ -43,6 +43,9 @@ def to_text(root: Node) -> str:
     written: dict[Node, tuple[str, int, int]] = {}  # text, precedence, depth of brackets
     for node in order:
         text, _, depth = written[node] = _write(node, [written[arg] for arg in node.args])
+        for arg in node.args:
+            if uses[arg] == 1:  # or a long sum would keep each of its partial sums
+                del written[arg]
         recurs = uses[node] > 1 and node.args and len(text) > _LONGEST_REPEAT
         if node is not root and (recurs or depth >= MAX_DEPTH // 2):
             name = next(fresh)
