@@ -129,3 +129,10 @@ def test_a_chain_shares_inputs_by_name_and_keeps_parameters_apart():
 def test_an_unsound_model_is_refused(make, words):
     with pytest.raises(pz.PozzolanError, match=words):
         make()
+
+
+def test_each_of_many_rows_gets_its_own_set_of_reasons():
+    names = list("abcdefgh")
+    model = pz.Model(" + ".join(names), ranges=dict.fromkeys(names, (0, 1)))
+    columns = np.random.default_rng(0).uniform(0, 1.5, (len(names), 300))
+    assert model.check(*columns).notes.tolist() == [model.check(*row).notes for row in columns.T]

@@ -116,8 +116,11 @@ class Check:
         """A string a row: why it is not valid, or else its cautions, or else ""."""
         codes = self.codes.reshape(-1)
         notes = np.full(codes.shape, "", object)
-        for code in np.unique(codes[codes != 0]).tolist():
-            found, rows = self.findings(code), np.flatnonzero(codes == code)
+        noted = np.flatnonzero(codes)
+        noted = noted[np.argsort(codes[noted], kind="stable")]
+        distinct, starts = np.unique(codes[noted], return_index=True)
+        for code, rows in zip(distinct.tolist(), np.split(noted, starts[1:]), strict=False):
+            found = self.findings(code)
             if not any(finding.subject for finding in found):
                 notes[rows] = self.explain(code)
                 continue
