@@ -306,17 +306,10 @@ class Model(_core.Callable):
         return out
 
     def _program(self, guarded: bool, constant: tuple[bool, ...] | None = None) -> _core.Program:
-        def build() -> _core.Program:
-            general = self._program(guarded) if constant else None
-            program = compile_program([self._chain.result(guarded)], self._chain.symbols, constant, guarded)
-            fused_wins = (
-                general
-                and general.body.is_fused
-                and general.body.nanoseconds < 1.5 * program.body.nanoseconds
-            )
-            return general if general and fused_wins else program
-
-        return self._keep((guarded, constant, "call"), build)
+        return self._keep(
+            (guarded, constant, "call"),
+            lambda: compile_program([self._chain.result(guarded)], self._chain.symbols, constant, guarded),
+        )
 
     def _report_outside(
         self, found: tuple[int, dict[int, list[float]]], shape: tuple[int, ...], raises: bool
