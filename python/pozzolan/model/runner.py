@@ -1,0 +1,123 @@
+"""Compiling and running a chain of stages: the part of a model that the core talks to."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .. import _core
+from ..errors import InputError
+from ..formula import Node
+from .arrays import Array, Rows, bind, thread_count
+from .chain import Chain
+from .check import Check, Findings
+from .lazy import is_lazy, map_lazily
+from .outside import Outside, causes, report
+from .program import compile_program
+from .stage import Quantity, Stage
+
+T = TypeVar("T")
+_MOST_KEPT = 64
+
+
+class Runner(_core.Callable):
+    """Answers calls, explains the rows that it refuses, and keeps each program that it compiles."""
+
+    def _adopt(self, stages: Iterable[Stage]) -> None:
+        self._stages = tuple(stages)
+        self._chain = Chain(self._stages)
+        self._inputs = tuple(map(sys.intern, self._chain.quantities))
+        self._kept: dict[Hashable, Any] = {}
+        super().__init__(self._inputs)
+
+    @property
+    def name(self) -> str:
+        return " → ".join(stage.name for stage in self._stages if stage.name)
+
+    @property
+    def output(self) -> Quantity:
+        return self._stages[-1].output
+
+    def check(self, /, *args: Any, **inputs: Any) -> Check:
+        """Tell which rows are valid, and give the reasons and cautions."""
+        findings = self._keep("findings", lambda: Findings(self._chain))
+        program = self._keep("check", lambda: self._compile([self._chain.result(True), *findings.words]))
+        return Check(findings, program, Rows(bind(self._inputs, args, inputs)))
+
+    # The core calls the next three.
+
+    def _call(
+        self, /, *args: Any, out: Any = None, threads: Any = None, outside: Any = "nan", **inputs: Any
+    ) -> Any:
+        policy, given = Outside.from_option(outside), bind(self._inputs, args, inputs)
+        if any(map(is_lazy, given.values())):
+            if out is not None:
+                raise InputError(
+                    "A Dask collection is computed later, so it cannot fill out=. Leave that out."
+                )
+            return map_lazily(self, given, {"threads": threads, "outside": outside}, self.output.name)
+        rows = Rows(given)
+        program = self._program(policy.guarded, rows.constants())
+        if out is None:
+            return rows.dress(self._run(program, rows, [rows.empty()], policy, threads)[0], self.output.name)
+        if policy.raises:  # before anything is overwritten
+            self._run(program, rows, [rows.checked_out(out)], policy, threads, check_only=True)
+        self._run(program, rows, [rows.checked_out(out)], policy, threads)
+        if hasattr(out, "mask"):
+            out.mask = False if rows.mask is None else rows.mask
+        return out
+
+    def _program(self, guarded: bool, constant: tuple[bool, ...] | None = None) -> _core.Program:
+        return self._keep(
+            (guarded, constant, "call"),
+            lambda: compile_program([self._chain.result(guarded)], self._chain.symbols, constant, guarded),
+        )
+
+    def _report_outside(
+        self, found: tuple[int, dict[int, list[float]]], shape: tuple[int, ...], raises: bool
+    ) -> None:
+        count, examples = found
+        check = self.check(*np.array(list(examples.values())).T)
+        told = causes(check, self._inputs, examples, numbered=len(shape) == 1)
+        told += ["perhaps other causes in later rows"] * (count > len(examples))
+        report(self.name or "the model", count, math.prod(shape), told, raises)
+
+    def _run(
+        self,
+        program: _core.Program,
+        rows: Rows,
+        outputs: list[Array],
+        outside: Outside,
+        threads: Any,
+        check_only: bool = False,
+    ) -> list[Array]:
+        values = list(rows.values.values())
+        found = _core.evaluate(
+            program,
+            values,
+            outputs,
+            rows.mask,
+            outside.fill,
+            outside.explain,
+            check_only,
+            thread_count(threads),
+        )
+        if found:
+            self._report_outside(found, rows.shape, outside.raises)
+        return outputs
+
+    def _compile(self, outputs: Sequence[Node], guarded: bool = False) -> _core.Program:
+        return compile_program(outputs, self._chain.symbols, guarded=guarded)
+
+    def _keep(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Compile on first use, and keep the result."""
+        kept: T | None = self._kept.get(key)
+        if kept is None:
+            if len(self._kept) >= _MOST_KEPT:
+                self._kept.clear()
+            kept = self._kept.setdefault(key, build())
+        return kept
