@@ -22,7 +22,7 @@ __init__ __main__
 """
 LEVEL = {part: level for level, line in enumerate(LAYERS.splitlines()) for part in line.split()}
 #: `result.plot()` and `model.export()`, which import only when called.
-CONVENIENCES = {("tabular", "plots"), ("uncertainty", "plots"), ("model", "formats")}
+CONVENIENCES = {("tabular", "plots"), ("model", "formats")}
 
 
 def imports(path):

@@ -13,6 +13,7 @@ from ..errors import PozzolanError
 from ..model import Model
 from ..model.arrays import Array
 from ..model.declare import number
+from ..tabular import Plottable
 from . import causes
 from .judge import STRAY_SHARE
 from .outcome import MISSING, OUTSIDE, USABLE
@@ -101,7 +102,7 @@ class Statistics:
         return values.reshape(self._problem.shape) if self._problem.shape else values.item()
 
 
-class Propagation(Statistics):
+class Propagation(Statistics, Plottable):
     """The distribution of a model's result, with the sampling error of each figure in `stderr`."""
 
     _offset = 0
@@ -212,11 +213,6 @@ class Propagation(Statistics):
 
         index = self._problem.index
         return pandas.DataFrame(columns, index if index is not None and self.shape == (len(index),) else None)
-
-    def plot(self, **options: Any) -> Any:
-        from ..plots import plot
-
-        return plot(self, **options)
 
     def __repr__(self) -> str:
         output, draws = self.model.output, int(np.max(self.n, initial=0))
