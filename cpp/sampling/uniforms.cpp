@@ -84,7 +84,7 @@ void stratify(std::uint64_t draws, const Words& keys, Word first_step, std::size
           x = ((x + keys.word[round % 3][r]) * (keys.word[(round + 1) % 3][r] >> (round + 12) | 1)) & mask;
           x ^= x >> shift;
         }
-        stratum[r] = first | (stratum[r] >= strata[r]) ? x : stratum[r];
+        stratum[r] = (first | (stratum[r] >= strata[r])) ? x : stratum[r];
         beyond |= stratum[r] >= strata[r];
       }
     }

@@ -49,7 +49,7 @@ Window Window::narrowed(double from, double to) const {
   std::size_t tallies[2][kReplicates] = {};
   for (std::size_t i = 0; i < values.size(); ++i) {
     ++tallies[values[i] < from][replicates[i]];
-    if ((from <= values[i]) & (values[i] <= to)) part.add(values[i], replicates[i]);
+    if (std::clamp(values[i], from, to) == values[i]) part.add(values[i], replicates[i]);
   }
   for (std::size_t r = 0; r < kReplicates; ++r) {
     part.under.of[r] += static_cast<double>(tallies[true][r]);

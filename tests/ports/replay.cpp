@@ -63,7 +63,7 @@ std::vector<double> simulate() {
 
 int main() {
   use_isa(available_isas().front());
-  std::fputs(active_isa_name().c_str(), stderr);
+  std::fprintf(stderr, "%s\n", active_isa_name().c_str());
   const std::vector<double> results = read<bool>() ? simulate() : evaluate();
   return std::fwrite(results.data(), sizeof(double), results.size(), stdout) != results.size();
 }

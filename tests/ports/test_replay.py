@@ -24,7 +24,7 @@ def replay(*items):
     done = subprocess.run(
         shlex.split(os.environ["POZZOLAN_REPLAY"]), input=numbers.tobytes(), capture_output=True, check=True
     )
-    assert done.stderr.decode().endswith(os.environ["POZZOLAN_REPLAY_ISA"])
+    assert os.environ["POZZOLAN_REPLAY_ISA"] in done.stderr.decode().splitlines()
     return np.frombuffer(done.stdout)
 
 
