@@ -3,6 +3,7 @@ project(pozzolan LANGUAGES CXX)
 
 option(POZZOLAN_WERROR "Treat compiler warnings as errors" OFF)
 option(POZZOLAN_PYTHON "Build the Python module, rather than the core alone with its test driver" ON)
+set(POZZOLAN_PER_ISA_FLAGS "" CACHE STRING "More compiler flags for the vector code")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -76,7 +77,7 @@ target_link_libraries(core INTERFACE settings portable $<TARGET_OBJECTS:portable
 foreach(isa IN LISTS ISAS)
   add_library(${isa} OBJECT ${PER_ISA_SOURCES})
   target_compile_definitions(${isa} PRIVATE POZZOLAN_ISA=${isa})
-  target_compile_options(${isa} PRIVATE ${${isa}_FLAGS})
+  target_compile_options(${isa} PRIVATE ${${isa}_FLAGS} ${POZZOLAN_PER_ISA_FLAGS})
   target_link_libraries(${isa} PRIVATE settings)
   target_link_libraries(core INTERFACE ${isa} $<TARGET_OBJECTS:${isa}>)
 endforeach()
