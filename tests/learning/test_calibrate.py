@@ -245,3 +245,18 @@ def test_calibration_halves_the_error_on_real_mixes_left_out(shared, name, group
     )
     before, after = (pz.metrics(table.strength, p)["rmse"] for p in (NLR(table), held_out.sort_index()))
     assert after <= before / 2
+
+
+@pytest.mark.parametrize("learn", [pz.calibrate, pz.fit, pz.compare, pz.cross_validate])
+@pytest.mark.parametrize(
+    ("column", "factor", "message"),
+    [("fly_ash", 0.01, "a fraction"), ("fly_ash", 4, "a mass"), ("w_c", 100, "another unit")],
+)
+def test_an_input_in_another_unit_is_refused(lab, learn, column, factor, message):
+    with pytest.raises(pz.InputError, match=f"{column} .* {message}"):
+        learn(NLR, lab.assign(**{column: factor * lab[column]}), "strength")
+
+
+def test_high_volume_ash_is_not_taken_for_a_mass(lab):
+    high_volume = lab.assign(fly_ash=60 + lab.fly_ash / 2)
+    assert pz.calibrate(NLR, high_volume, "strength").bounds[2][1] == high_volume.fly_ash.max()

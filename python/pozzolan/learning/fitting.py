@@ -18,6 +18,7 @@ from .holdout import fit_metrics, held_out_shifts
 from .least_squares import Minimum, compressed, minimise
 from .merging import one_stage
 from .scatter import carried, model_error, profile, proven_knee
+from .screening import require_units
 from .template import Template
 from .variance import variance_parts
 
@@ -69,6 +70,7 @@ def fit(
     """
     model, names = starting_model(formula, parameters)
     data = read_tests(table, target, model.inputs, group)
+    require_units(model.quantities.values(), data)
     if len(data) <= len(names):
         raise FitError(
             f"{len(data)} tests cannot give {len(names)} parameters and their error. Add tests, "

@@ -1,13 +1,13 @@
 """Looking over a lab's tests before a model is moved to them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ..errors import FitError, PozzolanWarning, warn
+from ..errors import FitError, InputError, PozzolanWarning, warn
 from ..model import Model
-from ..model.stage import Stage
+from ..model.stage import Quantity, Stage
 from .columns import Floats
 from .data import Dataset
 from .groups import mix_codes
@@ -19,6 +19,7 @@ SUSPECT = 5
 
 def screened(stage: Stage, data: Dataset) -> tuple[Dataset, Floats]:
     """Leave out the tests that no calibration could answer for, warn of doubtful ones, and predict."""
+    require_units(stage.inputs, data)
     output = stage.output
     if output.floor is not None:
         data = data.without(
@@ -47,6 +48,33 @@ def screened(stage: Stage, data: Dataset) -> tuple[Dataset, Floats]:
     for doubt in doubts:
         warn(doubt, PozzolanWarning)
     return replace(data, notes=(*data.notes, *doubts), screened=True), predicted
+
+
+def require_units(inputs: Iterable[Quantity], data: Dataset) -> None:
+    """Refuse a whole column that is in another unit than its input's, which a fit would quietly absorb."""
+    if data.screened:  # a fold may hold only the odd rows of a sound table
+        return
+    for quantity in (quantity for quantity in inputs if quantity.unit and quantity.range):
+        values = data.columns[quantity.name]
+        if doubt := _unit_doubt(quantity, values[values > 0]):
+            raise InputError(f"{quantity.name} ({quantity.unit}) {doubt}")
+
+
+def _unit_doubt(quantity: Quantity, values: Floats) -> str:
+    low, high = quantity.range or (-np.inf, np.inf)
+    if not len(values):
+        return ""
+    if quantity.unit.startswith("% of"):
+        if values.max() < 1 < high:
+            return f"is never above {values.max():g}, so it looks like a fraction. Multiply it by 100."
+        if high <= 100 < values.max() and np.median(values) > high:
+            return f"reaches {values.max():g}, so it looks like a mass. Give it as a percentage."
+    if values.min() > SUSPECT * high > 0:
+        return (
+            f"runs from {values.min():g} to {values.max():g}, and the model's from {low:g} to {high:g}, so "
+            "it looks to be in another unit. Convert it."
+        )
+    return ""
 
 
 def in_another_unit(data: Dataset, predicted: Floats) -> bool:

@@ -15,7 +15,7 @@ from .data import Dataset, read_tests
 from .fitting import fit, starting_model
 from .merging import one_stage
 from .scores import Metrics, metrics
-from .screening import screened
+from .screening import require_units, screened
 from .splits import kfold
 
 Method = str | Model | Callable[[dict[str, Any]], Model]
@@ -93,6 +93,7 @@ def compare(
     data = read_tests(table, target, list(dict.fromkeys(name for m in named.values() for name in m.inputs)))
     predicted, kept, causes = {}, np.ones(len(data), dtype=bool), []
     for name, model in named.items():
+        require_units(model.quantities.values(), data)
         predicted[name] = _bare(model, data)
         valid = np.isfinite(predicted[name]) if outside == "extrapolate" else model.check(data.columns).valid
         if not valid.all():
