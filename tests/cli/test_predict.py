@@ -172,3 +172,23 @@ def test_the_input_is_never_overwritten(pozzolan, folder, target):
     run = pozzolan(f"predict mortar_nlr mixes.csv -o {target}")
     assert (run.status, (folder / "mixes.csv").read_bytes()) == (1, before)
     assert "never overwritten" in run.err
+
+
+def test_one_mix_may_be_given_by_its_masses(pozzolan):
+    run = pozzolan("predict mortar_nlr w_c=water/binder binder=320+ash ash=80 water=200 fly_ash=80/4 age=28")
+    assert run.column("w_c") == [0.5]
+    assert run.column("prediction") == [pytest.approx(33.698477)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("w_c=water/400", "needs a number for 'water'"),
+        ("w_c=2*b b=w_c/2", "needs a number"),
+        ("w_c=1/0", "no finite value"),
+        ("w_c=0.5 water=200", "'water' is none of"),
+        ("'w_c=normal(0.5, 0.02)'", "pozzolan score"),
+    ],
+)
+def test_a_mix_that_cannot_be_worked_out_is_refused(pozzolan, typed, message):
+    assert message in pozzolan(f"predict mortar_nlr age=28 fly_ash=20 {typed}").err

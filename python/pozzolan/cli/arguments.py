@@ -10,6 +10,7 @@ from typing import Any
 import pozzolan as pz
 
 from ..errors import InputError, PozzolanError, suggestion
+from ..wording import listed
 
 DISTRIBUTIONS = (
     "Normal",
@@ -22,6 +23,7 @@ DISTRIBUTIONS = (
     "Beta",
     "Empirical",
 )
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 
 def pairs(texts: Iterable[str] | None, known: Collection[str] | None = None) -> dict[str, str]:
@@ -58,16 +60,33 @@ def number_list(text: str, name: str) -> list[float]:
     return [number(part, name) for part in text.split(",")]
 
 
+def share(text: str, name: str) -> float:
+    """Read "0.95" or "95%"."""
+    return number(text.removesuffix("%"), name) / (100 if text.endswith("%") else 1)
+
+
+def _ends(text: str) -> list[str]:
+    """Split a range. As in Python, a pair in round brackets is one."""
+    pair = re.fullmatch(r"\(([^,]*),([^,]*)\)", text)
+    return list(pair.groups()) if pair else re.split(r"\.\.|:| to |(?<=\d) ?[-\N{EN DASH}]", text)
+
+
 def span(text: str, name: str) -> tuple[float, float]:
-    """Read "0.35..0.6" or "0.35:0.6"."""
-    ends = re.split(r"\.\.|:", text)
+    """Read "0.35..0.6", "0.35:0.6", "0.35-0.6" or "(0.35, 0.6)"."""
+    ends = _ends(text)
     if len(ends) != 2:
         raise InputError(f"{name} must be a range like 0.35..0.6, but is {text!r}.")
     return number(ends[0], name), number(ends[1], name)
 
 
+def is_span_or_list(text: str) -> bool:
+    """Tell these from a formula, and from "0,5", which may be one number with a decimal comma."""
+    is_list = "," in text and not re.fullmatch(r"-?\d+,\d+", text)
+    return bool(re.fullmatch(r"[][()\d\s.,:eto+\N{EN DASH}-]+", text)) and (is_list or len(_ends(text)) > 1)
+
+
 def span_or_list(text: str, name: str) -> tuple[float, float] | list[float]:
-    return span(text, name) if re.search(r"\.\.|:", text) else number_list(text, name)
+    return span(text, name) if len(_ends(text)) > 1 else number_list(text.strip("[]()"), name)
 
 
 def _distribution(node: ast.expr) -> Any:
@@ -85,7 +104,7 @@ def _distribution(node: ast.expr) -> Any:
 
 def uncertain(text: str, name: str) -> Any:
     """Read a number, a distribution like "normal(0.45, 0.02).truncate(0.4, 0.5)", or else a formula."""
-    if re.fullmatch(r"[-+\d.,]+(e[-+]?\d+|\s*[a-z%]*)|nan|inf", text, re.IGNORECASE):
+    if re.fullmatch(r"[-+\d.,]*[\d.,](e[-+]?\d+|\s*[a-z%]*)|nan|inf", text, re.IGNORECASE):
         return number(text, name)
     called = re.match(r"(\w+)\s*\(", text)
     kinds = [kind.lower() for kind in DISTRIBUTIONS]
@@ -108,6 +127,29 @@ def uncertain(text: str, name: str) -> Any:
 
 def uncertain_inputs(texts: Iterable[str] | None) -> dict[str, Any]:
     return {name: uncertain(text, name) for name, text in pairs(texts).items()}
+
+
+def worked_out(texts: Collection[str], inputs: Collection[str]) -> dict[str, float]:
+    """Read numbers, and formulas of them. A name that is not one of `inputs` must feed a formula."""
+    entries = uncertain_inputs(texts)
+    if random := [name for name, entry in entries.items() if not isinstance(entry, float | str)]:
+        raise InputError(f"{random[0]} is a distribution. For those, use `pozzolan score`.")
+    formulas = {name: pz.Model(entry) for name, entry in entries.items() if isinstance(entry, str)}
+    pairs(
+        texts, list(dict.fromkeys([*inputs, *(name for each in formulas.values() for name in each.inputs)]))
+    )
+    values = {name: entry for name, entry in entries.items() if name not in formulas}
+    while formulas:
+        name = next((name for name, each in formulas.items() if values.keys() >= set(each.inputs)), None)
+        if name is None:
+            name, formula = formulas.popitem()
+            lacking = listed([each for each in formula.inputs if each not in values])
+            raise InputError(f"{name}={entries[name]} needs a number for {lacking}.")
+        formula = formulas.pop(name)
+        values[name] = formula(*(values[each] for each in formula.inputs), outside=math.inf)
+        if math.isinf(values[name]):
+            raise InputError(f"{name}={entries[name]} has no finite value.")
+    return {name: values[name] for name in entries}
 
 
 def scatters(texts: Iterable[str] | None, known: Collection[str] | None = None) -> dict[str, float | str]:
@@ -155,15 +197,32 @@ def is_file(text: str) -> bool:
         return False
 
 
-def load_model(text: str, parameters: Iterable[str] | None = None, **options: Any) -> "pz.Model":
-    """Return the catalogue's model, the file's or the formula's. `options` go to `pz.load`."""
+def _read_model(path: str, options: Mapping[str, Any], importing: bool) -> "pz.Model":
+    try:
+        return pz.load(path, **options)
+    except PozzolanError as error:
+        if not importing and re.search(r"\b(format|inputs|ranges|target)=", str(error)):
+            cure = f"Do that in `pozzolan convert {path} -o model.json`, and use model.json here."
+            raise InputError(f"{error} {cure}") from None
+        if Path(path).suffix.lower() in _TABLES and "not a saved model" in str(error):
+            raise InputError(f"{path} is a table, not a model. Give MODEL first, then TABLE.") from None
+        raise
+
+
+def load_model(
+    text: str, parameters: Iterable[str] | None = None, *, importing: bool = False, **options: Any
+) -> "pz.Model":
+    """Return the catalogue's model, the file's or the formula's.
+
+    `options` go to `pz.load`. Only a command that is `importing` offers them to the user.
+    """
     values = numbers(parameters)
     if text in pz.models:
         if options:
             raise InputError(f"{text} is in the catalogue, so its {', '.join(options)} cannot be given.")
         model = pz.models[text]
     elif is_file(text):
-        model = pz.load(text, **options)
+        model = _read_model(text, options, importing)
     elif re.fullmatch(r"[^*+()=]*\.[A-Za-z]\w{0,6}", text) and not re.search(r"\d\.e\d+$", text):
         raise InputError(f"There is no model file {text}. Check its name and folder.")
     elif re.fullmatch(r"[A-Za-z_]\w*", text) or text.replace("-", "_") in pz.models:

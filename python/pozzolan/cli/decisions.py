@@ -138,7 +138,7 @@ def optimize(
             metavar="STRENGTH", help="The strength to reach. A range or a list gives the best mix for each."
         ),
     ],
-    confidence: Annotated[float, Option(metavar="P", help="The probability of reaching it.")] = 0.95,
+    confidence: Annotated[str, Option(metavar="P", help="The probability of reaching it.")] = "0.95",
     settings: UncertainSettings = None,
     scatter: Scatter = None,
     subject_to: Annotated[
@@ -171,11 +171,15 @@ def optimize(
     names = [word for word in model_names if word not in typed]
     models = [arguments.load_model(name, parameters) for name in names]
     choices = {name: arguments.span_or_list(text, name) for name, text in arguments.pairs(choose).items()}
+    for name, values in choices.items():
+        if isinstance(values, list) and len(values) == 2:
+            low, high = sorted(values)
+            say(f"{name} is {low:g} or {high:g}. For anything between them, write {low:g}..{high:g}.")
     inputs = arguments.uncertain_inputs([*typed, *(settings or ())])
     demand = arguments.span_or_list(at_least, "--at-least")
     output.check(*names, plot=plot)
     options: dict[str, Any] = {
-        "confidence": confidence,
+        "confidence": arguments.share(confidence, "--confidence"),
         "scatter": arguments.scatters(scatter),
         "subject_to": subject_to or (),
         "allow": allow or (),
@@ -214,7 +218,7 @@ def sweep(
     settings: UncertainSettings = None,
     points: Annotated[int | None, Option(metavar="N", help="The number of values in a range.")] = None,
     band: Annotated[
-        float | None, Option(metavar="SHARE", help="Bound this central share of the strengths, like 0.9.")
+        str | None, Option(metavar="SHARE", help="Bound this central share of the strengths, like 0.9.")
     ] = None,
     scatter: Scatter = None,
     parameters: Parameters = None,
@@ -231,7 +235,9 @@ def sweep(
       pozzolan sweep mortar_nlr w_c=0.35..0.6 --over age=7,28 fly_ash=20 --points 6 --band 0.9
     """
     model = arguments.load_model(model_name, parameters)
-    varied = [word for word in words or () if re.fullmatch(r"[^=]*(=[-+\d.e]*(\.\.|:)[-+\d.e]*)?", word)]
+    varied = [
+        word for word in words or () if "=" not in word or arguments.is_span_or_list(word.partition("=")[2])
+    ]
     held = arguments.uncertain_inputs(
         [*(word for word in words or () if word not in varied), *(settings or ())]
     )
@@ -243,7 +249,8 @@ def sweep(
         "outside": "extrapolate" if extrapolate else "nan",
         **sampling.options,
     }
-    result = pz.sweep(model, axes, held, points=points, band=band, **options)
+    share = None if band is None else arguments.share(band, "--band")
+    result = pz.sweep(model, axes, held, points=points, band=share, **options)
     introduce(model)
     for name, value in result.at.items():
         say(f"{name} is held at {value:g}{'' if name in held else ', the mean of the data'}.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..errors import InputError
-from .arguments import uncertain
+from .arguments import share, uncertain
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A catalogue name, a model file or a formula.")]
 ModelNames = Annotated[
@@ -61,6 +61,8 @@ class Sampling:
     def options(self) -> dict[str, Any]:
         if self.model_error is None:
             return {"seed": self.seed}
+        if self.model_error.endswith("%"):
+            return {"seed": self.seed, "model_error": share(self.model_error, "--model-error")}
         is_off = self.model_error.lower() in ("off", "none", "no", "false", "0")
         error = False if is_off else uncertain(self.model_error, "--model-error")
         if isinstance(error, str):

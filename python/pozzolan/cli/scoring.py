@@ -51,7 +51,9 @@ def _table_and_settings(
 
 def _require_all(model: "pz.Model", values: Mapping[str, object]) -> None:
     if missing := [f"{name}=…" for name in model.inputs if name not in values]:
-        raise InputError(f"Give a table, or a value for each input: {' '.join(missing)}")
+        raise InputError(
+            f"Give a table (- for standard input), or a value for each input: {' '.join(missing)}"
+        )
 
 
 def _no_result(why: str, extrapolating: bool) -> OutsideError:
@@ -81,7 +83,8 @@ def predict(
     """
     model = arguments.load_model(model_name, parameters)
     table, settings = _table_and_settings(mixes, settings)
-    fixed = arguments.numbers(settings, model.inputs)
+    typed = arguments.worked_out(settings, model.inputs)
+    fixed = {name: value for name, value in typed.items() if name in model.inputs}
     output.check(model_name, table)
     if table is not None:
         from .rows import predict_rows
@@ -94,7 +97,7 @@ def predict(
     if not math.isfinite(value):
         raise _no_result(check.notes, extrapolate)
     introduce(model)
-    output.records([fixed | {"prediction": value, "note": check.notes or None}])
+    output.records([typed | {"prediction": value, "note": check.notes or None}])
 
 
 @dataclass(frozen=True)
