@@ -98,3 +98,37 @@ def test_bad_input_gets_one_message_and_no_results(pozzolan, line, message):
     run = pozzolan(line)
     assert (run.status, run.out, run.err.count("Error:")) == (1, "", 1)
     assert re.search(message, run.err.split("Error:")[1])
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("predict mixes.csv mortar_nlr", "MODEL first"),
+        ("sweep 2*x x", "as in x=0..10."),
+        ("sweep 'x*y' x=0..1", "as in --set y=1.0."),
+        ("sweep mortar_nlr age=28..7", "Write 7..28."),
+        ("sensitivity 'where(x>9,1,0)' 'x=normal(0,1)'", "`pozzolan reliability`"),
+        ("score 'log(x)' 'x=normal(1,1)'", "such as LogNormal."),
+        ("score 1/x 'x=normal(1,1)'", ".truncate() the input."),
+        ("reliability 1*x 'x=normal(0,1)' --below -3 --rtol 1e-5 -n 9000", "--rtol 1e-05 was not met"),
+        (
+            "optimize lab.json --minimize 1/w_c --choose w_c=0.4..0.5 age=7 fly_ash=55 --at-least 9",
+            "--allow untested",
+        ),
+        ("train ann lab.csv --preset paper --option hidden=20", "--option optimizer=lm"),
+        ("predict either.csv mixes.csv", "--from gplearn or --from formula. Do that in `pozzolan convert"),
+        ("predict 'a*n' a=2 n=", "'n='"),
+    ],
+)
+def test_a_hint_is_what_to_type_here_and_never_python(pozzolan, line, hint):
+    if "lab.json" in line:
+        pozzolan("calibrate mortar_nlr lab.csv -o lab.json")
+    said = pozzolan(line, either="log(age)").err
+    assert hint in said
+    assert not re.search(r"pz\.|Model\(|[{}]|=['\[]\w", said)
+
+
+def test_an_import_s_inputs_are_renamed_in_order_or_by_name(pozzolan):
+    for inputs in ("w_c,age", "X1=age,X0=w_c"):
+        assert pozzolan(f"convert tree.csv --inputs {inputs} -o m.json", tree="div(X1, X0)").status == 0
+        assert pozzolan("predict m.json w_c=0.5 age=7").column("prediction") == [14]

@@ -114,3 +114,16 @@ def test_a_report_shows_labels_as_text_and_no_other_column(pozzolan, folder):
     page = (folder / "page.html").read_text(encoding="utf-8")
     assert run.status == 0 and "&lt;script&gt;28" in page and "<script>" not in page and "secret" not in page
     assert pozzolan("report mortar_nlr mixes.csv --scatter w_c=0.02 --below 30 -o page.html").status == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "settings"),
+    [
+        ("ann --option hidden=2 --option folds=0", {"hidden": 2, "folds": 0}),
+        ("m5p --option smoothed=false", {"smoothed": False}),
+        ("mep --option functions=add,mul --option generations=2", {"functions": ["add", "mul"]}),
+    ],
+)
+def test_train_takes_the_methods_settings(pozzolan, line, settings):
+    used = json.loads(pozzolan(f"train {line} lab.csv --json").out)["settings"]
+    assert {name: used[name] for name in settings} == settings

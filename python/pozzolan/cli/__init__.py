@@ -4,27 +4,12 @@ import atexit
 import gc
 import io
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 
 from ..errors import PozzolanError, PozzolanWarning
-
-_RENAMED = {"format": "from", "ranges": "range", "parameters": "parameter", "n": "draws"}
-_KEYWORDS = "|".join(
-    [*_RENAMED, "group", "inputs", "target", "complexity", "seconds", "at", "model_error", "allow"]
-)
-
-
-def _in_our_words(message: object, arguments: Sequence[str]) -> str:
-    """Turn the keyword arguments that a library's message recommends into their options."""
-    renamed = _RENAMED | ({"at": "set", "inputs": "set"} if arguments[0] in ("sweep", "optimize") else {})
-    text = re.sub(r"""outside=["']extrapolate["']""", "--extrapolate", str(message))
-    text = re.sub(r"check\(\) gives [^,]*, and --extrapolate", "--extrapolate gives", text)
-    text = re.sub(r" The error's `best`.*", "", text)
-    keyword = rf"(?<![\w-])({_KEYWORDS})=(?:\{{[^}}]*\}}|(?=[\s.,;:)]|$))"
-    return re.sub(keyword, lambda found: "--" + renamed.get(found[1], found[1]).replace("_", "-"), text)
+from .hints import in_our_words
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -38,19 +23,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from .output import say
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    command = "".join(arguments[:1])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", PozzolanWarning)
-            warnings.showwarning = lambda message, *_, **__: say(
-                f"Warning: {_in_our_words(message, arguments)}"
-            )
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {in_our_words(message, command)}")
             build(arguments[:1])(arguments, prog_name="pozzolan")
     except (PozzolanError, OSError, MemoryError, ImportError) as error:
         if "Broken pipe" in str(error):  # as after `| head`; polars gives no errno
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         else:
-            say(f"Error: {_in_our_words(error, arguments) or 'There is not enough memory.'}")
+            say(f"Error: {in_our_words(error, command) or 'There is not enough memory.'}")
         sys.exit(1)

@@ -66,7 +66,9 @@ def convert(
             "--from", metavar="FORMAT", help="The tool that wrote MODEL, if its content does not show it."
         ),
     ] = None,
-    inputs: Annotated[str | None, Option(metavar="A,B,…", help="The inputs' names, in order.")] = None,
+    inputs: Annotated[
+        str | None, Option(metavar="A,B,…", help="The inputs' names, in order or as OLD=NEW.")
+    ] = None,
     ranges: Annotated[
         list[str] | None,
         Option("--range", metavar="NAME=LOW..HIGH", help="An input's range in the training data."),
@@ -100,14 +102,15 @@ def convert(
             f"Cannot tell what to write to {path}. Give --to, or end its name with one of "
             f"{', '.join(_LANGUAGES)}."
         )
+    names = [name.strip() for name in inputs.split(",")] if inputs else None
     options = arguments.given(
         format=source_format,
         target=target,
         complexity=complexity,
-        inputs=inputs and [name.strip() for name in inputs.split(",")],
+        inputs=arguments.pairs(names) if "=" in (inputs or "") else names,
         ranges={name: arguments.span(text, name) for name, text in arguments.pairs(ranges).items()} or None,
     )
-    model = arguments.load_model(model_name, parameters, **options)
+    model = arguments.load_model(model_name, parameters, importing=True, **options)
     outside = "nan" if checked else "extrapolate"
     text = to_json(model) if language == "json" else export(model, language, outside=outside, at=at)
     text = text.rstrip("\n")
