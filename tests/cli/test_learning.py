@@ -127,3 +127,10 @@ def test_a_report_shows_labels_as_text_and_no_other_column(pozzolan, folder):
 def test_train_takes_the_methods_settings(pozzolan, line, settings):
     used = json.loads(pozzolan(f"train {line} lab.csv --json").out)["settings"]
     assert {name: used[name] for name in settings} == settings
+
+
+def test_a_mostly_empty_column_does_not_cost_train_its_rows(pozzolan):
+    rows = [f"{0.3 + i / 100},{i * 7 % 5 if i < 8 else ''},{60 - i}" for i in range(30)]
+    run = pozzolan("train m5p sparse.csv", sparse="\n".join(["w_c,slump,strength", *rows]))
+    assert run.column("rows")[0] == 30
+    assert "'slump' is mostly empty" in run.err

@@ -151,16 +151,23 @@ def read_mixes(source: str, options: Tests, model: Model) -> tuple[dict[str, Any
         return mixes, target if target in values else None, notes
 
 
-def _candidates(table: Table, numeric: Mapping[Column, Quantity], taken: Sequence[Column]) -> list[Quantity]:
-    """Return the columns that may be inputs: not the rows' numbers, nor the specimens' other results."""
+def _candidates(
+    table: Table, numeric: Mapping[Column, Quantity], results: Sequence[Column], groups: Sequence[Column]
+) -> list[Quantity]:
+    """Return the columns that may be inputs: not the rows' numbers, other results, nor the mostly empty."""
+    tests = table.whole()
+    tests = tests.filter(read_numbers(tests, results[0]).is_not_null())
     age = Quantity("age", "days")
     dates = match_dates(table, age, [])
     quantities = []
     for column, quantity in numeric.items():
-        counts = table.head.height > 9 and (read_numbers(table.head, column).diff().drop_nulls() == 1).all()
-        if column in taken or column in dates:
+        if column in (*results, *groups, *dates):
             continue
-        if counts or is_strength(quantity) or dimension(quantity.unit) == "pressure":
+        steps = read_numbers(table.head, column).diff().drop_nulls()
+        counts = len(steps) > 8 and (steps == 1).all()
+        if 2 * read_numbers(tests, column).count() < tests.height:
+            table.remark(f"Column {column} is mostly empty. To take it as an input, list it in --inputs.")
+        elif counts or is_strength(quantity) or dimension(quantity.unit) == "pressure":
             table.remark(f"Column {column} is not taken as an input. To take it, list it in --inputs.")
         else:
             quantities.append(quantity)
@@ -187,9 +194,7 @@ def read_training_tests(source: str, options: Tests, inputs: str | None, group: 
             results = (
                 select(table, [target], Choices(measured), target=target.name).sources[target.name].columns
             )
-            candidates = _candidates(
-                table, numeric, [*results, *([require_column(table, group)] if group else [])]
-            )
+            candidates = _candidates(table, numeric, results, [require_column(table, group)] if group else [])
             quantities = [*(each for each in candidates if each.name not in chosen), *map(Quantity, chosen)]
         places = _places({column: each for column, each in numeric.items() if each in quantities})
         selection = options.select(
