@@ -75,3 +75,9 @@ def test_a_table_that_gives_no_input_still_gets_a_result_a_row(pozzolan):
 def test_dates_and_replicates_are_not_taken_for_a_scatter(pozzolan, model, sheet, clean):
     stds = [pozzolan(f"score {model} t.csv", t=table).column("std") for table in (sheet, clean)]
     assert stds[0] == stds[1]
+
+
+def test_a_model_with_no_error_is_said_to_be_taken_as_exact(pozzolan):
+    assert "states no error" in pozzolan("score 96/7**w_c mixes.csv --below 30").err
+    assert "states no error" not in pozzolan("score 96/7**w_c mixes.csv --model-error 0.1").err
+    assert "states no error" not in pozzolan("score mortar_nlr mixes.csv").err

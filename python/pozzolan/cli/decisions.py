@@ -118,6 +118,7 @@ def reliability(
     options = _analysis_options(sampling, correlation, extrapolate)
     result = pz.reliability(model, inputs, below, rtol=rtol, n=draws, **options)
     introduce(model)
+    sampling.remark_on(model)
     figures = {
         name: getattr(result, name) for name in ("below", "probability", "stderr", "beta", "outside_share")
     }
@@ -185,6 +186,7 @@ def optimize(
         "allow": allow or (),
     }
     options |= {"correlation": arguments.correlations(correlation), **sampling.options}
+    sampling.remark_on(*models)
     if len(demand) > 1:
         front = pz.front(models, minimize, choices, inputs, at_least=demand, progress=True, **options)
         introduce(*models)

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from ..errors import InputError
 from .arguments import share, uncertain
+from .output import say
+
+if TYPE_CHECKING:
+    from ..model import Model
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A catalogue name, a model file or a formula.")]
 ModelNames = Annotated[
@@ -56,6 +60,11 @@ class Sampling:
         ),
     ] = None
     seed: Seed = 0
+
+    def remark_on(self, *models: "Model") -> None:
+        """Say so if a model is taken as exact, which makes every result look surer than it is."""
+        if self.model_error is None and not all(any(stage.error for stage in each.stages) for each in models):
+            say("The model states no error, so only the inputs' scatter counts. --model-error COV adds one.")
 
     @property
     def options(self) -> dict[str, Any]:

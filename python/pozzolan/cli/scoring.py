@@ -170,6 +170,7 @@ def score(
     levels = list(dict.fromkeys(arguments.number_list(quantiles, "A quantile")))
     scoring = Scoring(model, levels, below, spreads, options)
     output.check(model_name, table, plot=plot)
+    sampling.remark_on(model)
     warnings.simplefilter("ignore", OutsideWarning)  # the note says the same
     if table is not None:
         if plot:
