@@ -132,3 +132,9 @@ def test_an_import_s_inputs_are_renamed_in_order_or_by_name(pozzolan):
     for inputs in ("w_c,age", "X1=age,X0=w_c"):
         assert pozzolan(f"convert tree.csv --inputs {inputs} -o m.json", tree="div(X1, X0)").status == 0
         assert pozzolan("predict m.json w_c=0.5 age=7").column("prediction") == [14]
+
+
+def test_an_excel_formula_comes_with_the_cell_of_each_input(pozzolan):
+    run = pozzolan("convert mortar_nlr --to excel --at F5")
+    assert "COUNT(A5,B5,C5)" in run.out
+    assert "w_c from A5, age from B5, fly_ash from C5" in run.err

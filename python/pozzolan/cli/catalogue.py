@@ -116,6 +116,10 @@ def convert(
     text = text.rstrip("\n")
     if language in ("c", "python", "excel") and not checked:
         say("This is the bare equation. For one that keeps to the model's validity, add --checked.")
+    if language == "excel":
+        from ..formats.exporters.excel import input_cells
+
+        say(f"It reads {', '.join(f'{name} from {cell}' for name, cell in input_cells(model, at).items())}.")
     if not path:
         print(text)
         return

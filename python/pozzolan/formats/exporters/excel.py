@@ -27,6 +27,12 @@ _CELL = r"\$?[A-Za-z]{1,3}\$?[1-9][0-9]{0,6}"
 _REFERENCE = rf"(?:\w+!|'[^'\[\]\t\n]+'!)?{_CELL}|\w*\[@(?:\w+|\[[^][\t\n]+\])\]|[^\W\d][\w.]*"
 
 
+def input_cells(model: Model, at: str | None) -> dict[str, str]:
+    """Return where the inputs stand unless told: from column A on, in the row of `at`."""
+    row = xl_cell_to_rowcol(at.upper())[0] if at else 1
+    return {name: xl_rowcol_to_cell(row, column) for column, name in enumerate(model.inputs)}
+
+
 def excel_formula(model: Model, fill: float | None, cells: Mapping[str, str], at: str | None) -> str:
     if at is not None and not re.fullmatch(_CELL, str(at)):
         raise InputError(f"at= takes a cell, such as 'D2'; got {at!r}.")
@@ -38,7 +44,7 @@ def excel_formula(model: Model, fill: float | None, cells: Mapping[str, str], at
             )
         if not re.fullmatch(_REFERENCE, str(reference)):
             raise InputError(f"'{name}' needs a cell or a name, such as B2 or [@age]; got {reference!r}.")
-    references = {name: cells.get(name) or xl_rowcol_to_cell(row, i) for i, name in enumerate(model.inputs)}
+    references = input_cells(model, at) | dict(cells)
 
     result, limits, _ = graphs(model)
     # Excel reads an empty cell as 0, where the engine has a missing value.
