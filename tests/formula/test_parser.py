@@ -147,3 +147,10 @@ def test_writing_a_long_sum_takes_memory_in_step_with_it():
     tracemalloc.stop()
     assert written == text
     assert peak < 100 * len(text)
+
+
+@pytest.mark.parametrize("sign", "+-")
+def test_a_line_continued_without_brackets_does_not_lose_its_start(sign):
+    with pytest.raises(pz.FormulaError, match=r"would drop 'f'.*line 2, column 5"):
+        pz.Model(f"f = 2*x\n    {sign} 3*y")
+    assert pz.Model(f"f = 2*x\n{sign}f")(1) == float(f"{sign}2")

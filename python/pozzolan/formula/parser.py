@@ -128,6 +128,7 @@ class _Parser:
         self.definitions = given
         self.functions = functions
         self.free: dict[str, None] = {}
+        self.unused: str | None = None  # the last name defined, until it is used
         self.ahead = [*self.tokens(), _Token("end", "", len(text))][::-1]
 
     def fail(self, token: _Token, message: str) -> NoReturn:
@@ -193,7 +194,11 @@ class _Parser:
             if defines:
                 if first.text in self.definitions or first.text in self.free or first.text in self.declared:
                     self.fail(first, f"'{first.text}' already has a meaning. Give this value a new name.")
-                self.definitions[first.text] = value
+                self.definitions[first.text], self.unused = value, first.text
+            elif self.unused and first.text in ("+", "-"):
+                self.fail(
+                    first, f"This line would drop '{self.unused}'. To continue a line, put ( ) round both."
+                )
             if not self.more_lines():
                 return value
             if not defines:
@@ -266,6 +271,8 @@ class _Parser:
         return -value if value.number is None else constant(-value.number)
 
     def name(self, name: str) -> Node:
+        if name == self.unused:
+            self.unused = None
         if name in self.definitions:
             return self.definitions[name]
         if name == "pi" and name not in self.declared:
