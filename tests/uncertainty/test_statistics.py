@@ -199,3 +199,11 @@ def test_a_spread_is_right_when_most_results_are_tiny_or_zero():
     assert abs(steep.std - 1e-3**0.5) < 4 * steep.stderr.std < steep.std
     rare = pz.propagate(pz.Model("where(x > 0.999, 1e-200, 0)"), {"x": pz.Uniform(0, 1)})
     assert rare.std * 1e200 == pytest.approx((0.001 * 0.999) ** 0.5, rel=0.05)
+
+
+def test_each_of_many_quantiles_is_listed_under_its_own_name():
+    result = pz.propagate(pz.Model("x"), {"x": pz.Uniform(0, 1)}, 2**14, quantiles=np.arange(1, 5000) / 5000)
+    figures = result.to_dict()
+    for name, level in {"q0.02": 0.0002, "q37.5": 0.375, "q99.98": 0.9998}.items():
+        assert figures[name] == result.quantile(level)
+        assert figures[f"{name}_stderr"] == result.stderr.quantile(level)

@@ -92,7 +92,8 @@ class Statistics:
 
     def to_dict(self) -> dict[str, Any]:
         named = {"mean": self.mean, "std": self.std}
-        named |= {quantile_label(level): self.quantile(level) for level in self._sampling.levels}
+        quantiles = map(self._shaped, self._results[QUANTILES + self._offset :: 2])
+        named |= zip(map(quantile_label, self._sampling.levels), quantiles, strict=False)
         return named if self.probability is None else named | {"probability": self.probability}
 
     def __repr__(self) -> str:
