@@ -134,3 +134,10 @@ def test_a_mostly_empty_column_does_not_cost_train_its_rows(pozzolan):
     run = pozzolan("train m5p sparse.csv", sparse="\n".join(["w_c,slump,strength", *rows]))
     assert run.column("rows")[0] == 30
     assert "'slump' is mostly empty" in run.err
+
+
+def test_daily_tests_are_not_taken_for_row_numbers(pozzolan):
+    rows = [f"{age},{age},{10 + 2 * age}" for age in range(1, 15)]
+    run = pozzolan("train m5p daily.csv --json", daily="\n".join(["Cube,age,strength", *rows]))
+    assert "age" in json.loads(run.out)["formula"]
+    assert "'Cube' is not taken" in run.err

@@ -91,3 +91,10 @@ def test_a_huge_table_keeps_few_mixes_and_nearly_all_of_their_hull():
     assert len(kept) <= MOST_TESTED and set(map(tuple, kept)) <= set(map(tuple, x))
     assert ConvexHull(kept).volume > 0.97 * ConvexHull(x).volume
     assert set(kept_mixes(np.tile(x[:5], (10_000, 1)))) == set(map(tuple, x[:5]))
+
+
+def test_the_rows_numbers_are_an_input_only_if_asked_for(lab):
+    numbered = lab.drop(columns="mix").sort_values("strength", ignore_index=True).reset_index()
+    with pytest.warns(pz.PozzolanWarning, match="'index', as it numbers the rows"):
+        assert read_tests(numbered, "strength").inputs == ("w_c", "age", "fly_ash")
+    assert read_tests(numbered, "strength", ["index"]).inputs == ("index",)

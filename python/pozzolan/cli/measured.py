@@ -151,6 +151,10 @@ def read_mixes(source: str, options: Tests, model: Model) -> tuple[dict[str, Any
         return mixes, target if target in values else None, notes
 
 
+def _is_age(quantity: Quantity) -> bool:
+    return dimension(quantity.unit) == "time" or quantity.name == "age"
+
+
 def _candidates(
     table: Table, numeric: Mapping[Column, Quantity], results: Sequence[Column], groups: Sequence[Column]
 ) -> list[Quantity]:
@@ -164,14 +168,14 @@ def _candidates(
         if column in (*results, *groups, *dates):
             continue
         steps = read_numbers(table.head, column).diff().drop_nulls()
-        counts = len(steps) > 8 and (steps == 1).all()
+        counts = len(steps) > 8 and (steps == 1).all() and not _is_age(quantity)
         if 2 * read_numbers(tests, column).count() < tests.height:
             table.remark(f"Column {column} is mostly empty. To take it as an input, list it in --inputs.")
         elif counts or is_strength(quantity) or dimension(quantity.unit) == "pressure":
             table.remark(f"Column {column} is not taken as an input. To take it, list it in --inputs.")
         else:
             quantities.append(quantity)
-    has_age = any(dimension(each.unit) == "time" or each.name == "age" for each in quantities)
+    has_age = any(map(_is_age, quantities))
     return [*quantities, age] if dates and not has_age else quantities
 
 

@@ -1,5 +1,6 @@
 """A table of tests, read into clean arrays."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +24,9 @@ from .columns import (
     require_same_length,
 )
 from .groups import mix_codes, renumbered
+
+#: Tables are often sorted by strength or by source, so a model would learn the target from a row's number.
+_ROW_NUMBER = re.compile(r"index|level_0|unnamed: 0|id|no\.?|nr\.?|row|row_nr|#", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +87,17 @@ def read_tests(
 ) -> Dataset:
     """Read a dict, pandas, polars or Arrow table, and warn of whatever is left out.
 
-    Without `inputs`, every other column of numbers is one. Without `group`, tests that differ only in
-    `age`, or not at all, are taken as specimens of one mix. A `Dataset` passes through.
+    Without `inputs`, every other column of numbers is one, but for row numbers. Without `group`, tests
+    that differ only in `age`, or not at all, are taken as specimens of one mix. A `Dataset` passes through.
     """
     if isinstance(table, Dataset):
         return table if inputs is None else table.select(inputs)
     notes, chosen = [], inputs is None
     if inputs is None:
         others = [name for name in column_names(table) if name not in (target, group)]
+        if serial := [name for name in others if _ROW_NUMBER.fullmatch(str(name))]:
+            notes.append(f"Left out {listed(serial)}, as it numbers the rows. If not, list it in inputs=.")
+            others = [name for name in others if name not in serial]
         inputs = numeric_names(table, others)
         if skipped := [name for name in others if name not in inputs]:
             notes.append(
