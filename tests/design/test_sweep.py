@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -115,3 +116,8 @@ def test_tangents_that_do_not_cross_are_said_not_to(formula, reason):
 def test_a_bad_replacement_names_its_cause(model, binder, message):
     with pytest.raises(pz.PozzolanError, match=message):
         pz.replacement_ratio(model, binder)
+
+
+def test_a_row_of_a_frame_gives_the_mix_to_sweep_from():
+    mix = {"w_c": 0.5, "age": 7, "fly_ash": 20}
+    assert_array_equal(pz.sweep(NLR, "age", at=pd.Series(mix)).value, pz.sweep(NLR, "age", at=mix).value)

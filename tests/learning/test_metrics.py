@@ -81,7 +81,7 @@ def test_missing_pairs_are_counted():
     [
         ([], []),
         ([1, 2], [1]),
-        ([[1], [2]], [1, 2]),
+        ([[1, 2], [2, 1]], [1, 2]),
         (["a"], [1]),
         (pd.Series([1, 2], [1, 0]), pd.Series([1, 2])),
     ],
@@ -115,3 +115,7 @@ def test_a_constant_column_has_no_shape():
     described = pz.describe({"age": [0.1] * 5, "x": [1, 2, 3, 4, 6]})
     assert described["age"]["sd"] == 0 and "age" not in described.gumbel
     assert np.isnan([described["age"]["skewness"], described.correlation[0, 1]]).all()
+
+
+def test_an_array_of_one_column_is_a_column():
+    assert pz.metrics(OBSERVED, PREDICTED[:, None]) == pz.metrics(OBSERVED, PREDICTED)

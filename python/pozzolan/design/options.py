@@ -1,7 +1,7 @@
 """Checking the options that this package's functions share."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,9 +19,11 @@ def require_model(model: Any) -> None:
 
 
 def by_name(role: str, given: Any) -> dict[str, Any]:
-    if given is not None and not isinstance(given, Mapping):
+    if given is None:
+        return {}
+    if not hasattr(given, "keys"):  # a pandas row is no Mapping
         raise InputError(f"{role} must be a dict by name, such as {{'age': 28}}; got {type(given).__name__}.")
-    return dict(given or {})
+    return dict(given)
 
 
 def finite_number(name: str, given: Any) -> float:

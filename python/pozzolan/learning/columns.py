@@ -47,6 +47,8 @@ def numeric_names(table: Any, names: Iterable[str]) -> list[str]:
 def numbers(values: Any, name: str) -> Floats:
     """A column as floats, with NaN for each empty cell."""
     cells = _cells(values)
+    if cells.shape[1:] == (1,):  # as Keras and `frame[["y"]]` give it
+        cells = cells[:, 0]
     if cells.ndim != 1:
         raise InputError(f"{name!r} must be one column, with a value a row, but has the shape {cells.shape}.")
     floats = cells.astype(np.float64) if cells.dtype.kind in "biuf" else None
