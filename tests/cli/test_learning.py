@@ -141,3 +141,9 @@ def test_daily_tests_are_not_taken_for_row_numbers(pozzolan):
     run = pozzolan("train m5p daily.csv --json", daily="\n".join(["Cube,age,strength", *rows]))
     assert "age" in json.loads(run.out)["formula"]
     assert "'Cube' is not taken" in run.err
+
+
+def test_a_formula_without_parameters_is_told_how_to_name_them(pozzolan):
+    run = pozzolan("calibrate A/B**w_c lab.csv")
+    assert run.status == 1
+    assert "--parameter NAME=START" in run.err

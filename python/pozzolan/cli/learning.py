@@ -130,8 +130,10 @@ def calibrate(
 
     output.check(model_name, source)
     model = arguments.load_model(model_name, parameters)
-    data = read_tests(source, tests, [model], group)
     is_formula = model_name not in pz.models and not arguments.is_file(model_name)
+    if is_formula and not model.parameters:
+        say("Every name in the formula is taken as an input. For one to fit, give --parameter NAME=START.")
+    data = read_tests(source, tests, [model], group)
     learn = pz.fit if is_formula and model.parameters else pz.calibrate
     output.deliver(data.label(learn(model, data.columns, data.target.name, group=data.group)))
 
