@@ -96,11 +96,8 @@ std::size_t sift(const double* values, std::size_t count, double low, double hig
 
 void histogram(const double* values, std::size_t count, const Bins& bins, std::int32_t* __restrict keys,
                std::int32_t* __restrict before) {
-  const double low = bins.low, per_unit = bins.per_unit, last = bins.count - 1;
-  for (std::size_t i = 0; i < count; ++i) {
-    const double place = (values[i] - low) * per_unit, positive = place > 0 ? place : 0;
-    keys[i] = static_cast<std::int32_t>(positive < last ? positive : last);
-  }
+  const Bins local = bins;
+  for (std::size_t i = 0; i < count; ++i) keys[i] = local.of(values[i]);
   for (std::int32_t bin = 0; bin <= bins.count; ++bin) before[bin] = 0;
   _Pragma("GCC unroll 8") for (std::size_t i = 0; i < count; ++i)++(before + 1)[keys[i]];
   _Pragma("GCC unroll 8") for (std::int32_t bin = 1, sum = 0, end = bins.count; bin <= end; ++bin)

@@ -10,6 +10,10 @@ namespace pozzolan {
 /// A number for each replicate.
 struct PerReplicate {
   double of[kReplicates] = {};
+
+  [[gnu::always_inline]] void operator+=(const PerReplicate& more) {
+    for (std::size_t r = 0; r < kReplicates; ++r) of[r] += more.of[r];
+  }
 };
 
 /// What is summed of a result y: its deviation (y − shift)·scale, which neither cancels nor overflows; and
@@ -22,10 +26,15 @@ struct Sums {
   PerReplicate deviations, squares, hits;
 };
 
-/// A value's bin is (value − low)·per_unit, rounded down and held within the bins.
+/// Bins of one width. The first and the last take what lies beyond them.
 struct Bins {
   double low, per_unit;
   std::int32_t count;
+
+  [[gnu::always_inline]] std::int32_t of(double value) const {
+    const double place = (value - low) * per_unit, positive = place > 0 ? place : 0, last = count - 1;
+    return static_cast<std::int32_t>(positive < last ? positive : last);
+  }
 };
 
 POZZOLAN_PER_ISA(

@@ -7,12 +7,30 @@ namespace pozzolan {
 
 void Ranking::build(std::span<const double> values, double low, double high) {
   values_ = values;
-  const auto count = static_cast<std::int32_t>(std::clamp<std::size_t>(values.size() / 4, 1, 4096));
+  const auto count = static_cast<std::int32_t>(std::clamp<std::size_t>(values.size() / 4, 1, 1 << 16));
   bins_ = {low, count / (high - low), count};
   keys_.resize(values.size() + 64);
   std::fill(keys_.end() - 64, keys_.end(), -1);
   before_.resize(count + 1);
+  order_.clear();
   POZZOLAN_ACTIVE(histogram)(values.data(), values.size(), bins_, keys_.data(), before_.data());
+}
+
+void Ranking::group() {
+  std::vector<std::int32_t> next = before_;
+  order_.resize(values_.size());
+  for (std::int32_t i = 0; i < std::ssize(values_); ++i) order_[next[keys_[i]]++] = i;
+  passed_counts_ = {};
+  passed_ = 0;
+}
+
+void Ranking::count_under(double value, const std::uint8_t* replicates, PerReplicate& counts) {
+  const auto replicate = [&](std::int32_t i) { return replicates ? replicates[i] : i % kReplicates; };
+  const std::int32_t bin = bins_.of(value);
+  for (; passed_ < before_[bin]; ++passed_) ++passed_counts_.of[replicate(order_[passed_])];
+  for (std::int32_t k = before_[bin]; k < before_[bin + 1]; ++k)
+    counts.of[replicate(order_[k])] += values_[order_[k]] < value;
+  counts += passed_counts_;
 }
 
 std::int32_t Ranking::bin_of(std::size_t rank) const {
@@ -30,7 +48,11 @@ std::array<double, 2> Ranking::pair_at(std::size_t rank) {
   const std::size_t count = before_[last + 1] - before_[first], local = rank - before_[first];
   if (candidates_.size() < count + 8) candidates_.resize(count + 8);
   double* const found = candidates_.data();
-  POZZOLAN_ACTIVE(collect)(values_.data(), keys_.data(), values_.size(), first, last, found);
+  if (is_grouped()) {
+    for (std::size_t k = 0; k < count; ++k) found[k] = values_[order_[before_[first] + k]];
+  } else {
+    POZZOLAN_ACTIVE(collect)(values_.data(), keys_.data(), values_.size(), first, last, found);
+  }
   std::array<double, 2> pair;
   if (count <= 64) {
     std::fill_n(found + count, 8, INFINITY);

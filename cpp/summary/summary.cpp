@@ -6,6 +6,9 @@
 
 namespace pozzolan {
 
+/// Up to this many quantiles of one window, a pass over its values for each is cheaper than grouping them.
+constexpr std::size_t kFewLevels = 8;
+
 class Summary::Ranks {
  public:
   Ranks(Summary& summary, const Window* window, double mean, double std)
@@ -36,18 +39,23 @@ class Summary::Ranks {
     return kept ? ranking_.roughly_at(static_cast<std::size_t>(rank - kept_begin_), from) : at(rank);
   }
 
-  PerReplicate count_under(double value) const {
-    if (window_) return window_->count_under(value);
-    PerReplicate counts;
-    POZZOLAN_ACTIVE(sift)(kept_.data(), kept_.size(), value, value, counts, nullptr);
+  /// How many of each replicate's results are under `value`, which must not fall from one call to the next.
+  PerReplicate count_under(double value) {
+    PerReplicate counts = window_ ? window_->under : PerReplicate{};
+    if (window_ && low() < value) counts += window_->at_low;
+    if (ranking_.is_grouped()) {
+      ranking_.count_under(value, window_ ? window_->replicates.data() : nullptr, counts);
+    } else if (window_) {
+      for (std::size_t i = 0; i < kept_.size(); ++i) counts.of[window_->replicates[i]] += kept_[i] < value;
+    } else {
+      POZZOLAN_ACTIVE(sift)(kept_.data(), kept_.size(), value, value, counts, nullptr);
+    }
     return counts;
   }
 
-  Window narrowed(double from, double to) const {
-    if (window_) return window_->narrowed(from, to);
-    Window window{from, to};
-    window.add(kept_);
-    return window;
+  void share_out(std::span<Window> parts) const {
+    if (window_) return window_->share_out(parts);
+    for (Window& part : parts) part.add(kept_);
   }
 
  private:
@@ -117,6 +125,7 @@ void Summary::each_window(auto visit) {
     const std::size_t end = all_kept ? levels_.size() : ends_[k];
     Ranks ranks(*this, all_kept ? nullptr : &tally_.windows[k], tally_.reference.shift + mean / scale,
                 std / scale);
+    if (end - begin > kFewLevels) ranking_.group();
     visit(ranks, std::exchange(begin, end), end);
   }
 }
@@ -131,15 +140,17 @@ Tally Summary::prepare(double width) {
       return std::round(n * levels_[k] +
                         side * width * (std::sqrt(n * levels_[k] * (1 - levels_[k])) + width));
     };
+    const std::size_t first_part = windows.size();
     for (std::size_t k = begin; k < end; ++k) {
       double from = edge(k, -1), to = edge(k, 1);
       for (; k + 1 < end && edge(k + 1, -1) <= to; ++k) {
         from = std::min(from, edge(k + 1, -1));
         to = std::max(to, edge(k + 1, 1));
       }
-      windows.push_back(ranks.narrowed(ranks.at(from), ranks.at(to)));
+      windows.push_back({ranks.at(from), ranks.at(to)});
       ends.push_back(k + 1);
     }
+    ranks.share_out(std::span(windows).subspan(first_part));
   });
   tally_.windows = std::move(windows);
   ends_ = std::move(ends);

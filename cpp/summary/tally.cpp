@@ -7,10 +7,6 @@
 namespace pozzolan {
 namespace {
 
-void operator+=(PerReplicate& sums, const PerReplicate& more) {
-  for (std::size_t r = 0; r < kReplicates; ++r) sums.of[r] += more.of[r];
-}
-
 /// Shows `visit` every number of a tally, a vector's size before its items.
 void each_number(auto& tally, auto visit, auto visit_size) {
   const auto visit_all = [&](auto&... ranges) { (std::ranges::for_each(ranges, visit), ...); };
@@ -44,26 +40,17 @@ void Window::add(std::span<const double> draws) {
   }
 }
 
-Window Window::narrowed(double from, double to) const {
-  Window part{from, to, under};
-  std::size_t tallies[2][kReplicates] = {};
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    ++tallies[values[i] < from][replicates[i]];
-    if (std::clamp(values[i], from, to) == values[i]) part.add(values[i], replicates[i]);
-  }
-  for (std::size_t r = 0; r < kReplicates; ++r) {
-    part.under.of[r] += static_cast<double>(tallies[true][r]);
-    part.add(low, r, at_low.of[r]);
-    if (to == high) part.add(high, r, at_high.of[r]);
-  }
-  return part;
-}
-
-PerReplicate Window::count_under(double value) const {
-  PerReplicate counts = under;
-  if (low < value) counts += at_low;
-  for (std::size_t i = 0; i < values.size(); ++i) counts.of[replicates[i]] += values[i] < value;
-  return counts;
+void Window::share_out(std::span<Window> parts) const {
+  // A value is counted under only the first part above it; the running sum takes it on to the rest.
+  const auto place = [&](double value, std::size_t replicate, double count) {
+    auto part = std::ranges::lower_bound(parts, value, {}, &Window::high);
+    for (; part != parts.end() && part->low <= value; ++part) part->add(value, replicate, count);
+    if (part != parts.end()) part->under.of[replicate] += count;
+  };
+  for (std::size_t i = 0; i < values.size(); ++i) place(values[i], replicates[i], 1);
+  for (std::size_t r = 0; r < kReplicates; ++r) place(low, r, at_low.of[r]), place(high, r, at_high.of[r]);
+  PerReplicate so_far = under;
+  for (Window& part : parts) so_far += part.under, part.under = so_far;
 }
 
 void Tally::add(const double* const* outputs, std::size_t count) {

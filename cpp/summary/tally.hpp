@@ -18,10 +18,8 @@ struct Window {
   void add(double value, std::size_t replicate, double count = 1);
   /// Takes draws in their order, from a multiple of kReplicates.
   void add(std::span<const double> draws);
-  /// The part of this window from `from` to `to`.
-  Window narrowed(double from, double to) const;
-  /// How many of each replicate's results are under `value`, which lies in the window.
-  PerReplicate count_under(double value) const;
+  /// Fills `parts`: blank windows within this one, in rising order, which may touch but not overlap.
+  void share_out(std::span<Window> parts) const;
 };
 
 struct Tally {

@@ -207,3 +207,14 @@ def test_each_of_many_quantiles_is_listed_under_its_own_name():
     for name, level in {"q0.02": 0.0002, "q37.5": 0.375, "q99.98": 0.9998}.items():
         assert figures[name] == result.quantile(level)
         assert figures[f"{name}_stderr"] == result.stderr.quantile(level)
+
+
+@pytest.mark.parametrize("text", ["x*y", "(x > 0) + (y > 1)", "max(x + y, 0)"])
+@pytest.mark.parametrize("n", [1000, 3_000_000])
+def test_a_quantile_is_the_same_among_many_as_alone(text, n):
+    levels = np.linspace(0.02, 0.98, 49)
+    many = pz.propagate(pz.Model(text), XY, n, quantiles=levels, keep=True)
+    assert_allclose([many.quantile(p) for p in levels], np.quantile(many.samples, levels), rtol=1e-12, atol=1e-15)
+    for level in levels[[1, 24, 40]]:
+        alone = pz.propagate(pz.Model(text), XY, n, quantiles=level)
+        assert many.stderr.quantile(level) == pytest.approx(alone.stderr.quantile(level), rel=0.05)
