@@ -1,11 +1,9 @@
-"""The four trainers, beside Weka (Debian's `weka`, and a JDK) and Operon (`pyoperon`) where they are installed.
+"""The four trainers, beside Weka (Debian's `weka`, through `jpype1`) and Operon (`pyoperon`), if installed.
 
 Accuracy is the median test RMSE of five seeds, testing on every fifth row; `pytest -s` prints it.
 """
 
 import functools
-import shutil
-import subprocess
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -23,22 +21,6 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WEKA = Path("/usr/share/java/weka.jar")
 SEEDS = range(5)
 CASES = [("yeh", 0), ("yeh", 3), ("boxcrete", 0)]
-#: Builds one model for each line of input, in a JVM that stays warm.
-WEKA_SERVER = """
-import weka.classifiers.Classifier;
-import weka.core.*;
-
-public class Server {
-  public static void main(String[] args) throws Exception {
-    Instances data = weka.core.converters.ConverterUtils.DataSource.read(args[0]);
-    data.setClassIndex(data.numAttributes() - 1);
-    for (var requests = new java.util.Scanner(System.in); requests.hasNextLine(); System.out.println()) {
-      String[] request = requests.nextLine().split(" ", 2);
-      Classifier.forName("weka.classifiers." + request[0], Utils.splitOptions(request[1])).buildClassifier(data);
-    }
-  }
-}
-"""
 
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared")
 
@@ -70,21 +52,24 @@ def split(name, remainder):
 
 @pytest.fixture(scope="module")
 def weka(tmp_path_factory):
-    if not (WEKA.exists() and shutil.which("javac")):
-        pytest.skip("needs Weka and a JDK")
-    folder = tmp_path_factory.mktemp("weka")
-    (folder / "Server.java").write_text(WEKA_SERVER)
-    split("yeh", 0)[0].to_csv(folder / "tests.csv", index=False)
-    command = ["java", "-cp", WEKA, folder / "Server.java", folder / "tests.csv"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as java:
+    jpype = pytest.importorskip("jpype")
+    if not WEKA.exists():
+        pytest.skip("needs Weka")
+    jpype.startJVM(classpath=[str(WEKA)])
+    file = tmp_path_factory.mktemp("weka") / "tests.csv"
+    split("yeh", 0)[0].to_csv(file, index=False)
+    data = jpype.JClass("weka.core.converters.ConverterUtils$DataSource").read(str(file))
+    data.setClassIndex(data.numAttributes() - 1)
 
-        def build(scheme):
-            print(scheme, file=java.stdin, flush=True)
-            assert java.stdout.readline() == "\n"
+    def build(scheme):
+        name, *options = scheme.split()
+        jpype.JClass("weka.classifiers.Classifier").forName(
+            f"weka.classifiers.{name}", options
+        ).buildClassifier(data)
 
-        for _ in range(50):  # until the JIT has compiled it
-            build("trees.M5P -M 4")
-        yield build
+    for _ in range(50):  # until the JVM has compiled it
+        build("trees.M5P -M 4")
+    return build
 
 
 def plain_nodes(node):

@@ -214,7 +214,9 @@ def test_each_of_many_quantiles_is_listed_under_its_own_name():
 def test_a_quantile_is_the_same_among_many_as_alone(text, n):
     levels = np.linspace(0.02, 0.98, 49)
     many = pz.propagate(pz.Model(text), XY, n, quantiles=levels, keep=True)
-    assert_allclose([many.quantile(p) for p in levels], np.quantile(many.samples, levels), rtol=1e-12, atol=1e-15)
+    assert_allclose(
+        [many.quantile(p) for p in levels], np.quantile(many.samples, levels), rtol=1e-12, atol=1e-15
+    )
     for level in levels[[1, 24, 40]]:
         alone = pz.propagate(pz.Model(text), XY, n, quantiles=level)
         assert many.stderr.quantile(level) == pytest.approx(alone.stderr.quantile(level), rel=0.05)
