@@ -1,7 +1,9 @@
 """Write the C++ that the build derives from the formula compiler: `generate.py FOLDER`."""
 
 import sys
+from fractions import Fraction
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from statistics import NormalDist
 from types import ModuleType
@@ -127,16 +129,20 @@ def sobol_directions() -> str:
 
 
 def normal_quantiles() -> str:
-    """Fit a cubic in p to each 64th of an octave of probability, from 2^-63 on, at Chebyshev's points."""
-    points, quantile = (1 + np.polynomial.chebyshev.chebpts1(4)) / 2, np.vectorize(NormalDist().inv_cdf)
+    """Fit a cubic in p to each 64th of an octave of probability, from 2^-63 on, near Chebyshev's points.
+
+    Rounded quantiles and exact arithmetic give every build the same table, whatever its libraries.
+    """
     rows = []
-    for width in 2.0 ** np.arange(-69, -5):
-        for cell in range(64, 128):
-            cubic = np.zeros(4)
-            if cell * width < 0.5:
-                fit = np.polynomial.Polynomial.fit(cell + points, quantile((cell + points) * width), 3)
-                cubic = fit.convert().coef / width ** np.arange(4)
-            rows.append(", ".join(float(c).hex() for c in cubic))
+    for octave, cell in product(range(-69, -5), range(64, 128)):
+        points = [(cell + Fraction(k, 128)) * Fraction(2) ** octave for k in (5, 40, 88, 123)]
+        cubic = np.zeros(4, object)
+        for p in points if points[0] < 0.5 else ():
+            term = np.array([Fraction(round(NormalDist().inv_cdf(float(p)) * 2**36), 2**36)])
+            for other in set(points) - {p}:
+                term = np.convolve(term, [-other, 1]) / (p - other)
+            cubic += term
+        rows.append(", ".join(float(c).hex() for c in cubic))
     return ",\n".join(rows)
 
 

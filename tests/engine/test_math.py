@@ -7,8 +7,12 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.special import ndtri
 
 import pozzolan as pz
+from pozzolan import _core
+from pozzolan.formula.graph import apply, symbol
+from pozzolan.model.program import compile_program
 
 RANDOM = np.random.default_rng(0)
 EVERY_SIZE = RANDOM.integers(1, 0x7FF0 << 48, 400).view(float)
@@ -123,3 +127,10 @@ def test_results_that_a_double_can_hold_are_exact(isa):
     assert_array_equal(bare("log10(x)", [10.0**k for k in range(1, 23)]), whole)
     assert_array_equal(bare("x**y", whole, np.full(22, 9.0)), [k**9 for k in range(1, 23)])
     assert_array_equal(bare("cbrt(x)", -(whole**3)), -whole)
+
+
+def test_normal_quantiles_keep_their_stated_error(isa):
+    tails = np.concatenate([2.0 ** -RANDOM.uniform(1, 53, 2000), RANDOM.uniform(0, 0.5, 5000), [0.5]])
+    p, u, scores = np.concatenate([tails, 1 - tails]), symbol("u"), np.empty(2 * len(tails))
+    _core.evaluate(compile_program([apply("normal_quantile", u)], [u]), [p], [scores])
+    np.testing.assert_allclose(scores, ndtri(p), rtol=0, atol=1e-9)
