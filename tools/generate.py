@@ -43,7 +43,8 @@ def cases(calls: bool) -> str:
         if op in TABLE_OPERATIONS:
             read[1] = "TABLE(1)"
         if calls:
-            body = f"CALL({op}, {', '.join(read.values())});"
+            vectors = "kRegisters / 4" if OPERATIONS[op].cost <= 24 else "4"
+            body = f"CALL({vectors}, {op}, {', '.join(read.values())});"
         else:
             operands = [f"x{k}.at<1>(i * kLanes)" if k in read else "held[i]" for k in range(len(form))]
             body = "".join(f"const auto x{k} = {source}; " for k, source in read.items())

@@ -12,9 +12,9 @@ struct Table {
   }
 };
 
-template <class Function, class... Operands>
+/// N vectors at a time hide the latency of a polynomial, as long as they fit the registers.
+template <int N, class Function, class... Operands>
 [[gnu::noinline]] void over_rows(Function function, double* result, std::size_t rows, Operands... operands) {
-  constexpr int N = kRegisters / 4;  // enough vectors to hide the latency of a polynomial
   std::size_t row = 0;
   for (; row + Real<N>::size <= rows; row += Real<N>::size)
     function(operands.template at<N>(row)...).store(result + row);
@@ -25,9 +25,9 @@ template <class Function, class... Operands>
 
 void call(const Instruction& step, double* const* slots, const Frame& frame, std::size_t rows) {
 #define TABLE(k) Table{frame.tables[static_cast<int>(SCALAR(k).value)]}
-#define CALL(function, ...)                                                                              \
-  over_rows([](auto... x) __attribute__((always_inline)) { return function(x...); }, slots[step.target], \
-            rows, __VA_ARGS__)
+#define CALL(vectors, function, ...)                                                          \
+  over_rows<vectors>([](auto... x) __attribute__((always_inline)) { return function(x...); }, \
+                     slots[step.target], rows, __VA_ARGS__)
   switch (step.opcode) {
 #include "calls.inc"
   }

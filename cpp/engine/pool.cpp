@@ -20,9 +20,9 @@ constexpr auto kPollEvery = 30ms;
 /// How long an idle thread watches for the next job before it sleeps.
 constexpr auto kWatchFor = 100us;
 /// The least work, in nanoseconds, that pays for handing it to a thread that is watching, or asleep.
-constexpr double kWorthSharing = 2'000, kWorthWaking = 40'000;
+constexpr double kWorthSharing = 1'600, kWorthWaking = 40'000;
 /// Tasks are long enough to hide the handing out, and short enough to stop soon.
-constexpr double kShortestTask = 1'000, kLongestTask = 400'000;
+constexpr double kShortestTask = 2'000, kLongestTask = 400'000;
 
 void pause() {
 #if defined(__x86_64__)

@@ -16,6 +16,8 @@ from ..errors import InputError, PozzolanError, suggestion
 
 Array: TypeAlias = NDArray[Any]
 
+_LARGE_BLOCK = 2**25
+
 
 def column_names(table: Any) -> Collection[Any] | None:
     """Name the columns of a dict, a data frame, an Arrow table or a structured array; None for anything else."""
@@ -180,6 +182,13 @@ class Rows:
         dtype = np.float32 if single else np.float64
         like = next((array for array in self.arrays.values() if array.shape == self.shape), None)
         return np.empty(self.shape, dtype) if like is None else np.empty_like(like, dtype)
+
+    def several_empty(self, count: int) -> list[Array]:
+        """Long columns come from one block, which the system can back with huge pages from end to end."""
+        first = self.empty()
+        if first.ndim == 1 and count * first.nbytes > _LARGE_BLOCK:
+            return list(np.empty((count, len(first)), first.dtype))
+        return [first, *(np.empty_like(first) for _ in range(count - 1))]
 
     def checked_out(self, out: Any) -> Array:
         if not isinstance(out, np.ndarray) or out.dtype.kind != "f":

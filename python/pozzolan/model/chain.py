@@ -75,7 +75,10 @@ class Chain:
         links = list(self.links(guarded))
         if not guarded:
             return links[-1].result
-        return where(all_of([limit for link in links for limit in link.limits()]), links[-1].result, NAN)
+        result = links[-1].result
+        if [limit.holds for link in links for limit in link.equation.limits] == [DEFINED]:
+            return apply("fma", result, 0, result)  # one instruction that changes only an infinity, to NaN
+        return where(all_of([limit for link in links for limit in link.limits()]), result, NAN)
 
     def root(self, free: Collection[str] = ()) -> Node:
         """The whole formula, not lowered, with every parameter but those in `free` as a constant."""

@@ -199,9 +199,7 @@ class Model(Runner):
             (outside.guarded, names),
             lambda: self._compile(self._chain.result_and_slopes(outside.guarded, names), outside.guarded),
         )
-        value, *slopes = self._run(
-            program, rows, [rows.empty() for _ in range(1 + len(names))], outside, threads
-        )
+        value, *slopes = self._run(program, rows, rows.several_empty(1 + len(names)), outside, threads)
         named = {name: rows.dress(slope, name) for name, slope in zip(names, slopes, strict=True)}
         return rows.dress(value, self.output.name), named
 

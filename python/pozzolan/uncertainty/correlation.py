@@ -165,7 +165,8 @@ def _solve(pearson: float, first: Distribution, second: Distribution) -> tuple[f
         standardised.append(values / math.sqrt(variance))
     x, y = standardised
     least, most = float(weights @ (x * y[::-1])), float(weights @ (x * y))
-    series = np.append(0, (hermite @ x) * (hermite @ y))
+    # Not by BLAS, whose threads would spin on through the sampling.
+    series = np.append(0, np.einsum("kn,n", hermite, x) * np.einsum("kn,n", hermite, y))
     degrees = np.arange(len(series))
     # Stepped marginals converge slowly: a last term makes the series exact at the end that it heads for.
     sign = math.copysign(1, pearson)
