@@ -1,7 +1,6 @@
 #include "bindings/arrays.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 #include "engine/small_buffer.hpp"
@@ -11,9 +10,6 @@ namespace {
 
 /// Below this many nanoseconds of work, the GIL is not worth giving up.
 constexpr double kWorthReleasing = 20'000;
-/// Work guessed to take between these is timed, for the next call to go by.
-constexpr double kBorderline[] = {3'000, 30'000};
-using Clock = std::chrono::steady_clock;
 constexpr npy_intp kConvertedRows = 1024;
 
 /// An array as a Column, if it is one: native floats or doubles, evenly spaced, one for each of `size` rows.
@@ -136,24 +132,18 @@ py::object evaluate_arrays(const ArrayCall& call) {
     return each.stride != 0 && !(in_place && each.is_plain());
   });
   const Tape& tape = call.program.body;
-  const double guess = (tape.nanoseconds() + 0.15 * converted) * static_cast<double>(size);
-  const bool borderline = in_place && guess > kBorderline[0] && guess < kBorderline[1];
-  const double measured =
-      borderline ? tape.measured_nanoseconds().load(std::memory_order_relaxed) * static_cast<double>(size)
-                 : 0;
-  const double nanoseconds = measured > 0 ? std::min(measured, 2 * guess) : guess;
-  const RowSplit split(size, 128, nanoseconds, interruptible_crew(call.threads));
+  const double nanoseconds = (tape.nanoseconds() + 0.15 * converted) * static_cast<double>(size);
+  const Crew crew = interruptible_crew(call.threads);
 
   if (in_place) {
-    run(split, nanoseconds, [&](std::size_t begin, std::size_t end, const Worker& worker) {
-      const bool timed = borderline && begin == 0 && worker.index == 0;
-      const auto start = timed ? Clock::now() : Clock::time_point();
-      evaluation.run(inputs.data(), call.check_only ? nullptr : outputs.data(), begin, end);
-      if (!timed) return;
-      const std::chrono::duration<float, std::nano> taken = Clock::now() - start;
-      tape.measured_nanoseconds().store(taken.count() / static_cast<float>(end), std::memory_order_relaxed);
+    tape.pace().plan(size, nanoseconds, [&](double expected) {
+      run(RowSplit(size, 128, expected, crew), nanoseconds,
+          [&](std::size_t begin, std::size_t end, const Worker&) {
+            evaluation.run(inputs.data(), call.check_only ? nullptr : outputs.data(), begin, end);
+          });
     });
   } else {
+    const RowSplit split(size, 128, nanoseconds, crew);
     std::vector<Blocks> blocks;
     blocks.reserve(split.crew.threads);
     blocks.emplace_back(call);

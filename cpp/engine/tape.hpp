@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/native.hpp"
+#include "engine/pace.hpp"
 
 namespace pozzolan {
 
@@ -27,9 +28,7 @@ class Tape {
   int given_scalars() const { return given_scalars_; }
   /// A rough time for one row on the active instruction set.
   double nanoseconds() const;
-  /// The time that a row last took in a short call over arrays, or 0. Processors differ too much for the
-  /// rough one to tell whether such a call is worth sharing.
-  std::atomic<float>& measured_nanoseconds() const { return usage(active_isa).measured; }
+  Pace& pace() const { return usage(active_isa).pace; }
 
   /// Counts a call on `rows` rows. True once for each instruction set, when native code would pay for itself.
   bool becomes_busy(double rows) const;
@@ -47,7 +46,7 @@ class Tape {
   /// What copies of a tape have in common, for one instruction set.
   struct Usage {
     std::atomic<std::uint64_t> calls{0}, rows{0};
-    std::atomic<float> measured{0};
+    Pace pace;
     std::atomic<bool> busy{false};
     std::atomic<const Native*> native{nullptr};
     ~Usage() { delete native.load(); }
