@@ -96,7 +96,7 @@ py::list tally(const Simulation& simulation, const Request& request, const py::l
 }
 
 py::object uniform_draws(const Design& design, int dimensions) {
-  const std::size_t padded = (design.draws + kReplicates - 1) / kReplicates * kReplicates;
+  const std::size_t padded = rounded_up(design.draws, kReplicates);
   py::array_t<double> draws({static_cast<std::size_t>(dimensions), padded});
   const Sampler sampler(design, dimensions);
   for (int k = 0; k < dimensions; ++k) sampler.fill(k, 0, padded, draws.mutable_data() + k * padded);

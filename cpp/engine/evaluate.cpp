@@ -38,7 +38,7 @@ void Evaluation::run(const Column* inputs, const Column* outputs, std::size_t be
         !output.is_plain() || std::ranges::count(inputs, inputs + columns, output.data, &Column::data) > 0;
   }
   const bool buffered = buffer_inputs || buffer_outputs;
-  const std::size_t padded = (end - begin + kRowMultiple - 1) / kRowMultiple * kRowMultiple;
+  const std::size_t padded = rounded_up(end - begin, kRowMultiple);
   const std::size_t block = std::min(buffered ? kBufferedRows : kDirectRows, padded);
   const std::size_t buffer_rows = buffered ? block : kRowMultiple;
   SmallBuffer<double, 16 * kBufferedRows> buffers(slots * buffer_rows);
@@ -50,7 +50,7 @@ void Evaluation::run(const Column* inputs, const Column* outputs, std::size_t be
     // A ragged end goes through the buffers, padded with copies of the last row.
     const bool ragged = end - row <= buffer_rows && (end - row) % kRowMultiple != 0;
     count = ragged ? end - row : std::min(block, (end - row) / kRowMultiple * kRowMultiple);
-    const std::size_t rows = (count + kRowMultiple - 1) / kRowMultiple * kRowMultiple;
+    const std::size_t rows = rounded_up(count, kRowMultiple);
     int varying_count = 0;
     for (int k = 0; k < slots; ++k) {
       const Column* const column = k < columns      ? inputs + k

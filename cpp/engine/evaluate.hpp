@@ -11,6 +11,10 @@
 
 namespace pozzolan {
 
+constexpr std::uint64_t rounded_up(std::uint64_t count, std::uint64_t multiple) {
+  return (count + multiple - 1) / multiple * multiple;
+}
+
 /// Both tapes take every input as a column. A `prelude` reads only those that are the same in all rows, and
 /// its outputs are the body's given scalars.
 struct Program {

@@ -26,7 +26,6 @@ Tape::Tape(const std::vector<std::int32_t>& code, const std::vector<double>& con
     : scalars_(scalars),
       columns_(columns),
       given_scalars_(scalars),
-
       outputs_(outputs),
       slots_(slots),
       cost_(cost) {

@@ -18,10 +18,6 @@ constexpr std::size_t kWave = 256, kRemoteWave = 4096;
 
 enum RowScalar { kStatus, kBelow };
 
-constexpr std::uint64_t rounded_up(std::uint64_t count, std::uint64_t multiple) {
-  return (count + multiple - 1) / multiple * multiple;
-}
-
 /// Columns of scratch.
 class Columns {
  public:

@@ -1,4 +1,4 @@
-"""The formula compiler. It uses the standard library alone, so that the build can run it.
+"""The formula compiler. Outside native/ it uses the standard library alone, so that the build can run it.
 
 text ─parser─► graph ─derivative─► graph ─lowering─► graph of engine operations ─tape─► instructions
 """
