@@ -37,6 +37,6 @@ def _cases(quick: bool) -> Iterator[tuple[str, Callable[[], Any]]]:
     draws, mixes = (2**18, 10**3) if quick else (2**22, 10**5)
     for name in HEADLINE_MODELS:
         for rows in (10**4,) if quick else (10**4, 10**7):
-            yield f"{name}, {rows:,} rows", partial(cases.arrays, name, rows)
+            yield f"{name}, {rows:,} rows", partial(cases.arrays, name, rows, quick)
         yield f"{name}, {draws:,} draws", partial(cases.one_case, name, draws)
         yield f"{name}, {mixes:,} uncertain rows", partial(cases.per_row, name, mixes)

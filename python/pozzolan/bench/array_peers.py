@@ -1,5 +1,6 @@
-"""An equation over arrays by numpy, numexpr, numba and JAX, whichever are installed, each free to use all cores."""
+"""An equation over arrays by C and by whichever array libraries are installed, each free to use all cores."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
@@ -10,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..datatypes import Array
-from ..formula import symbol, to_text
+from ..formula import Node, symbol, to_text
 from ..formula.graph import apply, where
 from ..formula.parser import FUNCTIONS
 from ..model import Model
+from .c_compiler import c_function, compile_c, has_c_compiler, pointer
 from .equations import Equation
 
 #: An array library whose results are formulas.
@@ -31,8 +33,38 @@ def valid_rows(model: Model, rows: int, seed: int = 0) -> list[Array]:
     return [np.resize(column[valid], rows) for column in columns]
 
 
-def formula_of(equation: Equation, inputs: int, tracer: Any = TRACER) -> str:
-    return to_text(equation(tracer)(*(symbol(f"x{k}") for k in range(inputs))))
+def graph_of(equation: Equation, inputs: int, tracer: SimpleNamespace = TRACER) -> Node:
+    graph: Node = equation(tracer)(*(symbol(f"x{k}") for k in range(inputs)))
+    return graph
+
+
+def formula_of(equation: Equation, inputs: int, tracer: SimpleNamespace = TRACER) -> str:
+    return to_text(graph_of(equation, inputs, tracer))
+
+
+def c_equation(equation: Equation, inputs: int, real: str = "double") -> str:
+    """Write the C function `equation`, of one row."""
+    return c_function("equation", graph_of(equation, inputs), [f"x{k}" for k in range(inputs)], real)
+
+
+def c_loop(equation: Equation, columns: Sequence[Array], parallel: bool) -> Callable[[], Array]:
+    """Return a call that fills a new array by a vector loop in C, in the precision of `columns`."""
+    count, rows, dtype = len(columns), len(columns[0]), columns[0].dtype
+    real = "float" if dtype == np.float32 else "double"
+    loop = compile_c(f"""{c_equation(equation, count, real)}
+        void loop(const {real}* const* columns, {real}* restrict out, long rows) {{
+          const {real} {", ".join(f"*restrict x{k} = columns[{k}]" for k in range(count))};
+          #pragma omp {"parallel for simd" if parallel else "simd"}
+          for (long i = 0; i < rows; ++i) out[i] = equation({", ".join(f"x{k}[i]" for k in range(count))});
+        }}""").loop
+    addresses, size = (ctypes.c_void_p * count)(*map(pointer, columns)), ctypes.c_long(rows)
+
+    def run() -> Array:
+        out = np.empty(len(columns[0]), dtype)
+        loop(addresses, pointer(out), size)
+        return out
+
+    return run
 
 
 @cache
@@ -62,7 +94,7 @@ def numba_loop(equation: Equation, inputs: int, parallel: bool) -> Any:
     )  # fmt: skip
 
     def loop(*columns: Array) -> Array:
-        out = np.empty(len(columns[0]))
+        out = np.empty_like(columns[0])
         for i in prange(len(out)):
             out[i] = row(columns, i)
         return out
@@ -83,8 +115,16 @@ def load_jax() -> Any:
     return jax
 
 
-def array_peers(equation: Equation, columns: Sequence[Array]) -> dict[str, Callable[[], Any]]:
+def array_peers(
+    equation: Equation, columns: Sequence[Array], quick: bool = False
+) -> dict[str, Callable[[], Any]]:
+    """`quick` leaves out torch.compile, which takes many seconds to start."""
     peers: dict[str, Callable[[], Any]] = {"numpy": partial(equation(library(np)), *columns)}
+    if has_c_compiler():
+        peers["C"] = c_loop(equation, columns, parallel=False)
+        peers["C parallel"] = c_loop(equation, columns, parallel=True)
+    if find_spec("torch") and has_c_compiler() and not quick:
+        peers["torch.compile"] = torch_compiled(equation, columns)
     if find_spec("numexpr"):
         peers["numexpr"] = _numexpr(equation, columns)
     if find_spec("numba"):
@@ -98,6 +138,14 @@ def array_peers(equation: Equation, columns: Sequence[Array]) -> dict[str, Calla
         )
         peers["JAX"] = lambda: compiled(*resident).block_until_ready()
     return peers
+
+
+def torch_compiled(equation: Equation, columns: Sequence[Array]) -> Callable[[], Any]:
+    torch = import_module("torch")
+    xp = SimpleNamespace(**{name: getattr(torch, name) for name in FUNCTIONS if hasattr(torch, name)})
+    xp.min, xp.max = torch.clamp_max, torch.clamp_min
+    xp.cbrt = lambda x: torch.copysign(x.abs() ** (1 / 3), x)
+    return partial(torch.compile(equation(xp), dynamic=False), *map(torch.from_numpy, columns))
 
 
 def _numexpr(equation: Equation, columns: Sequence[Array]) -> Callable[[], Any]:

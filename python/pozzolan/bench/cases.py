@@ -17,9 +17,9 @@ class Race(NamedTuple):
     peers: dict[str, Callable[[], Any]]
 
 
-def arrays(name: str, rows: int) -> Race:
+def arrays(name: str, rows: int, quick: bool = False) -> Race:
     columns = valid_rows(models[name], rows)
-    return Race(partial(models[name], *columns), array_peers(CATALOGUE[name], columns))
+    return Race(partial(models[name], *columns), array_peers(CATALOGUE[name], columns, quick))
 
 
 def one_case(name: str, draws: int) -> Race:
