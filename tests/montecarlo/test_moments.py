@@ -91,6 +91,83 @@ def test_a_mean_may_exist_without_a_variance(text, law, mean):
     assert result.mean == pytest.approx(mean, rel=0.04, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("text", "law", "moments"),
+    [
+        # No exponential of a power tail has a mean, however gently it starts. Nor has that of a lognormal.
+        ("exp(x)", stats.t(30), 0),
+        ("exp(-x/100)", stats.t(300), 0),
+        ("exp(x/1000)", stats.pareto(50), 0),
+        ("exp(x/100)", stats.zipf(6), 0),
+        ("exp(x/20)", pz.LogNormal(20, 1), 0),
+        ("exp(1/x)", pz.LogNormal(1, 0.1), 0),
+        ("1/exp(-x)", pz.LogNormal(1, 0.1).truncate(0.5), 0),
+        ("exp(x/100)", pz.Weibull(0.8, 1), 0),
+        ("exp(x)", pz.Normal(0, pz.LogNormal(1, 0.1)), 0),
+        ("exp(y/sqrt(x))", pz.Gamma(15, 1 / 15), 0),
+        ("y*exp(x)", stats.t(30), 0),
+        ("where(y > 1, exp(x), 0)", stats.t(30), 0),
+        # The k-th moment of exp(x) needs k times the scale of an exponential tail to be under 1.
+        ("exp(x)", pz.Gamma(50, 1.1), 0),
+        ("exp(x)", pz.Gamma(50, 0.6), 1),
+        ("exp(x)", pz.Gamma(50, 0.3), 2),
+        ("exp(x)", stats.gamma(0.5, scale=0.55), 1),
+        ("exp(x)", stats.gamma(3, scale=0.45), 2),
+        ("exp(0.4*x)", stats.geom(0.5), 1),
+        ("exp(0.2*x)", stats.geom(0.5), 2),
+        # Student's t has the moments of order under its degrees of freedom.
+        ("x**31", stats.t(30), 0),
+        ("x**16", stats.t(30), 1),
+        ("x**14", stats.t(30), 2),
+        ("x**5", stats.t(10), 1),
+        ("x", stats.zipf(2.5), 1),
+        # The mean of exp(c*x*y) is 1/sqrt(1 - c²), and no one axis shows its growth.
+        ("30 + z - exp(x*y - 7)", STANDARD, 0),
+        ("30 + z - exp(0.6*x*y - 7)", STANDARD, 1),
+        ("exp(0.4*x*y)", STANDARD, 2),
+        ("exp((u + w + x + y + z)**2/18)", STANDARD, 1),
+        ("exp((u + w + x + y + z)**2/22)", STANDARD, 2),
+        ("1/exp(-x*x)", STANDARD, 0),
+        # These overflow on the way or have a bound, and have every moment that is asked for.
+        ("log(1 + exp(x))", stats.t(30), 2),
+        ("exp(x)/(1 + exp(x))", stats.t(3), 2),
+        ("min(exp(x), 100)", stats.t(30), 2),
+        ("y/7**x", pz.LogNormal(0.5, 0.02), 2),
+        ("x**8", pz.LogNormal(1, 1), 2),
+        ("exp(x)", pz.Gamma(3, 2).truncate(0, 30), 2),
+        ("exp(x)", pz.Weibull(1.5, 1), 2),
+        ("exp(x)", stats.poisson(2), 2),
+        ("exp(x)", stats.beta(2, 3), 2),
+    ],
+)
+def test_the_far_tails_decide_how_many_moments_exist(text, law, moments):
+    model = pz.Model(text)
+    verdict = missing(Problem(model, dict.fromkeys(model.inputs, STANDARD) | {"x": law}))
+    assert (2 if verdict is None else 2 - np.sum(verdict)) == moments
+
+
+@pytest.mark.parametrize(
+    ("text", "law", "std"),
+    [
+        ("x", stats.pareto(2.1), stats.pareto(2.1).std()),
+        ("exp(x)", pz.Gamma(3, 0.45), (1e3 - 0.55**-6) ** 0.5),
+    ],
+)
+def test_a_std_that_lies_past_the_end_of_a_table_has_an_honest_error(text, law, std):
+    with pytest.warns(pz.SamplingWarning, match="rarer than 1e-15"):
+        result = pz.propagate(pz.Model(text), {"x": law}, quantiles=())
+    assert abs(result.std - std) < 2 * result.stderr.std < 0.4 * std
+    assert not result.converged
+
+
+def test_far_tails_are_judged_row_by_row_and_with_correlations():
+    inputs = {"x": stats.gamma([2, 30, 30]), "rate": np.array([0.3, 0.6, -2])}
+    assert missing(Problem(pz.Model("exp(rate*x)"), inputs)).variance.tolist() == [False, True, False]
+    product, inputs = pz.Model("exp(0.3*x*y)"), dict.fromkeys("xy", STANDARD)
+    verdict = missing(Problem(product, inputs, {("x", "y"): np.array([0.5, 0.8, -0.8])}))
+    assert verdict.variance.tolist() == [False, True, False]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_the_verdict_is_the_same_for_every_seed(seed):
     with pytest.warns(pz.SamplingWarning, match="1 of 2 rows"):

@@ -21,7 +21,6 @@ from ..model.arrays import broadcast_shape, frame_library, shared_index
 from ..model.labelled import is_labelled
 from ..model.program import compile_program
 from .draw import Draw
-from .inverse_tables import has_heavy_tail
 from .numerics import REACH
 
 #: A parameter: a number, an array with one a row, or a distribution.
@@ -213,9 +212,9 @@ class Distribution:
     def table(self, /, *arguments: float) -> Array:
         raise NotImplementedError
 
-    def has_heavy_tail(self, table: Array) -> bool:
-        """Whether `table`, one of its own, has a tail that falls only as a power."""
-        return self.may_be_heavy and has_heavy_tail(table, self.is_discrete)
+    def far_table(self, /, *arguments: float) -> Array:
+        """The table continued far into the tails, if they are slower than a normal's; see `continued_table`."""
+        raise NotImplementedError
 
     def _check(self, /, *values: Any) -> None:
         """Refuse parameters that are not allowed."""

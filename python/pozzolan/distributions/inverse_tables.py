@@ -17,6 +17,12 @@ _PROBABILITY_ERROR, _SCORE_ERROR = 1e-9, 1e-4
 # A cubic's coefficients, and its values midway, from its values at the thirds of a cell.
 _COEFFICIENTS = np.linalg.inv(np.vander(np.arange(4) / 3, increasing=True))
 _MIDWAY = np.vander(np.array([1, 3, 5]) / 6, 4, increasing=True)
+#: A continued table spans this score, with this many cells to each unit.
+_FAR_REACH, _FAR_CELLS = 128, 8
+#: Its density is asked for where the logarithm of the distance has changed by these steps.
+_FAR_STEPS = np.append(0, np.geomspace(0.02, 690, 95))
+
+Density = Callable[[Array], Array]
 
 
 class Inverse(NamedTuple):
@@ -102,19 +108,52 @@ def _cubics(values: Array) -> Array:
     return cubics
 
 
-def has_heavy_tail(table: Array, is_discrete: bool) -> bool:
-    """Whether a table's values grow as fast as a power of the probability left."""
-    if is_discrete:
-        cumulative, values = table[int(table[0]) + 2 :].reshape(-1, 2).T
-        centre, halfway, end = values[np.searchsorted(cumulative, [0.5, 1 - 3e-5, 1 - 1e-12])]
-        return bool(end - centre > 20 * max(halfway - centre, 1))
-    starts = table[5::4]
-    centre, ends, halfway = (
-        starts[len(starts) // 2],
-        starts[[0, -1]],
-        starts[[len(starts) // 4, -len(starts) // 4]],
+def continued_table(table: Array, is_discrete: bool, log_density: Density, low: float, high: float) -> Array:
+    """Return a rough table of straight pieces that reaches 128 sd, for a distribution from `low` to `high`.
+
+    It has the values of `table` within 6 sd. An endless tail is NaN past where its density underflows.
+    """
+    from scipy.special import ndtr
+
+    scores = np.arange(_FAR_REACH * _FAR_CELLS + 1) / _FAR_CELLS
+    near, far = np.split(scores, [_CHECKED * _FAR_CELLS + 1])
+    sides = []
+    for sign, end in ((-1, low), (1, high)):
+        if is_discrete:
+            cumulative, listed = table[int(table[0]) + 2 :].reshape(-1, 2).T
+            values = listed[np.searchsorted(cumulative, ndtr(sign * near))]
+        else:
+            values = table[5::4][np.rint((sign * near - table[0]) * table[1]).astype(int)]
+        with np.errstate(all="ignore"):
+            sides.append(np.append(values, _far_tail(log_density, values[0], values[-1], end, far)))
+    values = np.append(sides[0][:0:-1], sides[1])
+    cubics = np.zeros((len(values) - 1, 4))
+    cubics[:, 0], cubics[:, 1] = values[:-1], np.diff(values)
+    if not np.isfinite(low):
+        cubics[0] = np.nan
+    if not np.isfinite(high):
+        cubics[-1] = np.nan
+    return np.concatenate([[-_FAR_REACH, _FAR_CELLS, len(cubics), low, high], cubics.reshape(-1)])
+
+
+def _far_tail(log_density: Density, median: float, last: float, end: float, scores: Array) -> Array:
+    """Continue a tail from its `last` value. There, the probability left is about the density times the distance."""
+    is_bounded = np.isfinite(end)
+    anchor = end if is_bounded else median
+    if last == anchor:
+        return np.full(len(scores), last)
+    side, logs = (
+        np.sign(last - anchor),
+        np.log(abs(last - anchor)) + (-_FAR_STEPS if is_bounded else _FAR_STEPS),
     )
-    return bool(np.any(np.abs(ends - centre) > 20 * np.abs(halfway - centre)))
+    depths = -logs - log_density(anchor + side * np.exp(logs))
+    depths = np.maximum.accumulate(depths - depths[0] + _CHECKED**2 / 2)
+    known = np.isfinite(depths)
+    if not known.any():
+        return np.full(len(scores), end if is_bounded else np.nan)
+    beyond = -np.inf if is_bounded else np.nan
+    found = np.interp(np.log(scores**2 / 2), np.log(depths[known]), logs[known], right=beyond)
+    return np.asarray(anchor + side * np.exp(found))
 
 
 def discrete_table(values: Array, cumulative: Array) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,7 +21,7 @@ from .base import Distribution
 from .closed_form import LogNormal, Normal, Uniform, Weibull
 from .draw import Draw
 from .figures import WithFigures
-from .inverse_tables import Inverse, continuous_table, discrete_table
+from .inverse_tables import Inverse, continued_table, continuous_table, discrete_table
 
 _MOST_VALUES = 10**7
 _MOST_TABLES = 64
@@ -41,7 +41,7 @@ _CLOSED_FORMS: dict[str, Callable[..., Distribution | None]] = {
         None if np.any(loc) else LogNormal(mean := scale * np.exp(s * s / 2), mean * np.sqrt(np.expm1(s * s)))
     ),
 }
-_tables: WeakKeyDictionary[Any, dict[tuple[float, ...], Array]] = WeakKeyDictionary()
+_tables: WeakKeyDictionary[Any, dict[Hashable, Array]] = WeakKeyDictionary()
 
 
 def from_scipy(name: str, given: Any) -> Distribution | None:
@@ -132,13 +132,19 @@ class _Scipy(WithFigures):
         return list(self.values[:-2])
 
     def table(self, *shapes: float) -> Array:
+        return self._kept(self._discrete if self.is_discrete else self._continuous, shapes)
+
+    def far_table(self, *shapes: float) -> Array:
+        return self._kept(self._continued, shapes)
+
+    def _kept(self, build: Callable[[Sequence[float]], Array], shapes: Sequence[float]) -> Array:
         # A new-style distribution can be changed in place, which its text then shows.
-        key = (hash(repr(self.family)),) if hasattr(self.family, "iccdf") else shapes
+        key = build.__name__, repr(self.family) if hasattr(self.family, "iccdf") else shapes
         tables = _tables.setdefault(self.family, {})
         if (table := tables.get(key)) is None:
             if len(tables) >= _MOST_TABLES:
                 tables.clear()
-            table = tables[key] = self._discrete(shapes) if self.is_discrete else self._continuous(shapes)
+            table = tables[key] = build(shapes)
         return table
 
     def _plain_moments(self) -> tuple[Value, Value]:
@@ -180,6 +186,18 @@ class _Scipy(WithFigures):
                     from_below=pinv.ppf, from_above=lambda p: pinv.ppf(1 - p)
                 )
         return continuous_table(distribution)
+
+    def _continued(self, shapes: Sequence[float]) -> Array:
+        def log_density(x: Array) -> Array:
+            # Few of scipy's densities were written to be asked so far out.
+            with warnings.catch_warnings(action="ignore"), suppress(ArithmeticError):
+                if self.is_discrete:
+                    return np.asarray(self.family.logpmf(np.floor(x), *shapes))
+                return np.asarray(self.family.logpdf(x, *shapes))
+            return np.full_like(x, np.nan)
+
+        inverse = self._inverse(shapes)
+        return continued_table(self.table(*shapes), self.is_discrete, log_density, inverse.low, inverse.high)
 
     def _discrete(self, shapes: Sequence[float]) -> Array:
         if hasattr(self.family, "xk"):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import finite, refusal
@@ -17,7 +18,7 @@ from .base import Parameter, held, observations
 from .draw import Draw
 from .figures import WithFigures
 from .fitting import ByMoments, positive_observations, scipy_stats
-from .inverse_tables import Inverse, continuous_table
+from .inverse_tables import Inverse, continued_table, continuous_table
 
 
 class Tabulated(WithFigures):
@@ -87,6 +88,11 @@ class Gamma(Tabulated, ByMoments):
 
     def support(self) -> tuple[Value, Value]:
         return 0.0, math.inf
+
+    def far_table(self, *arguments: float) -> Array:
+        shape, low, high = arguments
+        table = self.table(*arguments)
+        return continued_table(table, False, lambda x: (shape - 1) * np.log(x) - x, max(low, 0), high)
 
     @staticmethod
     def standard_inverse(*shapes: float) -> Inverse:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from ..datatypes import Array
 from ..errors import (
     OutsideError,
@@ -23,7 +24,7 @@ from ..model.outside import Outside
 from ..notes import Note, Option, Python
 from . import causes
 from .graph import OUTSIDE, USABLE
-from .moments import Missing, missing
+from .moments import Missing, verdict
 from .problem import Problem
 from .results import Results
 from .sampling import Sampling
@@ -70,7 +71,8 @@ def diagnose(
         cause = causes.undefined_cause(problem, sampling, rows[0], int(results.draws[rows[0]]))
         findings.append(_undefined(problem, rows, cause, policy))
     strays = (fields.status == USABLE) & (fields.shares[0] < 1 - STRAY_SHARE) & (mean == mean)
-    if moments and (lacking := missing(problem)) is not None:
+    lacking, unreached = verdict(problem) if moments else (None, None)
+    if lacking is not None:
         lacking = Missing(*[flags & (results.values.std > 0) for flags in lacking])
         for figures in (results.values, results.errors):
             figures.mean[lacking.mean] = figures.std[lacking.variance] = np.nan
@@ -80,6 +82,8 @@ def diagnose(
         findings.append(_stray_draws(problem, sampling, rows, 1 - results.shares[0, rows].min()))
     if (rows := flagged(fields.converged == 0)) is not None:
         findings.append(_not_converged(problem, sampling, rows, int(results.draws[rows].max())))
+    if unreached is not None and (rows := _widen_moments(results, unreached)) is not None:
+        findings.append(_unreached_moments(problem, rows))
     if not sampling.adaptive and sampling.levels:
         level = min(sampling.levels, key=_tail)
         tail = _tail(level)
@@ -146,6 +150,31 @@ def _no_moments(problem: Problem, lacking: Missing) -> Finding:
         which=which_rows(problem, rows),
         moments=which_moments,
         poles=Python("Model(poles=...)"),
+    )
+    return Finding(note, rows, SamplingWarning)
+
+
+def _widen_moments(results: Results[Array], unreached: Array) -> Array | None:
+    """Add to the errors what no draw can reach. Return the rows that it puts past the stated accuracy."""
+    values, errors = results.values, results.errors
+    in_mean, in_std = unreached[0], np.sqrt(values.std**2 + unreached[1]) - values.std
+    allowed = _core.joint.location_tolerance(values.mean, np.nan_to_num(values.std))
+    is_rough = (in_mean > np.maximum(allowed, errors.mean)) | (
+        in_std > _core.joint.std_tolerance(1.0) * values.std
+    )
+    errors.mean[:] += in_mean
+    errors.std[:] += in_std
+    results.converged[is_rough] = 0
+    return _rows(is_rough)
+
+
+def _unreached_moments(problem: Problem, rows: Array) -> Finding:
+    note = Note(
+        "unreached_moments",
+        "In {which}, the mean or the std depends on values of an input that are rarer than 1e-15, which are not "
+        "drawn. The standard errors allow for that.",
+        "Truncate the input at the largest value that it can really have.",
+        which=which_rows(problem, rows),
     )
     return Finding(note, rows, SamplingWarning)
 

@@ -3,12 +3,12 @@
 The verdict uses no draw of the run, so it is the same for every seed. Interval bounds clear most rows at once.
 In the others, the result is followed towards each pole within reach, and out along each input's tails. If it
 grows as the probability left to the power -α, and c inputs must all be just so to reach the place, then its
-moment of order k is infinite when kα ≥ c.
+moment of order k is infinite when kα ≥ c. tails.py does the same far beyond the reach of any draw.
 """
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from statistics import NormalDist
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,7 +16,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .. import _core
-from ..datatypes import Array, Mask
+from ..datatypes import Array, Floats, Mask
+from ..distributions import LogNormal, Weibull
 from ..distributions.draw import Draw
 from ..formula import analysis
 from ..formula.graph import Node, apply, constant, substitute, symbol, symbols, walk, where
@@ -28,22 +29,26 @@ from .graph import Graphs, graphs_of
 from .intervals import Interval, bounds
 from .model_error import Score
 from .plan import SLAB_ROWS, evaluator
-from .problem import Problem
+from .problem import Problem, Slab
 from .sampling import SOBOL, Sampling
+from .tails import base_point, continued, far_growth, far_value, has_slow_tail, past_the_tables
 
 #: A pole counts if it lies within this many standard deviations: a chance of 2e-8.
 REACH = 5.5
 #: Within reach, a divisor is suspect if it falls to this share of its largest size.
 _NEAR = 0.02
-#: Likewise an exponential that grows by this factor, and an input that strays this many times as far as at 3 sd.
-_STEEP, _HEAVY = 3000.0, 4.0
+#: Likewise an exponential that grows by this factor.
+_STEEP = 3000.0
+#: A tail may be a power if, at this score, it strays this many times as far as at 3 sd.
+_FAR_SCORE, _HEAVY = 20, 100.0
 #: The growth is measured at these distances from a pole, and at these scores in a tail.
 _DISTANCES = 10.0 ** -np.arange(5, 10)
 _TAIL_SCORES = -np.array([NormalDist().inv_cdf(p) for p in _DISTANCES])
 #: A measured growth may fall this little short of the limit.
 _ALLOWANCE = 0.97
 _STARTS, _GRID, _ZOOMS, _EDGE, _STEP = 32, np.linspace(-1, 1, 17), 15, 8.0, 1e-4
-_SEARCHED_ROWS = 1024
+#: The rows that are searched at once have about this many scores at all their points.
+_SEARCHED_SCORES = 2**18
 
 #: From scores (dimensions, rows, points) to the result and its divisors (outputs, rows, points).
 _Function = Callable[[Array], Array]
@@ -56,30 +61,46 @@ class Missing(NamedTuple):
     variance: Mask
 
 
-_verdicts: WeakKeyDictionary[Problem, Missing | None] = WeakKeyDictionary()
+class Verdict(NamedTuple):
+    missing: Missing | None = None
+    #: Roughly how much of each row's mean and variance lies past the end of an input's table, if any does.
+    unreached: Floats | None = None
 
 
-def missing(problem: Problem) -> Missing | None:
-    """Judge every row. Return None if they all have both moments."""
-    if not problem.cached(missing, lambda: (bool(_safety(graphs_of(problem))),))[0]:
-        return None
+_verdicts: WeakKeyDictionary[Problem, Verdict] = WeakKeyDictionary()
+_ALL_EXIST = Verdict()
+
+
+def verdict(problem: Problem) -> Verdict:
+    if not problem.cached(verdict, lambda: (bool(_safety(graphs_of(problem))),))[0]:
+        return _ALL_EXIST
     if problem not in _verdicts:
         _verdicts[problem] = _judge(problem)
     return _verdicts[problem]
 
 
-def _judge(problem: Problem) -> Missing | None:
-    screen, safe = evaluator(problem, _safety, _safety), np.empty((2, problem.rows), bool)
-    for slab in problem.slabs(SLAB_ROWS):
+def missing(problem: Problem) -> Missing | None:
+    """Judge every row. Return None if they all have both moments."""
+    return verdict(problem).missing
+
+
+def _judge(problem: Problem) -> Verdict:
+    far = continued(problem)
+    screen, safe = evaluator(far, _safety, _safety), np.empty((2, problem.rows), bool)
+    for slab in far.slabs(SLAB_ROWS):
         safe[:, slab.places] = screen(slab, [0.0] * len(problem.distributions)) == 1
     if safe.all():
-        return None
-    growth = np.zeros(problem.rows)
-    for near_pole in (False, True):
-        if len(rows := np.flatnonzero(~safe.all(axis=0) & (safe[0] != near_pole))):
-            growth[rows] = _steepest_growth(problem, rows, near_pole)
+        return _ALL_EXIST
+    growth, unreached, is_suspect = np.zeros(problem.rows), np.zeros((2, problem.rows)), ~safe.all(axis=0)
+    with np.errstate(all="ignore"):
+        for near_pole in (False, True):
+            if len(rows := np.flatnonzero(is_suspect & (safe[0] != near_pole))):
+                growth[rows] = _steepest_growth(problem, rows, near_pole)
+        if len(rows := np.flatnonzero(is_suspect & (growth < _ALLOWANCE))):
+            far_out, unreached[:, rows] = _follow_tails(far, rows)
+            growth[rows] = np.fmax(growth[rows], far_out)
     found = Missing(growth >= _ALLOWANCE, 2 * growth >= _ALLOWANCE)
-    return found if found.variance.any() else None
+    return Verdict(found if found.variance.any() else None, unreached if unreached.any() else None)
 
 
 def _safety(graphs: Graphs) -> list[Node]:
@@ -87,9 +108,12 @@ def _safety(graphs: Graphs) -> list[Node]:
     problem, root = graphs.problem, _whole_formula(graphs)
     if not problem.distributions:
         return []
-    widest = bounds([root], {})
+    positive = [name for name, each in problem.distributions.items() if isinstance(each, LogNormal | Weibull)]
+    widest = bounds([root], dict.fromkeys(positive, Interval(0.0)))
+    if _is_finite(widest[root]):
+        return []
     divisors = [node for node in analysis.divisors([root]) if not _is_above(_least_size(widest, node), 0)]
-    exponentials = [node for node in walk([root]) if _is_exponential(node) and not _is_finite(widest[node])]
+    exponentials = _exponentials(root, widest)
     heavy = [name for name, each in problem.distributions.items() if each.may_be_heavy]
     if not (divisors or exponentials or heavy):
         return []
@@ -97,17 +121,33 @@ def _safety(graphs: Graphs) -> list[Node]:
     def at(score: float) -> dict[str, Node]:
         return graphs.entries([Draw.from_score(constant(score))] * len(problem.distributions))
 
-    low, lowish, highish, high = map(at, (-REACH, -3, 3, REACH))
+    low, high = at(-REACH), at(REACH)
     given = {name: Interval.around(low[name], high[name]) for name in low}
     within = bounds([*divisors, *exponentials], given)
     sizes = {node: within[node].magnitude() for node in (*divisors, *exponentials)}
     clear = [apply("lt", _NEAR * sizes[node].high, sizes[node].low) for node in divisors]
     light = [apply("lt", sizes[node].high, _STEEP * sizes[node].low) for node in exponentials]
-    for name in heavy:
-        median = graphs.medians[name]
-        for far, near in ((low, lowish), (high, highish)):
-            light.append(abs(far[name] - median) <= _HEAVY * abs(near[name] - median))
-    return [where(all_of(tests), 1, 0) if tests else constant(1) for tests in (clear, light)]
+    for side in (-1, 1) if heavy else ():
+        far, near, median = at(side * _FAR_SCORE), at(side * 3), graphs.medians
+        light += [abs(far[name] - median[name]) <= _HEAVY * abs(near[name] - median[name]) for name in heavy]
+    # However gently an exponential starts, it may outgrow a slow tail in the end.
+    drawn = [each for name in symbols(*exponentials) for each in problem.dimensions_of(name)]
+    is_gentle = not any(has_slow_tail(problem.distributions[name]) for name in drawn)
+    return [_all_hold(clear), _all_hold(light) if is_gentle else constant(0)]
+
+
+def _all_hold(tests: list[Node]) -> Node:
+    return where(all_of(tests), 1, 0) if tests else constant(1)
+
+
+def _exponentials(root: Node, widest: Mapping[Node, Interval]) -> list[Node]:
+    """List the exponentials that have no bound, or that may take a divisor towards 0."""
+    nodes = walk([root])
+    poles = [pole for node in nodes for pole in analysis.poles(node)]
+    dividing = set(walk(pole for pole in poles if not _is_above(_least_size(widest, pole), 0)))
+    return [
+        node for node in filter(_is_exponential, nodes) if node in dividing or not _is_finite(widest[node])
+    ]
 
 
 def _whole_formula(graphs: Graphs) -> Node:
@@ -172,14 +212,39 @@ def _steepest_growth(problem: Problem, rows: Array, near_pole: bool) -> Array:
 
     evaluate = evaluator(problem, _value_and_divisors, _value_and_divisors)
     moved_by = problem.cached(_steepest_growth, dimensions) if near_pole else []
-    uniforms = _core.sampling.uniform_draws(Sampling(SOBOL, 0, _STARTS).design(), len(problem.distributions))
-    starts = np.vectorize(NormalDist().inv_cdf)(uniforms)
-    steepest = np.zeros(len(rows))
-    for slab in problem.slabs(_SEARCHED_ROWS, rows):
-        with np.errstate(all="ignore"):
-            for growth in _growths(partial(_at, partial(evaluate, slab)), starts, moved_by):
-                steepest[slab.places] = np.fmax(steepest[slab.places], growth)
+    starts, steepest = _starts(len(problem.distributions)), np.zeros(len(rows))
+    for slab in _searched_slabs(problem, rows):
+        for growth in _growths(partial(_at, partial(evaluate, slab)), starts, moved_by):
+            steepest[slab.places] = np.fmax(steepest[slab.places], growth)
     return steepest
+
+
+def _follow_tails(problem: Problem, rows: Array) -> tuple[Floats, Floats]:
+    """Return the α of the numbered rows of a `continued` problem, and what their moments lose past the tables."""
+    evaluate, starts = evaluator(problem, far_value, far_value), _starts(len(problem.distributions))
+    growth, unreached = np.zeros(len(rows)), np.zeros((2, len(rows)))
+
+    def value_at(slab: Slab, scores: Floats) -> Floats:
+        return np.asarray(evaluate(slab, list(scores))[0])
+
+    for slab in _searched_slabs(problem, rows):
+        function = partial(value_at, slab)
+        base = base_point(function, starts)
+        growth[slab.places] = far_growth(problem, function, base, starts)
+        unreached[:, slab.places] = past_the_tables(problem, function, base)
+    return growth, unreached
+
+
+def _searched_slabs(problem: Problem, rows: Array) -> Iterator[Slab]:
+    count = len(problem.distributions)
+    return problem.slabs(max(1, _SEARCHED_SCORES // (count * (_STARTS + 2 * count))), rows)
+
+
+@lru_cache(maxsize=8)
+def _starts(dimensions: int) -> Array:
+    """Some ordinary points, (dimensions, points), which are the same for every seed."""
+    uniforms = _core.sampling.uniform_draws(Sampling(SOBOL, 0, _STARTS).design(), dimensions)
+    return np.asarray(np.vectorize(NormalDist().inv_cdf)(uniforms))
 
 
 def _at(evaluate: Callable[[list[Array]], Array], scores: Array) -> Array:
