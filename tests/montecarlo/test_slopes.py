@@ -70,6 +70,57 @@ def test_a_constant_on_a_split_or_a_floor_has_the_slope_of_its_own_side():
     assert stepped.gradient.mean["t"] == pytest.approx(2)
 
 
+@pytest.mark.parametrize("options", [{}, {"model_error": False}, {"n": 256}])
+def test_an_infinite_slope_at_a_floor_is_infinite(options):
+    mixes = MIX | {"fly_ash": np.array([0, 0.01, 20])}
+    gradient = pz.propagate(NLR, mixes, below=30, wrt=["w_c", "fly_ash"], **options).gradient
+    slopes = {name: each["fly_ash"][0] for name, each in gradient.to_dict().items()}
+    assert slopes == dict.fromkeys(slopes, np.inf) | {"probability": -np.inf}
+    exact = NLR.gradient(0.45, 28, mixes["fly_ash"][1:])["fly_ash"]
+    assert_allclose(gradient.mean["fly_ash"][1:], exact, rtol=0.005)
+    assert np.isfinite(gradient.mean["w_c"]).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "mean", "std"),
+    [
+        ("sqrt(x) + z", 0, np.inf, 0),
+        ("sqrt(x) + (1 + x)*z", 0, np.inf, 1),
+        ("x**0.9 - 30*x + min(y, z)", 0, np.inf, 0),
+        ("cbrt(3 - x) + z", 3, -np.inf, 0),
+        ("acos(x) + z", 1, -np.inf, 0),
+        ("x**1.2 + 2*x + z", 0, 2, 0),
+        ("(1 - x)**1.5 + 2*x + z", 1, 2, 0),
+    ],
+)
+def test_each_figure_has_its_own_slope_where_a_formula_ends(text, x, mean, std):
+    model = pz.Model(text)
+    inputs = dict.fromkeys(model.inputs, pz.Normal(0, 1)) | {"x": x}
+    gradient = pz.propagate(model, inputs, wrt="x", quantiles=()).gradient
+    assert (gradient.mean["x"], gradient.std["x"]) == pytest.approx((mean, std), abs=0.01)
+
+
+def test_a_root_that_moves_the_result_both_ways_gives_the_mean_a_finite_slope():
+    inputs = {"x": 0, "y": pz.Normal(0, 1), "z": pz.Normal(0, 1)}
+    gradient = pz.propagate(pz.Model("sqrt(x)*y + 2*x + z"), inputs, wrt="x", quantiles=()).gradient
+    assert (gradient.mean["x"], gradient.std["x"]) == pytest.approx((2, 0.5), rel=0.05)
+
+
+def test_a_dose_of_zero_can_only_rise_through_a_formula_too():
+    mix = {"w_c": pz.Normal(0.4, 0.01), "age": 7, "cement": pz.Normal(400, 4), "ash": 0}
+    mix["fly_ash"] = "100*ash/(cement + ash)"
+    assert pz.propagate(NLR, mix, wrt="ash").gradient.mean["ash"] == np.inf
+    gradient, share = pz.propagate(M5P, mix, wrt="ash").gradient, stats.norm.cdf(0.5)
+    assert gradient.mean["ash"] == pytest.approx((0.196 * share + 0.001 * (1 - share)) / 4, rel=0.02)
+    assert gradient.stderr.mean["ash"] < 0.02 * gradient.mean["ash"]
+
+
+def test_the_slope_of_a_probability_at_a_floor_is_not_biased_by_its_one_side():
+    inputs = {"x": 0, "y": pz.Normal(0, 1), "z": pz.Normal(0, 1)}
+    result = pz.propagate(pz.Model("100*x + y + z", floors={"x": 0}), inputs, below=-5, wrt="x", quantiles=())
+    assert result.gradient.probability["x"] == pytest.approx(-100 * stats.norm.pdf(5, 0, 2**0.5), rel=0.02)
+
+
 def test_the_slope_of_a_probability_near_the_end_of_a_distribution():
     result = pz.propagate(pz.Model("x"), {"x": stats.expon()}, below=0.1, wrt="x", quantiles=())
     assert result.gradient.probability["x"] == pytest.approx(-np.exp(-0.1), rel=0.02)

@@ -23,6 +23,7 @@ from ..model import outside_note
 from ..model.outside import Outside
 from ..notes import Note, Option, Python
 from . import causes
+from .cusps import mend_slopes
 from .graph import OUTSIDE, USABLE
 from .moments import Missing, verdict
 from .problem import Problem
@@ -78,6 +79,8 @@ def diagnose(
             figures.mean[lacking.mean] = figures.std[lacking.variance] = np.nan
         if lacking.variance.any():
             findings.append(_no_moments(problem, lacking))
+    if sampling.wrt:
+        mend_slopes(problem, sampling, results)
     if policy.explain and (rows := flagged(strays)) is not None:
         findings.append(_stray_draws(problem, sampling, rows, 1 - results.shares[0, rows].min()))
     if (rows := flagged(fields.converged == 0)) is not None:

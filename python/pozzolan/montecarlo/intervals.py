@@ -21,6 +21,9 @@ class Interval(NamedTuple):
     def around(*values: Operand) -> "Interval":
         return Interval(_extreme("min", values), _extreme("max", values))
 
+    def is_never_negative(self) -> bool:
+        return isinstance(self.low, float) and self.low >= 0
+
     def magnitude(self) -> "Interval":
         return Interval(_extreme("max", [self.low, -self.high, 0.0]), _extreme("max", [-self.low, self.high]))
 

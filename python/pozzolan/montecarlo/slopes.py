@@ -10,9 +10,12 @@ from functools import reduce
 
 from .. import checks
 from ..errors import InputError
-from ..formula.graph import CONDITIONS, Node, apply, constant, replace, symbol, walk, where
+from ..formula import analysis
+from ..formula.graph import CONDITIONS, Node, apply, constant, replace, substitute, symbol, walk, where
+from ..formula.lowering import lower, lower_together
 from ..notes import Option
 from .graph import Graphs, Outcome, graphs_of
+from .intervals import bounds
 from .problem import Problem
 
 #: Among a variant's fields, this stands for the size of its step.
@@ -20,7 +23,10 @@ STEP = symbol("<step>")
 STEP_IN_SDS = 0.05
 #: An input that does not scatter takes the step that it is given, up to the first share of its value. Given
 #: none, it takes the second.
-_LONGEST_STEP, _SHORTEST_STEP = 3e-3, 1e-6
+LONGEST_STEP, SHORTEST_STEP = 3e-3, 1e-6
+STEPS_OFF_A_BORDER = 3
+#: The score of a draw that stands for them all. At 0, a factor might vanish.
+_ORDINARY_SCORE = 0.37
 _ZERO = constant(0)
 #: The functions that are constant between their jumps.
 _STEPPED = ("floor", "ceil", "round", "sign")
@@ -47,28 +53,75 @@ def check_names(problem: Problem, wrt: Sequence[str]) -> None:
             )
 
 
+class Shift:
+    """One input of `wrt`, whose symbol is among the shifts of `graphs`."""
+
+    def __init__(self, graphs: Graphs, outcome: Outcome, name: str) -> None:
+        self.symbol, self.outcome = graphs.shifts[name], outcome
+        unshifted = dict.fromkeys(graphs.shifts.values(), _ZERO)
+        median, self.std = _median_and_std(replace([outcome.entries[name]], unshifted)[0], graphs.variables)
+        self.size = where(apply("ne", median, 0), abs(median), 1)
+        self._fixed = unshifted | dict.fromkeys(graphs.variables, constant(_ORDINARY_SCORE))
+        self._borders = [each for each in _borders(outcome) if self.symbol in walk([each])]
+
+    def at(self, amount: Node, nodes: Sequence[Node]) -> list[Node]:
+        """Put a shift of `amount` in `nodes`, and an ordinary draw."""
+        return replace(nodes, self._fixed | {self.symbol: amount})
+
+    def side(self, step: Node) -> Node:
+        """For a constant, 1 if only a step up stays within the formula's borders, -1 if only one down, or 0."""
+        if not self._borders:
+            return _ZERO
+        here = self.at(_ZERO, self._borders)
+
+        def crosses(amount: Node) -> Node:
+            pairs = zip(here, self.at(amount, self._borders), strict=True)
+            return where(reduce(operator.or_, [(a >= 0) & (b < 0) for a, b in pairs]), 1, 0)
+
+        return where(self.std > 0, 0, crosses(-step) - crosses(step))
+
+
+def _borders(outcome: Outcome) -> list[Node]:
+    """The quantities at whose zeros an input meets its floor, a formula ends, or a slope is infinite."""
+
+    def find(root: Node) -> list[Node]:
+        found = [each for node in walk([root]) for each in (*analysis.edges(node), *analysis.cusps(node))]
+        known = bounds(found, {})
+        # What is never negative, as a Gaussian process's many distances are, only touches 0.
+        return [each for each in dict.fromkeys(found) if not known[each].is_never_negative()]
+
+    borders = [each for root, names in outcome.formulas for each in substitute(map(lower, find(root)), names)]
+    for link in outcome.links:
+        stage = link.equation.stage
+        borders += link.place(lower_together(find(link.equation.root), stage.parameters))
+        borders += [link.inputs[each.name] - each.floor for each in stage.inputs if each.floor is not None]
+    return borders
+
+
 def variants(graphs: Graphs, outcome: Outcome, fields: Sequence[Node], steps: Sequence[Node]) -> list[Node]:
-    """List `fields` with no shift, and then with each input shifted up and down. `steps` are the given steps."""
-    unshifted = dict.fromkeys([STEP, *graphs.shifts.values()], _ZERO)
+    """List `fields` with no shift, and then with each input shifted up and down. `steps` are the given steps.
+
+    A constant on a border is shifted to one side only. If its step is given as negative, all the variants move
+    `STEPS_OFF_A_BORDER` of them that way, so that the difference is central again.
+    """
     if not graphs.shifts:
         return [_ZERO if field is STEP else field for field in fields]
+    unshifted = dict.fromkeys([STEP, *graphs.shifts.values()], _ZERO)
     # A condition or a step function that no draw can move keeps its answer, so that a step never straddles a split.
     conditions = [node for node in walk(fields) if node.op in CONDITIONS or node.op in _STEPPED]
-    frozen = dict(zip(conditions, replace(conditions, unshifted), strict=True))
-    listed = replace(fields, unshifted)
-    for (name, shift), given in zip(graphs.shifts.items(), steps, strict=True):
-        [entry] = replace([outcome.entries[name]], unshifted)
-        median, std = _median_and_std(entry, graphs.variables)
-        size = where(apply("ne", median, 0), abs(median), 1)
-        chosen = where(given > 0, apply("at_most", given, _LONGEST_STEP * size), _SHORTEST_STEP * size)
-        step = where(std > 0, STEP_IN_SDS * std, chosen)
-        middle, quantity = _ZERO, graphs.problem.model.quantities.get(name)
-        if quantity and quantity.floor is not None:
-            # A constant at its floor can only rise.
-            middle = where((std <= 0) & (median - step < quantity.floor), step, 0)
+    frozen = unshifted | dict(zip(conditions, replace(conditions, unshifted), strict=True))
+    centres, listed = {}, []
+    for name, given in zip(graphs.shifts, steps, strict=True):
+        shift = Shift(graphs, outcome, name)
+        longest, shortest = LONGEST_STEP * shift.size, SHORTEST_STEP * shift.size
+        chosen = where(given > 0, apply("at_most", given, longest), where(given < 0, -given, shortest))
+        step = where(shift.std > 0, STEP_IN_SDS * shift.std, chosen)
+        off_the_border = STEPS_OFF_A_BORDER * step * shift.side(shortest)
+        centres[shift.symbol] = where(given < 0, off_the_border, 0)
+        middle = where(given < 0, off_the_border, step * shift.side(step))
         for moved in (middle + step, middle - step):
-            listed += replace(fields, unshifted | frozen | {shift: moved, STEP: step})
-    return listed
+            listed += replace(fields, frozen | {shift.symbol: moved, STEP: step})
+    return replace(fields, frozen | centres) + listed
 
 
 def _median_and_std(entry: Node, scores: Sequence[Node]) -> tuple[Node, Node]:
