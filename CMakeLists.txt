@@ -2,17 +2,34 @@ cmake_minimum_required(VERSION 3.20...4.1)
 project(pozzolan LANGUAGES CXX)
 
 option(POZZOLAN_WERROR "Treat compiler warnings as errors" OFF)
-option(POZZOLAN_PYTHON "Build the Python module, rather than the core alone with its test driver" ON)
+option(POZZOLAN_PYTHON "Build the Python module, rather than the core alone as a shared library" ON)
 set(POZZOLAN_PER_ISA_FLAGS "" CACHE STRING "More compiler flags for the vector code")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+if(MSVC)
+  message(FATAL_ERROR "Pozzolan needs GCC's language extensions, which Visual C++ lacks. "
+                      "On Windows, `pip install .` brings a compiler that has them.")
+elseif(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  message(FATAL_ERROR "On Windows, GCC misaligns AVX vectors on the stack. Use Clang, as `pip install .` does.")
+elseif(CMAKE_OSX_ARCHITECTURES MATCHES ";")
+  message(FATAL_ERROR "Build for one processor at a time: set CMAKE_OSX_ARCHITECTURES to arm64 or x86_64.")
+endif()
+# Ask the compiler, since CMAKE_SYSTEM_PROCESSOR may name the processor of the machine that builds.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" TARGET_IS_X86)
 
 find_package(Threads REQUIRED)
+# A cross build runs this machine's Python, which must be of the target's version. Give it the target's
+# Python_INCLUDE_DIR, Python_NumPy_INCLUDE_DIR and PYTHON_MODULE_EXTENSION, and for Windows its Python_LIBRARY.
+if(POLICY CMP0190)
+  cmake_policy(SET CMP0190 OLD)
+endif()
 if(POZZOLAN_PYTHON)
+  set(CMAKE_CXX_VISIBILITY_PRESET hidden)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
   find_package(pybind11 CONFIG REQUIRED)
 else()
@@ -41,61 +58,36 @@ target_compile_options(settings INTERFACE -ffp-contract=off -fno-math-errno -Wal
 target_link_libraries(settings INTERFACE Threads::Threads)
 add_dependencies(settings generated)
 
-set(PORTABLE_SOURCES
-    cpp/simd/isa.cpp
-    cpp/simd/normal_quantiles.cpp
-    cpp/engine/evaluate.cpp
-    cpp/engine/native.cpp
-    cpp/engine/pool.cpp
-    cpp/engine/tape.cpp
-    cpp/estimator/estimator.cpp
-    cpp/estimator/evaluator.cpp
-    cpp/estimator/figure.cpp
-    cpp/estimator/first_pass.cpp
-    cpp/estimator/hermite.cpp
-    cpp/estimator/importance.cpp
-    cpp/estimator/line_sampling.cpp
-    cpp/estimator/mixture.cpp
-    cpp/estimator/quantiles.cpp
-    cpp/estimator/round.cpp
-    cpp/estimator/sample.cpp
-    cpp/estimator/search.cpp
-    cpp/sampling/driver.cpp
-    cpp/sampling/simulation.cpp
-    cpp/summary/ranking.cpp
-    cpp/summary/summary.cpp
-    cpp/summary/tally.cpp)
-set(PER_ISA_SOURCES
-    cpp/engine/calls.cpp
-    cpp/engine/fused.cpp
-    cpp/engine/interpreter.cpp
-    cpp/engine/rows.cpp
-    cpp/estimator/first_pass_loops.cpp
-    cpp/estimator/line_loops.cpp
-    cpp/estimator/sample_loops.cpp
-    cpp/sampling/uniforms.cpp
-    cpp/summary/loops.cpp)
-
-include(cpp/joint/sources.cmake)
-include(cpp/training/sources.cmake)
-
 # Plainest first: of the copies of a shared inline function, the linker keeps the first.
 set(ISAS baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(TARGET_IS_X86)
   list(APPEND ISAS avx2 avx512)
   set(avx2_FLAGS -mavx2 -mfma)
   set(avx512_FLAGS ${avx2_FLAGS} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
 endif()
-add_library(portable OBJECT ${PORTABLE_SOURCES})
+add_library(portable OBJECT)
 target_link_libraries(portable PRIVATE settings)
 add_library(core INTERFACE)
 target_link_libraries(core INTERFACE settings portable $<TARGET_OBJECTS:portable>)
 foreach(isa IN LISTS ISAS)
-  add_library(${isa} OBJECT ${PER_ISA_SOURCES})
+  add_library(${isa} OBJECT)
   target_compile_definitions(${isa} PRIVATE POZZOLAN_ISA=${isa})
   target_compile_options(${isa} PRIVATE ${${isa}_FLAGS} ${POZZOLAN_PER_ISA_FLAGS})
   target_link_libraries(${isa} PRIVATE settings)
   target_link_libraries(core INTERFACE ${isa} $<TARGET_OBJECTS:${isa}>)
+endforeach()
+
+# Each folder lists its sources: those that are compiled once, and those compiled for each instruction set.
+function(portable_sources)
+  target_sources(portable PRIVATE ${ARGN})
+endfunction()
+function(per_isa_sources)
+  foreach(isa IN LISTS ISAS)
+    target_sources(${isa} PRIVATE ${ARGN})
+  endforeach()
+endfunction()
+foreach(folder system simd engine sampling summary estimator joint training)
+  add_subdirectory(cpp/${folder})
 endforeach()
 
 if(POZZOLAN_PYTHON)
@@ -111,6 +103,7 @@ if(POZZOLAN_PYTHON)
   target_link_libraries(_core PRIVATE core Python::NumPy)
   install(TARGETS _core DESTINATION pozzolan)
 else()
-  add_executable(replay tests/ports/replay.cpp)
-  target_link_libraries(replay PRIVATE core)
+  add_library(pozzolan SHARED $<TARGET_OBJECTS:portable>)
+  target_link_libraries(pozzolan PRIVATE core)
+  target_link_options(pozzolan PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--no-undefined>)
 endif()

@@ -81,7 +81,7 @@ py::tuple row_kernel(const Tape& tape) {
   const bool best_as_it_is =
       active_isa == Isa::baseline || (tape.is_fused() && std::ranges::any_of(addresses, std::identity()));
   if (auto native = best_as_it_is ? nullptr : translate("translate_row", tape, addresses)) {
-    function = native->as_row_kernel(), data = tape.scalars().data();
+    std::tie(function, data) = native->as_row_kernel(tape.scalars().data());
     owner = py::cast(std::move(native));
   }
   return py::make_tuple(reinterpret_cast<std::uintptr_t>(function), reinterpret_cast<std::uintptr_t>(data),

@@ -1,23 +1,35 @@
 #include "engine/native.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+#include <limits>
 
 #include "engine/slots.hpp"
+#include "system/system.hpp"
 
 namespace pozzolan {
 
 std::unique_ptr<Native> Native::load(std::string_view code, std::vector<int> pieces) {
-  const std::size_t size = code.size() + 1;
-  void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return nullptr;
-  std::unique_ptr<Native> native(new Native(static_cast<char*>(memory), size, std::move(pieces)));
-  std::ranges::copy(code, native->memory_);
-  return mprotect(memory, size, PROT_READ | PROT_EXEC) == 0 ? std::move(native) : nullptr;
+  if (code.empty()) code = "\xcc";  // a tape of calls alone has no code, and no system maps 0 bytes
+  std::unique_ptr<Native> native(new Native(code.size(), std::move(pieces)));
+  native->memory_ = system::map_code(code);
+  return native->memory_ ? std::move(native) : nullptr;
 }
 
-Native::~Native() { munmap(memory_, size_); }
+Native::~Native() {
+  if (memory_) system::unmap_code(memory_, size_);
+}
+
+std::pair<RowKernel*, const void*> Native::as_row_kernel(const double* scalars) {
+  using Row = POZZOLAN_SYSTEM_V double(int count, const double* inputs, const void* data);
+  if constexpr (std::is_same_v<Row, RowKernel>) return {reinterpret_cast<RowKernel*>(memory_), scalars};
+  scalars_ = scalars;
+  RowKernel* const across_conventions = [](int count, const double* inputs, const void* data) {
+    const auto* native = static_cast<const Native*>(data);
+    if (native == nullptr) return std::numeric_limits<double>::quiet_NaN();
+    return reinterpret_cast<Row*>(native->memory_)(count, inputs, native->scalars_);
+  };
+  return {across_conventions, this};
+}
 
 bool Native::run(const Code& code, const Frame& frame, std::size_t rows) const {
   // Values pass between pieces through slots, which strips keep in the first cache. One piece needs none.

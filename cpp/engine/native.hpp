@@ -3,9 +3,17 @@
 
 #include <memory>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/kernel.hpp"
+
+// The generated code follows the System V calling convention, also on Windows.
+#if defined(_WIN32)
+#define POZZOLAN_SYSTEM_V __attribute__((sysv_abi))
+#else
+#define POZZOLAN_SYSTEM_V
+#endif
 
 namespace pozzolan {
 
@@ -13,7 +21,7 @@ class Native {
  public:
   /// Runs the rows that start at each of `slots`, `bytes` of them. Not 0 if it wrote a NaN to the first
   /// output.
-  using Segment = int(double* const* slots, const double* scalars, std::size_t bytes);
+  using Segment = POZZOLAN_SYSTEM_V int(double* const* slots, const double* scalars, std::size_t bytes);
 
   /// A piece is where a segment starts in `code`, or the complement of a call's place in the tape.
   /// Returns null if the system does not allow code to be made.
@@ -23,16 +31,16 @@ class Native {
 
   /// See Kernel.
   bool run(const Code& code, const Frame& frame, std::size_t rows) const;
-  /// For code that was translated as a RowKernel.
-  RowKernel* as_row_kernel() const { return reinterpret_cast<RowKernel*>(memory_); }
+  /// For code that was translated as one row: a function in the system's own convention, and its data.
+  std::pair<RowKernel*, const void*> as_row_kernel(const double* scalars);
 
  private:
-  Native(char* memory, std::size_t size, std::vector<int> pieces)
-      : memory_(memory), size_(size), pieces_(std::move(pieces)) {}
+  Native(std::size_t size, std::vector<int> pieces) : size_(size), pieces_(std::move(pieces)) {}
 
-  char* memory_;
+  char* memory_ = nullptr;
   std::size_t size_;
   std::vector<int> pieces_;
+  const double* scalars_ = nullptr;
 };
 
 }  // namespace pozzolan

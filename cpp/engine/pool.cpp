@@ -1,14 +1,14 @@
 #include "engine/pool.hpp"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
+
+#include "system/processor.hpp"
+#include "system/system.hpp"
 
 namespace pozzolan {
 namespace {
@@ -23,14 +23,6 @@ constexpr auto kSpinFor = 100us;
 constexpr double kWorthSharing = 1'600, kWorthWaking = 40'000;
 /// Tasks are long enough to hide the handing out, and short enough to stop soon.
 constexpr double kShortestTask = 2'000, kLongestTask = 400'000;
-
-void pause() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#else
-  asm volatile("yield");
-#endif
-}
 
 /// Work stealing: each thread starts on its own range, whose rows stay in its cache, and then helps the rest.
 struct alignas(64) TaskRange {
@@ -73,7 +65,7 @@ class Pool {
   /// Never destroyed, so no thread outlives it. A forked child has none of the threads, and starts anew.
   static Pool& instance() {
     static Pool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+      system::on_fork([] { pool = new Pool; });
       return new Pool;
     }();
     return *pool;
@@ -91,18 +83,14 @@ class Pool {
     spawn(job.threads - 1);
     job_ = &job;
     active_ = kOpen;
-    for (int i = 1; i < job.threads; ++i) slots_[i].wake();
+    for (int i = 1; i < job.threads; ++i) {
+      slots_[i].has_job = true;
+      slots_[i].wake();
+    }
     job.work(0);
     // Close the job: a thread that has not joined it by now is not waited for.
     active_ -= kOpen;
-    for (int spins = 0; active_ != 0; ++spins) {
-      if (spins < 2000) {
-        pause();
-        continue;
-      }
-      job.catching([&] { Worker{0, job.options, job.stop}.cancelled(); });
-      spins < 3000 ? std::this_thread::yield() : std::this_thread::sleep_for(50us);
-    }
+    wait_for_workers(job);
     busy_.store(false, std::memory_order_release);
   }
 
@@ -114,8 +102,8 @@ class Pool {
     std::mutex mutex;
     std::condition_variable woken;
 
+    /// Call it after making true what the thread waits for.
     void wake() {
-      has_job = true;
       if (!asleep) return;
       {
         const std::lock_guard lock(mutex);
@@ -123,17 +111,30 @@ class Pool {
       woken.notify_one();
     }
 
+    /// Sleeps until `ready()`, or for about `longest`.
+    void sleep(auto ready, Clock::duration longest) {
+      std::unique_lock lock(mutex);
+      asleep = true;
+      woken.wait_for(lock, longest, ready);
+      asleep = false;
+    }
+
     void wait_for_job() {
-      for (const auto until = Clock::now() + kSpinFor; !has_job && Clock::now() < until;) pause();
-      if (!has_job) {
-        std::unique_lock lock(mutex);
-        asleep = true;
-        woken.wait(lock, [&] { return has_job.load(); });
-        asleep = false;
-      }
+      for (const auto until = Clock::now() + kSpinFor; !has_job && Clock::now() < until;) system::pause();
+      while (!has_job) sleep([&] { return has_job.load(); }, 1h);
       has_job = false;
     }
   };
+
+  /// The last worker wakes the caller. Short sleeps would not do: on Windows each lasts up to 16 ms.
+  void wait_for_workers(Job& job) {
+    const auto finished = [&] { return active_ == 0; };
+    for (int spins = 0; spins < 2000 && !finished(); ++spins) system::pause();
+    for (int yields = 0; !finished(); ++yields) {
+      job.catching([&] { Worker{0, job.options, job.stop}.cancelled(); });
+      yields < 1000 ? std::this_thread::yield() : slots_[0].sleep(finished, kPollEvery);
+    }
+  }
 
   void spawn(int wanted) noexcept {
     try {
@@ -152,7 +153,7 @@ class Pool {
       }
       if (active < kOpen) continue;
       if (index < job_->threads) job_->work(index);
-      --active_;
+      if (--active_ == 0) slots_[0].wake();
     }
   }
 
@@ -167,19 +168,11 @@ class Pool {
 
 std::atomic<int> thread_limit{kMostThreads};
 
-int allowed_processors() {
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
-
 }  // namespace
 
 int default_threads() {
   static const int chosen = std::getenv("POZZOLAN_THREADS") ? std::atoi(std::getenv("POZZOLAN_THREADS")) : 0;
-  return std::clamp(chosen > 0 ? chosen : std::min(allowed_processors(), thread_limit.load()), 1,
+  return std::clamp(chosen > 0 ? chosen : std::min(system::allowed_processors(), thread_limit.load()), 1,
                     kMostThreads);
 }
 

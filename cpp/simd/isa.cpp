@@ -2,24 +2,21 @@
 
 #include <stdexcept>
 
+#include "system/processor.hpp"
+
 namespace pozzolan {
 namespace {
 
 #if defined(__x86_64__)
 constexpr const char* kNames[] = {"baseline", "avx2", "avx512"};
-
-int best_isa() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512cd");
-  return avx512 ? 2 : 1;
-}
 #else
 constexpr const char* kNames[] = {"neon"};
-
-int best_isa() { return 0; }
 #endif
+
+int best_isa() {
+  static const int best = system::has_avx512() ? 2 : system::has_avx2() ? 1 : 0;
+  return best;
+}
 
 }  // namespace
 

@@ -1,0 +1,14 @@
+portable_sources(
+  estimator.cpp
+  evaluator.cpp
+  figure.cpp
+  first_pass.cpp
+  hermite.cpp
+  importance.cpp
+  line_sampling.cpp
+  mixture.cpp
+  quantiles.cpp
+  round.cpp
+  sample.cpp
+  search.cpp)
+per_isa_sources(first_pass_loops.cpp line_loops.cpp sample_loops.cpp)

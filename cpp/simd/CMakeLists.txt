@@ -1,0 +1,1 @@
+portable_sources(isa.cpp normal_quantiles.cpp)

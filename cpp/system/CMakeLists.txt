@@ -1,0 +1,6 @@
+portable_sources(processor.cpp)
+if(WIN32)
+  portable_sources(windows.cpp)
+else()
+  portable_sources(posix.cpp)
+endif()

@@ -1,0 +1,18 @@
+portable_sources(
+  annealing.cpp
+  backpropagation.cpp
+  expression.cpp
+  fitter.cpp
+  gep.cpp
+  intervals.cpp
+  levenberg_marquardt.cpp
+  mep.cpp
+  model_tree.cpp
+  moves.cpp
+  program.cpp
+  readability.cpp
+  regression.cpp
+  scorer.cpp
+  search.cpp
+  simplify.cpp)
+per_isa_sources(kernels.cpp)
