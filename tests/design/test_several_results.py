@@ -8,6 +8,7 @@ import pytest
 from scipy.special import ndtr
 
 import pozzolan as pz
+from pozzolan.design.templates import template
 from pozzolan.model import Quantity
 
 NLR = pz.models.mortar_nlr
@@ -237,3 +238,15 @@ def test_bad_demands_name_their_cause(change, message):
 def test_a_front_needs_exactly_one_threshold_to_vary():
     with pytest.raises(pz.InputError, match="varies one threshold, but 0"):
         pz.front(ALL, **PROBLEM)
+
+
+def test_results_that_differ_in_a_bound_number_share_one_model_and_keep_their_bits():
+    by_mass = pz.models.mortar_nlr.with_inputs(w_c="water/400")
+    early, late = by_mass.with_inputs(age=3), by_mass.with_inputs(age=28)
+    shared, numbers = template(late)
+    assert shared is template(early).model and numbers == {"age": 28}
+    mix = {"water": pz.Normal(180, 5), "fly_ash": pz.Normal(20, 1)}
+    assert (
+        pz.propagate(shared, mix | numbers, below=30).to_dict() == pz.propagate(late, mix, below=30).to_dict()
+    )
+    assert template(late, taken=["age"]) == (late, {})

@@ -19,6 +19,7 @@ from .equalities import Equalities
 from .mixes import MixFamily
 from .results import waivers_for
 from .space import SearchSpace
+from .templates import template
 from .tested import HULL, TestedRegion, evaluate, learnt_links
 
 #: An equality holds to this share of its sides.
@@ -89,6 +90,10 @@ class Constraints:
 
         self.labels = [Note("limit", "{limit}", limit=limit) for limit in terms.labels]
         self.labels += [label for model in self.models for label in _labels(model)]
+        self._programs = [
+            (model, numbers, _margins(model, tuple(numbers)))
+            for model, numbers in map(template, (terms.model, *self.models))
+        ]
         self._is_caution = np.array([label.code == "cautions" for label in self.labels])
         #: Which of `labels` a mix must keep to. See `accept_unavoidable`.
         self._binding = ~self._is_caution | ("cautions" not in allow)
@@ -118,7 +123,9 @@ class Constraints:
 
     def violations(self, planned: Mapping[str, Array]) -> Array:
         """Return a row for each of `labels`: 0 where it is kept, and more the further it is broken."""
-        margins = [evaluate(model, _margins(model), planned) for model in (self.terms.model, *self.models)]
+        margins = [
+            evaluate(model, program, {**planned, **numbers}) for model, numbers, program in self._programs
+        ]
         return np.asarray(np.maximum(-np.concatenate(margins), 0) * self._binding[:, None])
 
     def untested(self, planned: Mapping[str, Array]) -> Array:
@@ -196,10 +203,11 @@ def _labels(model: Model) -> Iterator[Note]:
             yield Note("cautions", "the caution that {text}", text=caution.message)
 
 
-def _margins(model: Model) -> _core.Program:
+def _margins(model: Model, exact: tuple[str, ...]) -> _core.Program:
     """Compile the model's margins, and then one for each caution, which is -1 where the caution holds.
 
-    A caution also counts if it holds for the mix with its traces of doses set to zero.
+    A caution also counts if it holds for the mix with its traces of doses set to zero. The inputs named in
+    `exact` are no doses.
     """
 
     def build() -> _core.Program:
@@ -207,7 +215,7 @@ def _margins(model: Model) -> _core.Program:
         if not any(stage.cautions for stage in model.stages):
             return compile_graphs(model, chain.margins())
         traceless = {
-            name: where(x < _TRACE * high, 0, x) if low == 0 and high < np.inf else x
+            name: where(x < _TRACE * high, 0, x) if low == 0 and high < np.inf and name not in exact else x
             for (name, (low, high)), x in zip(model.bounds.items(), chain.symbols, strict=True)
         }
         plain, without = (
@@ -216,4 +224,4 @@ def _margins(model: Model) -> _core.Program:
         cautions = [where(a | b, -1, 0) for a, b in zip(plain, without, strict=True)]
         return compile_graphs(model, [*chain.margins(), *cautions])
 
-    return cached(model, _margins, build)
+    return cached(model, (_margins, exact), build)

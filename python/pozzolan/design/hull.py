@@ -51,7 +51,8 @@ class Hull:
 
     def distance(self, points: Array) -> Array:
         """Return how far the points lie outside the known planes. After `examine`, only one inside has 0."""
-        beyond = (self._augmented(points) @ self._planes.T).max(axis=1, initial=0)
+        # With a row for each plane, the maximum runs along memory.
+        beyond = (self._planes[:, :-1] @ self._scaled(points).T + self._planes[:, -1:]).max(axis=0, initial=0)
         return np.where(beyond <= _TOLERANCE, 0, beyond)
 
     def examine(self, points: Array) -> bool:

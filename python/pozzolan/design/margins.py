@@ -22,6 +22,7 @@ from .demands import Demand
 from .discontinuities import jumps_nearby
 from .mixes import MixFamily
 from .results import Verdict
+from .templates import template
 
 
 class Effort(NamedTuple):
@@ -108,9 +109,10 @@ class MarginEstimator:
         tightest = min(
             (sign * (fractiles[level] - limit), level) for level, limit, sign in sides if np.isfinite(limit)
         )
+        model, numbers = template(demand.model)
         return Verdict(
             demand,
-            demand.model.check(*(mix[name] for name in demand.model.inputs)).value,
+            model.check(**{name: mix[name] for name in demand.model.inputs}, **numbers).value,
             fractiles[tightest[1]],
             found.values.probability,
             found.errors.probability,
@@ -157,10 +159,12 @@ class MarginEstimator:
         # Without limits, infinite ones stand in. The problem then has the same form, and is compiled only once.
         low, high = (demand.at_least, demand.at_most) if with_limits else (-np.inf, np.inf)
         below, above = low if demand.has_lower else None, high if demand.has_upper else None
-        if effort is ROUGH and _is_costly_and_smooth(demand.model):
-            inputs = {name: planned[name] for name in demand.model.inputs}
-            error = self.options["model_error"]
-            return Problem(demand.model, inputs, model_error=error, below=below, above=above)
+        model, numbers = template(demand.model, self.mixes.names)
+        if effort is ROUGH and _is_costly_and_smooth(model):
+            inputs = {name: planned[name] for name in demand.model.inputs} | dict(numbers)
+            # A planned mix is valid, so only an earlier stage's error could call for a guard.
+            error, guarded = self.options["model_error"], len(model.stages) > 1
+            return Problem(model, inputs, None, error, guarded, below, above)
         return self.mixes.problem(demand.model, self.models, values, below=below, above=above, **self.options)
 
     def _run(self, problem: Problem, levels: tuple[float, ...], effort: Effort) -> Results[Array]:

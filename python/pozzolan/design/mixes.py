@@ -17,6 +17,7 @@ from ..montecarlo.joint import JointProblem
 from ..montecarlo.problem import Problem
 from ..notes import Note, Option, nearest
 from ..wording import unused
+from .templates import template
 
 
 class MixFamily:
@@ -94,7 +95,9 @@ class MixFamily:
     ) -> Problem:
         """Set up a simulation of `model`. The correlation may also name inputs that only `others` have."""
         if correlation is None:
-            return Problem(model, self.batched(model.inputs, values), below=below, above=above, **options)
+            shared, numbers = template(model, self.names)
+            inputs = self.batched(model.inputs, values) | dict(numbers)
+            return Problem(shared, inputs, below=below, above=above, **options)
         models = {f"model {k + 1}": each for k, each in enumerate(dict.fromkeys([model, *others]))}
         inputs = self.batched([name for each in models.values() for name in each.inputs], values)
         lows, highs = {"model 1": below}, {"model 1": above}

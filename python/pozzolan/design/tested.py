@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from ..datatypes import Array, Range
-from ..formula.graph import symbols
+from ..datatypes import Array, Range, Value
+from ..formula.graph import Node, substitute, symbols
+from ..formula.lowering import NAN
 from ..model import Model, Quantity, cached, chain_of, compile_graphs
 from ..model.chain import Link
+from ..model.equation import Equation
 from ..notes import Note
 from .hull import Hull
 from .mixes import MixFamily
@@ -18,20 +20,28 @@ from .mixes import MixFamily
 HULL = Note("untested", "the hull of the tested mixes")
 
 
-def evaluate(model: Model, program: _core.Program, planned: Mapping[str, Array]) -> Array:
-    """Run a program over the model's inputs, and return a row for each of its outputs."""
-    outputs = np.empty((program.body.outputs, len(next(iter(planned.values())))))
+def evaluate(model: Model, program: _core.Program, planned: Mapping[str, Value]) -> Array:
+    """Run a program over the model's inputs, and return a row for each of its outputs. A column comes first."""
+    outputs = np.empty((program.body.outputs, np.size(next(iter(planned.values())))))
     _core.evaluate(program, [planned[name] for name in model.inputs], list(outputs))
     return outputs
 
 
 def learnt_links(model: Model) -> list[Link]:
-    """Return the stages that were learnt from tests, in their places."""
+    """Return the stages that were learnt from tests, with their inputs in place."""
     if not any(stage.tested for stage in model.stages):
         return []
-    return cached(
-        model, learnt_links, lambda: [each for each in chain_of(model).links() if each.equation.stage.tested]
-    )
+
+    def build() -> list[Link]:
+        chain = chain_of(model)
+
+        def result(equation: Equation, given: Mapping[str, Node]) -> Node:
+            # Only the stages' inputs are wanted, and the last formula may be long to lower.
+            return NAN if equation is chain.equations[-1] else substitute([equation.result(False)], given)[0]
+
+        return [link for link in chain.join(result) if link.equation.stage.tested]
+
+    return cached(model, learnt_links, build)
 
 
 def tested_columns(model: Model) -> dict[str, Array]:
