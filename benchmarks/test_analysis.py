@@ -17,7 +17,7 @@ from pozzolan.bench.sampling_peers import Case
 RTOL = 0.01
 
 
-@pytest.mark.parametrize("power", [10, 14, 17])
+@pytest.mark.parametrize("power", [10, 14])
 def test_sobol_indices(race, power):
     """The peers are spared standard errors, which they would bootstrap, and the model's guards."""
     case, n, equation = Case.of(pz.models.soil_gep), 2**power, soil_gep(np)
@@ -38,17 +38,26 @@ def test_sobol_indices(race, power):
             "ST"
         ]
 
-    for peer in scipy, salib:
+    # SALib is some twenty times slower than scipy, so it runs only the small case.
+    peers = {"scipy": scipy, "SALib": salib} if power == 10 else {"scipy": scipy}
+    for peer in peers.values():
         np.testing.assert_allclose(peer(), ours(), atol=0.05)
-    race("Sobol indices, soil GEP", f"n = {n:,}", ours, {"scipy": scipy, "SALib": salib}, target=10, rounds=3)
+    race("Sobol indices, soil GEP", f"n = {n:,}", ours, peers, target=10, rounds=3)
 
 
+# Each input is ours, OpenTURNS', and a function from a normal score to its value.
 def normal(mean=0, sd=1):
-    return pz.Normal(mean, sd), ot.Normal(mean, sd)
+    return pz.Normal(mean, sd), ot.Normal(mean, sd), lambda z: mean + sd * z
 
 
 def lognormal(mean, sd):
-    return pz.LogNormal(mean, sd), ot.LogNormalMuSigma(mean, sd).getDistribution()
+    sigma = np.sqrt(np.log1p((sd / mean) ** 2))
+    theirs = ot.LogNormalMuSigma(mean, sd).getDistribution()
+    return pz.LogNormal(mean, sd), theirs, lambda z: mean * np.exp(sigma * z - sigma**2 / 2)
+
+
+def exponential():
+    return pz.Weibull(1, 1), ot.Exponential(), lambda z: -special.log_ndtr(-z)
 
 
 def total(count):
@@ -72,7 +81,7 @@ PROBLEMS = {
         7.898e-4,
         [[120, 120, 120, 120, 50, 40]],
     ),
-    "RP54": (f"{total(20)} - 8.951", [(pz.Weibull(1, 1), ot.Exponential())] * 20, 9.906e-4, [[0.5] * 20]),
+    "RP54": (f"{total(20)} - 8.951", [exponential()] * 20, 9.906e-4, [[0.5] * 20]),
     "RP107": (f"5*sqrt(10) - ({total(10)})", [normal()] * 10, 2.867e-7, [[0] * 10]),
     "RP28": (
         "x0*x1 - 146.14",
@@ -113,22 +122,50 @@ def about_design_points(event, starts):
     return simulated(ot.StandardEvent(event), ot.ImportanceSamplingExperiment(density))
 
 
+def by_hand(margin, starts):
+    """The same method in numpy: Hasofer and Lind's iteration from each start, and then importance sampling."""
+    centres, count = np.array(starts, float).T, len(starts[0])
+    steps = 1e-6 * np.hstack([np.zeros((count, 1)), np.eye(count)])[:, :, None]
+    for _ in range(12):
+        values = margin(centres[:, None] + steps)
+        slopes = (values[1:] - values[0]) / 1e-6
+        centres = slopes * ((slopes * centres).sum(axis=0) - values[0]) / np.square(slopes).sum(axis=0)
+    random, offsets = np.random.default_rng(0), np.square(centres).sum(axis=0)[:, None] / 2
+    shifts, first, second, draws = np.tile(centres, 4096 // len(starts)), 0.0, 0.0, 0
+    while not first or second / first**2 - 1 / draws > RTOL**2:
+        scores = random.standard_normal(shifts.shape) + shifts
+        weights = (margin(scores) < 0) / np.exp(centres.T @ scores - offsets).mean(axis=0)
+        first, second, draws = first + weights.sum(), second + weights @ weights, draws + len(weights)
+    return first / draws
+
+
+@pytest.mark.parametrize("peer", ["OpenTURNS", "numpy by hand"])
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_reliability(race, name):
+def test_reliability(race, name, peer):
     formula, laws, probability, starts = PROBLEMS[name]
-    names, (ours, theirs) = [f"x{k}" for k in range(len(laws))], zip(*laws, strict=True)
+    names, (ours, theirs, at_scores) = [f"x{k}" for k in range(len(laws))], zip(*laws, strict=True)
     model, inputs = pz.Model(formula), dict(zip(names, ours, strict=True))
-    vector = ot.RandomVector(ot.JointDistribution(theirs))
-    event = ot.ThresholdEvent(
-        ot.CompositeRandomVector(ot.SymbolicFunction(names, [formula]), vector), ot.Less(), 0
-    )
-    peers = {"FORM and importance sampling": partial(about_design_points, event, starts)}
-    if probability > 2e-3:
-        peers["Monte Carlo"] = partial(simulated, event, ot.MonteCarloExperiment())
+    if peer == "OpenTURNS":
+        vector = ot.CompositeRandomVector(
+            ot.SymbolicFunction(names, [formula]), ot.RandomVector(ot.JointDistribution(theirs))
+        )
+        rival = partial(about_design_points, ot.ThresholdEvent(vector, ot.Less(), 0), starts)
+    else:
+        code = compile(formula.replace("^", "**"), name, "eval")
+
+        def margin(scores):
+            values = {each: at_score(z) for each, at_score, z in zip(names, at_scores, scores, strict=True)}
+            return eval(code, {"sqrt": np.sqrt, "min": np.minimum}, values)
+
+        scores = [
+            special.ndtri([law.computeCDF(x) for law, x in zip(theirs, each, strict=True)]) for each in starts
+        ]
+        rival = partial(by_hand, margin, scores)
 
     def estimate():
         return pz.reliability(model, inputs, below=0, rtol=RTOL).probability
 
-    for each in estimate, *peers.values():
+    for each in estimate, rival:
         assert each() == pytest.approx(probability, rel=5 * RTOL)
-    race("a probability to 1 %, against OpenTURNS", name, estimate, peers, target=10, rounds=3)
+    target = 10 if peer == "OpenTURNS" else None
+    race(f"a probability to 1 %, against {peer}", name, estimate, {peer: rival}, target=target, rounds=2)

@@ -1,17 +1,22 @@
 """A mix of two variables beside scipy's optimisers on numpy; and three demands on six ingredients, in a second.
 
-The peers constrain the same fractile on shared Sobol draws, and check their answer on as many fresh draws as
-we do. SLSQP is a local search, so it races only where the problem is smooth and has one optimum.
+The peers are written as an expert would: they integrate the model's error as we do, and take w/c by quadrature. They
+know no limits, cautions or cliffs, and confirm nothing. SLSQP is a local search, so it races only where the problem
+is smooth and has one optimum.
 """
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
+import polars as pl
 import pytest
 from scipy.optimize import NonlinearConstraint, differential_evolution, minimize
-from scipy.special import ndtri
-from scipy.stats import qmc
+from scipy.special import ndtr, ndtri
 
 import pozzolan as pz
 
+BOXCRETE = Path(__file__).resolve().parents[2] / "shared" / "data" / "boxcrete_mixes.csv"
 BOUNDS = {"w_c": (0.35, 0.6), "fly_ash": (0, 40)}
 CEMENT = "(1 - fly_ash/100) / w_c"
 
@@ -28,54 +33,56 @@ def m5p_young(w_c, age, ash):
     return np.where(w_c <= 0.405, low, np.where(ash <= 2.5, plain, blended))
 
 
-def scipy_peers(equation, error, age, at_least):
-    def draws(power, seed):
-        return ndtri(qmc.Sobol(2, rng=seed).random_base2(power).T + 2.0**-31)
+def cement(x):
+    return (1 - x[1] / 100) / x[0]
 
-    def strengths(x, scores):
+
+def spare_risk(equation, error, age, at_least):
+    """Return a function of mixes that is positive where under 5% of their tests would fall short."""
+    if equation is nlr:
+        scores, weights = np.polynomial.hermite_e.hermegauss(8)
+    else:  # a jump needs many points, which are equally likely
+        scores, weights = ndtri((np.arange(1024) + 0.5) / 1024), np.ones(1024)
+    weights = weights / weights.sum()
+
+    def spare(x):
         w_c, ash = np.asarray(x)[..., None]
-        variance = np.log1p(np.maximum(error.cov, error.rmse / equation(w_c, age, ash)) ** 2)
-        return equation(w_c + 0.02 * scores[0], age, ash) * np.exp(
-            np.sqrt(variance) * scores[1] - variance / 2
-        )
+        sd = np.sqrt(np.log1p(np.maximum(error.cov, error.rmse / equation(w_c, age, ash)) ** 2))
+        risk = ndtr(np.log(at_least / equation(w_c + 0.02 * scores, age, ash)) / sd + sd / 2) @ weights
+        return np.log(0.05 / risk)[None]
 
-    def cement(x):
-        return (1 - x[1] / 100) / x[0]
+    return spare
 
-    def solve(search):
-        scores = draws(14, 0)
-        rank = round(0.05 * scores.shape[1])
-        found = search(
-            lambda x: np.partition(strengths(x, scores), rank, axis=-1)[None, ..., rank] - at_least
-        )
-        return found.fun, np.mean(strengths(found.x, draws(20, 1)) >= at_least)
 
-    def slsqp(surplus):
-        constraint = {"type": "ineq", "fun": surplus}
-        return minimize(cement, [0.45, 20], method="SLSQP", bounds=BOUNDS.values(), constraints=constraint)
+def slsqp(spare):
+    constraint = {"type": "ineq", "fun": spare}
+    return minimize(cement, [0.45, 20], method="SLSQP", bounds=BOUNDS.values(), constraints=constraint)
 
-    def evolution(surplus):
-        options = {"vectorized": True, "updating": "deferred", "polish": False, "tol": 1e-3, "rng": 0}
-        constraint = NonlinearConstraint(surplus, 0, np.inf)
-        return differential_evolution(cement, list(BOUNDS.values()), constraints=constraint, **options)
 
-    peers = {"differential_evolution": lambda: solve(evolution)}
-    return peers | {"SLSQP": lambda: solve(slsqp)} if equation is nlr else peers
+def evolution(spare):
+    options = {"vectorized": True, "updating": "deferred", "polish": False, "tol": 1e-3, "rng": 0}
+    constraint = NonlinearConstraint(spare, 0, np.inf)
+    return differential_evolution(cement, list(BOUNDS.values()), constraints=constraint, **options)
 
 
 @pytest.mark.parametrize(
-    ("name", "equation", "age", "at_least"), [("mortar_nlr", nlr, 28, 25), ("mortar_m5p", m5p_young, 7, 22)]
+    ("name", "equation", "age", "at_least", "search"),
+    [
+        ("mortar_nlr", nlr, 28, 25, evolution),
+        ("mortar_m5p", m5p_young, 7, 22, evolution),
+        ("mortar_nlr", nlr, 28, 25, slsqp),
+    ],
 )
-def test_two_variables(race, name, equation, age, at_least):
+def test_two_variables(race, name, equation, age, at_least, search):
     model = pz.models[name]
+    peer = partial(search, spare_risk(equation, model.stages[0].error, age, at_least))
 
     def ours():
         return pz.optimize(model, CEMENT, BOUNDS, {"age": age}, scatter={"w_c": 0.02}, at_least=at_least)
 
-    peers = scipy_peers(equation, model.stages[0].error, age, at_least)
-    for peer in peers.values():
-        assert peer()[0] == pytest.approx(ours().objective, rel=0.005)
-    race("optimize, two variables", f"{name} at {age} days", ours=ours, peers=peers)
+    assert peer().fun == pytest.approx(ours().objective, rel=0.005)
+    suite = f"optimize, two variables, against a {'local' if search is slsqp else 'global'} search"
+    race(suite, f"{name} at {age} days", ours, {search.__name__: peer}, rounds=3)
 
 
 def test_three_demands_on_six_ingredients(race):
@@ -104,4 +111,31 @@ def test_three_demands_on_six_ingredients(race):
             air=0.02,
         )
 
-    race("optimize, three demands", "six ingredients, in steps", ours=ours, peers={"limit": 1.0}, target=1)
+    race("optimize, three demands", "six ingredients, in steps", ours, {"limit": 1.0}, target=1, rounds=3)
+
+
+@pytest.mark.skipif(not BOXCRETE.is_file(), reason="needs ../shared")
+def test_three_ages_of_a_gaussian_process(race):
+    lab = pz.train("gp", pl.read_csv(BOXCRETE), target="strength", group="mix")
+    ages = {f"day {age}": lab.with_inputs(age=age) for age in (1, 5, 28)}
+    ranges = {"cement": (150, 700), "fly_ash": (0, 300), "slag": (0, 400), "water": (130, 260)}
+    ranges |= {"superplasticizer": (0, 8), "fine_aggregate": (1300, 1900)}
+
+    def ours():
+        return pz.optimize(
+            ages,
+            "0.9*cement + 0.1*slag + 0.02*fly_ash",
+            ranges,
+            {"source": 0, "coarse_aggregate": 0, "temperature": 22},
+            at_least=dict(zip(ages, (10, 30, 45), strict=True)),
+            scatter=dict.fromkeys(ranges, "1.5%"),
+        )
+
+    race(
+        "optimize, three demands",
+        "a Gaussian process, once compiled",
+        ours,
+        {"limit": 1.0},
+        target=1,
+        rounds=2,
+    )
