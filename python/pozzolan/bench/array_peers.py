@@ -52,12 +52,12 @@ def c_loop(equation: Equation, columns: Sequence[Array], parallel: bool) -> Call
     count, rows, dtype = len(columns), len(columns[0]), columns[0].dtype
     real = "float" if dtype == np.float32 else "double"
     loop = compile_c(f"""{c_equation(equation, count, real)}
-        void loop(const {real}* const* columns, {real}* restrict out, long rows) {{
+        void loop(const {real}* const* columns, {real}* restrict out, long long rows) {{
           const {real} {", ".join(f"*restrict x{k} = columns[{k}]" for k in range(count))};
           #pragma omp {"parallel for simd" if parallel else "simd"}
-          for (long i = 0; i < rows; ++i) out[i] = equation({", ".join(f"x{k}[i]" for k in range(count))});
+          for (long long i = 0; i < rows; ++i) out[i] = equation({", ".join(f"x{k}[i]" for k in range(count))});
         }}""").loop
-    addresses, size = (ctypes.c_void_p * count)(*map(pointer, columns)), ctypes.c_long(rows)
+    addresses, size = (ctypes.c_void_p * count)(*map(pointer, columns)), ctypes.c_longlong(rows)
 
     def run() -> Array:
         out = np.empty(len(columns[0]), dtype)

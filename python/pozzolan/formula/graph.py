@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from threading import RLock
 from typing import TypeAlias
@@ -77,7 +78,8 @@ def _rebuilt(steps: list[tuple[str, list[int], float | str | None]]) -> Node:
 
 _nodes: WeakValueDictionary[object, Node] = WeakValueDictionary()
 _lock = RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+if sys.platform != "win32":
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def _intern(key: object, op: str, args: tuple[Node, ...], value: float | str | None) -> Node:

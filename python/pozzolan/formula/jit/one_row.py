@@ -9,6 +9,9 @@ from .registers import MOST_CELLS
 from .segments import Value
 from .x86 import CELL, MOST_LITERALS, STACK, Avx2, at
 
+#: On Windows, a function may overwrite this many bytes above its return address.
+_SHADOW_SPACE = 32
+
 
 class OneRow(Avx2):
     """Compiles a RowKernel of cpp/engine/kernel.hpp, which returns the probe's register."""
@@ -54,7 +57,9 @@ class OneRow(Avx2):
         for home, register in zip(homes, self.kept, strict=True):
             self.emit("MOV_RM64_R64", home, register)
         self.emit("MOV_R64_IMM64", Register.RAX, immediate=self.functions[value.op])
+        self.emit("SUB_RM64_IMM32", Register.RSP, immediate=_SHADOW_SPACE)
         self.emit("CALL_RM64", Register.RAX)
+        self.emit("ADD_RM64_IMM32", Register.RSP, immediate=_SHADOW_SPACE)
         for home, register in zip(homes, self.kept, strict=True):
             self.emit("MOV_R64_RM64", register, home)
         self.move(self.vectors.assign(value, ()), self.probe)
