@@ -20,6 +20,20 @@ POZZOLAN_INLINE Real<N> count_if(Real<N> so_far, Mask<N> test) {
   return kLanes == 8 ? where(test, so_far + 1.0, so_far) : so_far + (Real<N>(1.0) & test);
 }
 
+/// Lists `first` plus the place of each set bit, and may write one more. Most words have under two bits set,
+/// at places that no branch can predict, so those are listed without a branch.
+POZZOLAN_INLINE std::uint32_t* list_bits(std::uint64_t bits, std::size_t first, std::uint32_t* places) {
+  const auto list_one = [&] {
+    *places = static_cast<std::uint32_t>(first + __builtin_ctzll(bits | std::uint64_t{1} << 63));
+    places += bits != 0;
+    bits &= bits - 1;
+  };
+  list_one();
+  do list_one();
+  while (bits != 0);
+  return places;
+}
+
 }  // namespace
 
 void add_to_sums(const double* values, const double* for_moments, std::size_t count,
@@ -73,27 +87,37 @@ double count_true(const double* conditions, std::size_t count) {
   return sum;
 }
 
+void count_under(const double* values, std::size_t count, double limit, PerReplicate& under) {
+  Step counts = Step::load(under.of);
+  std::size_t i = 0;
+  for (; i + kReplicates <= count; i += kReplicates)
+    counts = count_if(counts, Step::load(values + i) < limit);
+  counts.store(under.of);
+  for (; i < count; ++i) under.of[i % kReplicates] += values[i] < limit;
+}
+
 std::size_t sift(const double* values, std::size_t count, double low, double high, PerReplicate& under,
                  std::uint32_t* places) {
-  std::size_t found = 0, i = 0;
-  Step counts = Step::load(under.of);
-  for (; i + kReplicates <= count; i += kReplicates) {
-    const Step value = Step::load(values + i);
-    counts = count_if(counts, value < low);
-    if (places == nullptr) continue;
-    const Step::Test inside = (value >= low) & (value <= high);
+  std::uint32_t* end = places;
+  std::size_t i = 0;
+  Step reached = 0.0;
+  for (; i + 64 <= count; i += 64) {
     std::uint64_t bits = 0;
-    POZZOLAN_UNROLL for (std::size_t k = 0; k < kReplicates / kLanes; ++k) bits |= inside.v[k].mask()
-                                                                                   << k * kLanes;
-    for (; bits != 0; bits &= bits - 1)
-      places[found++] = static_cast<std::uint32_t>(i + __builtin_ctzll(bits));
+    POZZOLAN_UNROLL for (std::size_t step = 0; step < 64; step += kReplicates) {
+      const Step value = Step::load(values + i + step);
+      const Step::Test from_low = value >= low, inside = from_low & (value <= high);
+      reached = count_if(reached, from_low);
+      POZZOLAN_UNROLL for (std::size_t k = 0; k < kReplicates / kLanes; ++k) bits |= inside.v[k].mask()
+                                                                                     << (step + k * kLanes);
+    }
+    end = list_bits(bits, i, end);
   }
-  counts.store(under.of);
+  (Step::load(under.of) + (static_cast<double>(i / kReplicates) - reached)).store(under.of);
   for (; i < count; ++i) {
     under.of[i % kReplicates] += values[i] < low;
-    if (places && low <= values[i] && values[i] <= high) places[found++] = static_cast<std::uint32_t>(i);
+    if (low <= values[i] && values[i] <= high) *end++ = static_cast<std::uint32_t>(i);
   }
-  return found;
+  return end - places;
 }
 
 void histogram(const double* values, std::size_t count, const Bins& bins, std::int32_t* __restrict keys,

@@ -46,8 +46,10 @@ POZZOLAN_PER_ISA(
     double variance_of_sum(const PerReplicate& sums, std::uint64_t draws);
     /// Counts the conditions that hold.
     double count_true(const double* conditions, std::size_t count);
-    /// Adds the values under `low` to `under`. If `places` is given, lists there the indices of the values
-    /// from `low` to `high`, and returns their number.
+    /// Adds the values under `limit` to `under`.
+    void count_under(const double* values, std::size_t count, double limit, PerReplicate& under);
+    /// Does so for `low`. It also lists the indices of the values from `low` to `high`, and returns their
+    /// number. `places` needs room for `count` + 1.
     std::size_t sift(const double* values, std::size_t count, double low, double high, PerReplicate& under,
                      std::uint32_t* places);
     /// Writes each value's bin to `keys`, and to `before[b]` the number of values in the bins before b, up to

@@ -50,7 +50,7 @@ class Summary::Ranks {
     } else if (window_) {
       for (std::size_t i = 0; i < kept_.size(); ++i) counts.of[window_->replicates[i]] += kept_[i] < value;
     } else {
-      POZZOLAN_ACTIVE(sift)(kept_.data(), kept_.size(), value, value, counts, nullptr);
+      POZZOLAN_ACTIVE(count_under)(kept_.data(), kept_.size(), value, counts);
     }
     return counts;
   }

@@ -32,9 +32,10 @@ void Window::add(double value, std::size_t replicate, double count) {
 }
 
 void Window::add(std::span<const double> draws) {
-  std::uint32_t places[1024];
-  for (std::size_t first = 0; first < draws.size(); first += std::size(places)) {
-    const std::size_t count = std::min(std::size(places), draws.size() - first);
+  constexpr std::size_t kBatch = 1024;
+  std::uint32_t places[kBatch + 1];
+  for (std::size_t first = 0; first < draws.size(); first += kBatch) {
+    const std::size_t count = std::min(kBatch, draws.size() - first);
     const std::size_t found = POZZOLAN_ACTIVE(sift)(&draws[first], count, low, high, under, places);
     for (std::uint32_t place : std::span(places, found)) add(draws[first + place], place % kReplicates);
   }
@@ -47,9 +48,22 @@ void Window::share_out(std::span<Window> parts) const {
     for (; part != parts.end() && part->low <= value; ++part) part->add(value, replicate, count);
     if (part != parts.end()) part->under.of[replicate] += count;
   };
-  for (std::size_t i = 0; i < values.size(); ++i) place(values[i], replicates[i], 1);
-  for (std::size_t r = 0; r < kReplicates; ++r) place(low, r, at_low.of[r]), place(high, r, at_high.of[r]);
+  // Most values lie beyond all the parts. No branch could predict which, so those are told without one.
+  const double lowest = parts.front().low, highest = parts.back().high;
+  std::vector<std::size_t> among(values.size());
+  std::size_t found = 0, before[kReplicates] = {};
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    before[replicates[i]] += values[i] < lowest;
+    among[found] = i;
+    found += (lowest <= values[i]) & (values[i] <= highest);
+  }
+  for (std::size_t i : std::span(among).first(found)) place(values[i], replicates[i], 1);
   PerReplicate so_far = under;
+  for (std::size_t r = 0; r < kReplicates; ++r) {
+    place(low, r, at_low.of[r]);
+    place(high, r, at_high.of[r]);
+    so_far.of[r] += static_cast<double>(before[r]);
+  }
   for (Window& part : parts) so_far += part.under, part.under = so_far;
 }
 
