@@ -1,9 +1,8 @@
 """Write the C++ that the build derives from the formula compiler: `generate.py FOLDER`."""
 
+import math
 import sys
-from fractions import Fraction
 from importlib.util import find_spec
-from itertools import product
 from pathlib import Path
 from statistics import NormalDist
 from types import ModuleType
@@ -20,7 +19,7 @@ for package, folder in (("pozzolan", PACKAGE), ("pozzolan.model", PACKAGE / "mod
 sys.meta_path[:] = [finder for finder in sys.meta_path if "Redirecting" not in type(finder).__name__]
 
 from pozzolan.formula import lowering  # noqa: E402
-from pozzolan.formula.instructions import INSTRUCTIONS, KERNELS, TABLE_OPERATIONS  # noqa: E402
+from pozzolan.formula.instructions import INSTRUCTIONS, KERNELS, PIECEWISE_CUBICS, TABLE_OPERATIONS  # noqa: E402
 from pozzolan.formula.tape import NOWHERE, WIDTH, Tape, assemble, decode  # noqa: E402
 from pozzolan.model.chain import Chain  # noqa: E402
 from pozzolan.model.file import read_stages  # noqa: E402
@@ -44,8 +43,10 @@ def cases(calls: bool) -> str:
             k: f"{'SLOT' if place == 'v' else 'SCALAR'}({k})" for k, place in enumerate(form) if place != "a"
         }
         if op in TABLE_OPERATIONS:
-            read[1] = "TABLE(1)"
-        if calls:
+            read[1] = "TABLE(1).numbers" if op in PIECEWISE_CUBICS else "TABLE(1)"
+        if op in PIECEWISE_CUBICS:
+            body = f"{op}(slots[step.target], rows, {', '.join(read.values())});"
+        elif calls:
             vectors = "kRegisters / 4" if KERNELS[op].cost <= 24 else "4"
             body = f"CALL({vectors}, {op}, {', '.join(read.values())});"
         else:
@@ -60,7 +61,7 @@ def cases_on_numbers() -> str:
     return "\n".join(
         f"case {opcode}: return ON_NUMBERS({op}({', '.join(f'x[{k}]' for k in range(len(form)))}));"
         for opcode, (op, form) in enumerate(INSTRUCTIONS)
-        if KERNELS[op].is_call and op not in TABLE_OPERATIONS
+        if KERNELS[op].is_call and op not in (*TABLE_OPERATIONS, *PIECEWISE_CUBICS)
     )
 
 
@@ -132,22 +133,35 @@ def sobol_directions() -> str:
     return ",\n".join(rows)
 
 
-def normal_quantiles() -> str:
+def tail_cubics(quantile) -> str:
     """Fit a cubic in p to each 64th of an octave of probability, from 2^-63 on, near Chebyshev's points.
 
-    Rounded quantiles and exact arithmetic give every build the same table, whatever its libraries.
+    Rounded quantiles and plain arithmetic give every build the same table, whatever its libraries.
     """
-    rows = []
-    for octave, cell in product(range(-69, -5), range(64, 128)):
-        points = [(cell + Fraction(k, 128)) * Fraction(2) ** octave for k in (5, 40, 88, 123)]
-        cubic = np.zeros(4, object)
-        for p in points if points[0] < 0.5 else ():
-            term = np.array([Fraction(round(NormalDist().inv_cdf(float(p)) * 2**36), 2**36)])
-            for other in set(points) - {p}:
-                term = np.convolve(term, [-other, 1]) / (p - other)
-            cubic += term
-        rows.append(", ".join(float(c).hex() for c in cubic))
-    return ",\n".join(rows)
+    octaves, cells = np.divmod(np.arange(4096), 64)
+    points = [np.ldexp(64 + cells + k / 128, octaves - 69) for k in (5, 40, 88, 123)]
+    reached = np.minimum(points, 0.75).tolist()  # no draw falls in the cells beyond
+    # Newton's divided differences, and then his form of the cubic multiplied out.
+    terms = [np.array([round(quantile(p) * 2**36) / 2**36 for p in each]) for each in reached]
+    for order in range(1, 4):
+        for k in range(3, order - 1, -1):
+            terms[k] = (terms[k] - terms[k - 1]) / (points[k] - points[k - order])
+    for order in range(2, -1, -1):
+        for k in range(order, 3):
+            terms[k] = terms[k] - points[order] * terms[k + 1]
+    return ",\n".join(", ".join(map(float.hex, cubic)) for cubic in np.transpose(terms).tolist())
+
+
+def quantile_tables() -> str:
+    def normal(p: float) -> float:
+        return NormalDist().inv_cdf(p) if p < 0.5 else 0
+
+    lower = tail_cubics(lambda p: math.log(-math.log1p(-p)))
+    upper = tail_cubics(lambda p: math.log(-math.log(p)))
+    return "\n".join(
+        f"alignas(64) extern const double {name}[] = {braces(parts)};"
+        for name, parts in (("kNormalQuantiles", [tail_cubics(normal)]), ("kGumbelQuantiles", [lower, upper]))
+    )
 
 
 def braces(items) -> str:
@@ -163,7 +177,7 @@ def main(folder: Path) -> None:
         "fused_kernels.inc": fused_kernels(tapes),
         "fused_code.inc": fused_code(tapes),
         "on_numbers.inc": cases_on_numbers(),
-        "normal_quantiles.inc": normal_quantiles(),
+        "normal_quantiles.inc": quantile_tables(),
         "sobol_directions.inc": sobol_directions(),
     }.items():
         file, text = folder / name, f"// Written by tools/generate.py.\n{text}\n"

@@ -1,4 +1,5 @@
 // The loops of importance sampling, in which each lane is a replicate.
+#include "engine/operands.hpp"
 #include "estimator/group.hpp"
 
 namespace pozzolan::POZZOLAN_ISA {
@@ -49,9 +50,7 @@ void integrate_tail(const WeightedDraws& draws, const ErrorLaw& law, double scal
 
 }  // namespace
 
-void to_scores(double* draws, std::size_t count) {
-  for (std::size_t i = 0; i < count; i += Wide::size) normal_quantile(Wide::load(draws + i)).store(draws + i);
-}
+void to_scores(double* draws, std::size_t count) { normal_quantile(draws, count, Slot{draws}); }
 
 void place(const Proposal& proposal, int dimensions, const double* const* draws, std::size_t count,
            double* const* scores) {

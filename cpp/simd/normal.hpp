@@ -1,12 +1,7 @@
 // The standard normal distribution, to 1e-9 of each value, however far out in the tail.
 #pragma once
 
-#include "simd/cubics.hpp"
 #include "simd/exponential.hpp"
-
-namespace pozzolan {
-extern const double kNormalQuantiles[];
-}
 
 namespace pozzolan::POZZOLAN_ISA {
 
@@ -40,15 +35,6 @@ POZZOLAN_INLINE Real<N> normal_stretch(Real<N> w) {
   if (any(far)) [[unlikely]]
     return where(far, far_normal_stretch(w), near);
   return near;
-}
-
-/// The quantile at p, to 1e-9, for p from 2^-63 to 1 − 2^-53. It is the hottest function of Monte Carlo.
-template <int N>
-POZZOLAN_INLINE Real<N> normal_quantile(Real<N> p) {
-  // A cell is a 64th of an octave of the smaller tail: six bits of its exponent and six of its mantissa.
-  const Real<N> tail = at_most(p, 1.0 - p);
-  return cubic(kNormalQuantiles, shift_right(tail, 44) & Real<N>(from_bits(4095 << 2)), tail) ^
-         sign_bit(0.5 - p);
 }
 
 }  // namespace pozzolan::POZZOLAN_ISA

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "simd/normal.hpp"
+#include "simd/quantiles.hpp"
 #include "simd/rounding.hpp"
 #include "simd/special.hpp"
 #include "simd/trigonometric.hpp"

@@ -7,8 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import pozzolan as pz
+from pozzolan import _core
 from pozzolan.distributions import scattered
+from pozzolan.distributions.draw import Draw
 from pozzolan.distributions.scipy_adapter import from_scipy
+from pozzolan.formula import symbol
+from pozzolan.model.program import compile_program
 from pozzolan.montecarlo.causes import medians
 from pozzolan.montecarlo.problem import Problem
 
@@ -81,6 +85,13 @@ def test_a_normal_is_right_far_out_in_its_tail(isa, low, high):
 )
 def test_validity_is_judged_at_the_true_median(isa, law, reference):
     assert medians(Problem(IDENTITY, {"x": law})).item() == pytest.approx(reference.median(), rel=1e-8)
+
+
+def test_gumbel_draws_are_right_in_both_tails(isa):
+    tails = 2.0 ** -np.linspace(1, 53, 5000)
+    p, u, drawn = np.concatenate([tails, tails / 1024, 1 - tails]), symbol("u"), np.empty(3 * len(tails))
+    _core.evaluate(compile_program([Draw.from_uniform(u).gumbel()], [u]), [p], [drawn])
+    assert_allclose(drawn, np.log(-np.log1p(-p)), rtol=0, atol=2e-10)
 
 
 def test_scipys_truncated_normal_is_ours():

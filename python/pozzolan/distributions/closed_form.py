@@ -220,7 +220,7 @@ class Weibull(ByMoments):
         return scipy_stats().weibull_min(shape, scale=scale)
 
     def inverse(self, draw: Draw, shape: Node, scale: Node) -> Node:
-        return scale * apply("exp", apply("log", draw.exponential()) * (1 / shape))
+        return scale * apply("exp", draw.gumbel() * (1 / shape))
 
     def split(self, x: Node, shape: Node, scale: Node) -> tuple[Node, Node]:
         return _exponential_split((apply("at_least", x, 0) / scale) ** shape)
@@ -275,8 +275,8 @@ class Gumbel(ByMoments):
 
     def inverse(self, draw: Draw, location: Node, scale: Node) -> Node:
         if self.kind == "smallest":
-            return location + scale * apply("log", draw.exponential())
-        return location - scale * apply("log", draw.mirrored().exponential())
+            return location + scale * draw.gumbel()
+        return location - scale * draw.mirrored().gumbel()
 
     def split(self, x: Node, location: Node, scale: Node) -> tuple[Node, Node]:
         if self.kind == "smallest":

@@ -14,12 +14,12 @@ class Draw(NamedTuple):
     below: Node
     above: Node
     score: Node
-    #: Whether the two add up to 1 without rounding.
-    exact: bool = False
+    #: Whether `below` is a uniform draw of the sampler, whose tails are no thinner than the core's tables.
+    is_uniform: bool = False
 
     @staticmethod
     def from_uniform(u: Node) -> "Draw":
-        return Draw(u, 1 - u, apply("normal_quantile", u), exact=True)
+        return Draw(u, 1 - u, apply("normal_quantile", u), is_uniform=True)
 
     @staticmethod
     def from_score(z: Node) -> "Draw":
@@ -31,12 +31,16 @@ class Draw(NamedTuple):
         return Draw(below, above, (below - above) * apply("normal_stretch", -apply("log", 4 * below * above)))
 
     def mirrored(self) -> "Draw":
-        return Draw(self.above, self.below, -self.score, self.exact)
+        return Draw(self.above, self.below, -self.score, self.is_uniform)
 
     def exponential(self) -> Node:
         """A standard exponential variable: -log(above)."""
-        plain, p = -apply("log", self.above), self.below
-        return plain if self.exact else where(p < 1e-4, p * (1 + p * (1 / 2 + p * (1 / 3))), plain)
+        p = self.below
+        return where(p < 1e-4, p * (1 + p * (1 / 2 + p * (1 / 3))), -apply("log", self.above))
+
+    def gumbel(self) -> Node:
+        """A standard Gumbel variable of the smallest of many, which is the logarithm of an exponential one."""
+        return apply("gumbel_quantile", self.below) if self.is_uniform else apply("log", self.exponential())
 
     def score_between(self, low: Node, high: Node) -> Node:
         """A standard normal cut to [low, high]. Logs keep it right where the probabilities underflow."""
@@ -61,4 +65,4 @@ def _log_probability(z: Node) -> Node:
     return where(z < 0, far, apply("log", Draw.from_score(z).below))
 
 
-MEDIAN = Draw(constant(0.5), constant(0.5), constant(0), exact=True)
+MEDIAN = Draw(constant(0.5), constant(0.5), constant(0))

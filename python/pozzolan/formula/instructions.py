@@ -27,12 +27,14 @@ KERNELS = {
     "exp2_sum": _call(2, cost=18, drops_nan=(1,)),
     "exp_scaled": _call(3, cost=28, scalars=2),
     **dict.fromkeys(("normal_stretch", "normal_tail"), _call(1, cost=24)),
-    "normal_quantile": _call(1, cost=20),
+    **dict.fromkeys(("normal_quantile", "gumbel_quantile"), _call(1, cost=16)),
     # These read the table that their last operand numbers.
     "interpolate": _call(2, cost=24, scalars=1),
     "look_up": _call(2, cost=60, scalars=1, drops_nan=(0,)),
 }
 TABLE_OPERATIONS = ("interpolate", "look_up")
+#: These take a strip of rows at once, and never one number; see cpp/simd/cubics.hpp.
+PIECEWISE_CUBICS = ("interpolate", "normal_quantile", "gumbel_quantile")
 
 
 def _forms(kernel: Kernel) -> list[str]:
