@@ -55,7 +55,7 @@ void Window::share_out(std::span<Window> parts) const {
   for (std::size_t i = 0; i < values.size(); ++i) {
     before[replicates[i]] += values[i] < lowest;
     among[found] = i;
-    found += (lowest <= values[i]) & (values[i] <= highest);
+    found += int{lowest <= values[i]} & int{values[i] <= highest};
   }
   for (std::size_t i : std::span(among).first(found)) place(values[i], replicates[i], 1);
   PerReplicate so_far = under;
