@@ -73,9 +73,61 @@ def test_a_rows_failures_in_two_regions_are_both_counted():
         pz.Model("where(x > 4.5, -9, x + s)"),
         {"x": pz.Normal(np.zeros(5), 1), "s": pz.Normal(0, 1e-3)},
     )
-    with pytest.warns(pz.SamplingWarning, match="did not reach"):
-        result = pz.propagate(model, inputs, below=-4.5, across="min", shared="s", quantiles=())
-    assert result.probability == pytest.approx(10 * NORMAL.sf(4.5), rel=0.06)
+    result = pz.propagate(model, inputs, below=-4.5, across="min", shared="s", quantiles=())
+    assert_accurate(result, 10 * NORMAL.sf(4.5))
+
+
+def pooled(text, count, **options):
+    model = pz.Model(text)
+    inputs = dict.fromkeys(model.inputs, pz.Normal(np.zeros(count), 1))
+    return pz.propagate(model, inputs, quantiles=(), **options)
+
+
+@pytest.mark.parametrize(
+    ("across", "limit", "smooth"),
+    [
+        ("sum", -9, NORMAL.sf(4.5)),
+        ("min", -5, 4 * NORMAL.sf(5)),
+        ("max", -1.7, NORMAL.sf(1.7) ** 4),
+    ],
+)
+def test_a_rare_jump_in_a_shared_input_adds_to_the_probability(across, limit, smooth):
+    result = pooled("x - 1000*(y > 4.5)", 4, across=across, shared="y", below=limit)
+    assert_accurate(result, smooth + NORMAL.sf(4.5))
+
+
+#: The variance of the least of four standard normals, and the chance of a jump.
+LEAST_OF_FOUR, JUMP = 0.491715, NORMAL.sf(5)
+
+
+@pytest.mark.parametrize(
+    ("text", "across", "shared", "variance"),
+    [
+        ("x - 1000*(y > 5)", "min", [], LEAST_OF_FOUR + 4 * JUMP * 999**2),
+        ("x + 1000*(y > 5)", "min", [], LEAST_OF_FOUR),
+        ("x + 1000*(y > 5)", "min", ["y"], LEAST_OF_FOUR + JUMP * 1e6),
+        ("x + 1000*(y + u > sqrt(50))", "max", ["y", "u"], LEAST_OF_FOUR + JUMP * 1e6),
+        ("x - 5000*max(y - 5, 0)", "min", ["y"], LEAST_OF_FOUR + 25e6 * (26 * JUMP - 5 * NORMAL.pdf(5))),
+        ("x - 1000*(y > 5)", "sum", ["y"], 4 + JUMP * 16e6),
+        ("x + s - 5000*(y > 5)", "mean", ["s"], 1.25 + JUMP * 25e6 / 4),
+    ],
+)
+def test_the_std_includes_a_jump_that_no_plain_draw_reaches(text, across, shared, variance):
+    result = pooled(text, 4, across=across, shared=shared)
+    assert result.std == pytest.approx(variance**0.5, rel=0.015)
+
+
+@pytest.mark.parametrize(("count", "chance", "most"), [(20, 0.1, 10), (5, 3e-3, 1), (24, 0.5, 22)])
+def test_a_rare_count_of_failures_is_binomial(count, chance, most):
+    inputs = {"x": stats.bernoulli(np.full(count, chance))}
+    result = pz.propagate(pz.Model("x"), inputs, across="sum", above=most, quantiles=())
+    assert_accurate(result, stats.binom(count, chance).sf(most))
+
+
+def test_a_rare_count_of_failures_may_have_a_shared_cause_and_a_jump():
+    result = pooled("(x + s/10 > 1.3) + 50*(y > 5)", 12, across="sum", shared="s", above=7)
+    counted = stats.binom(12, NORMAL.sf(1.3 - SCORES / 10)).sf(7) @ WEIGHTS
+    assert_accurate(result, counted + 12 * JUMP)
 
 
 def test_rows_that_are_constant_or_have_no_mean_still_have_a_probability():

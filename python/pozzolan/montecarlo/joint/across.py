@@ -11,17 +11,19 @@ from ...datatypes import Array, Floats, Mask
 from ...errors import InputError, SamplingWarning, UndefinedError
 from ...notes import Note, Option
 from ..diagnostics import Finding
-from ..graph import OUTSIDE, USABLE
+from ..graph import OUTSIDE, USABLE, graphs_of
+from ..problem import Problem
 from ..results import Results
 from ..run import simulate
 from ..sampling import LHS, SOBOL, Sampling
 from .correlation import pearson
 from .failure import LEEWAY, allowed_error, boole_bound
 from .job import Job, named
-from .pool import Draws, Pool
+from .pool import Draws, Pool, more_draws
+from .pooled_moments import SHARE_OF_ERROR, FarMoments, far_moments
 from .pooled_problem import Event, PooledProblem
 from .pooled_result import PooledPropagation
-from .pooled_tails import more_draws, tail_probability
+from .pooled_tails import tail_probability
 from .result import Failure, JointPropagation
 from .sample_figures import proportion, replicate_averages, shortfall, summarise
 from .several import assumptions
@@ -34,6 +36,8 @@ _MOST_WORK, _LOWEST_CAP, _HIGHEST_CAP = 2**32, 2**14, 2**22
 _RARE = 0.02
 #: Rows are asked for no more than this, to make a product of their probabilities accurate.
 _FINEST_TOLERANCE = 5e-4
+#: A row that takes no more draws than this alone has no switch within reach.
+_SMOOTH_DRAWS = 128
 
 
 class _Chance(NamedTuple):
@@ -94,6 +98,14 @@ def _product(rows: Estimate, needs_one: bool) -> tuple[_Chance, float]:
     return _Chance(float(value), float(error)), float((slopes * np.minimum(each, 1 - each)).sum())
 
 
+def _may_jump(part: Problem, rows: Results[Array]) -> bool:
+    """Whether some row may have a jump, a kink or a pole that slopes do not show."""
+    if not (rows.draws > _SMOOTH_DRAWS).any():
+        return False
+    is_discrete = any(each.is_discrete for each in part.distributions.values())
+    return is_discrete or part.cached(_may_jump, lambda: (bool(graphs_of(part).of_scores().switches()),))[0]
+
+
 class _Run:
     """Takes draws until the figures are accurate. `rows` holds the results of each row alone."""
 
@@ -107,13 +119,23 @@ class _Run:
         cap = 1 << int(math.log2(np.clip(_MOST_WORK / problem.rows, _LOWEST_CAP, _HIGHEST_CAP)))
         self.most = cap if sampling.adaptive else sampling.draws
         self.draws = pool.draw(0, self.most if self.is_fixed else min(_FIRST_DRAWS, self.most))
+        self.may_jump = {
+            name for name in usable if sampling.adaptive and _may_jump(problem.parts[name], rows[name])
+        }
+        self.far: dict[str, FarMoments] = {}
+        for k, name in enumerate(self.names):
+            # The moments of a total of independent rows are sums of their own.
+            is_known = problem.is_total and not problem.shared
+            has_mean = np.isfinite(rows[name].values.mean).all() and np.isfinite(self.draws.trimmed[k]).all()
+            if name in self.may_jump and has_mean and not is_known:
+                self.far[name] = far_moments(pool, name, self.draws.trimmed[k], rows[name], self.most)
 
     def figures(self, keep: bool) -> tuple[dict[str, Results[Array]], Failure | None]:
         sampling, demands = self.pool.sampling, [name for name in self.names if self.events[name]]
         products = {name: self._independent_rows(name) for name in self.usable} if sampling.adaptive else {}
         while True:
             results = {name: self._summary(name, keep) for name in self.names}
-            excesses = [shortfall(results[name], sampling) for name in self.usable]
+            excesses = [shortfall(results[name], sampling) / self._reachable(name) for name in self.usable]
             chosen = [[name] for name in demands if not products.get(name)] + (
                 [demands] if len(demands) > 1 else []
             )
@@ -151,6 +173,10 @@ class _Run:
             )
         return pearson(np.array([[replicate_averages(each)] for each in (a, b, a * a, b * b, a * b)]))
 
+    def _reachable(self, name: str) -> float:
+        """The shortfall at which to stop. No more plain draws can lessen the errors of the far moments."""
+        return max(math.hypot(self.far[name].shortfall, SHARE_OF_ERROR), 1) if name in self.far else 1
+
     def _summary(self, name: str, keep: bool) -> Results[Array]:
         k, own = self.names.index(name), self.rows[name]
         values, trimmed = self.draws.values[k], self.draws.trimmed[k]
@@ -163,7 +189,10 @@ class _Run:
                 "Keep the draws where it has a value: truncate the distribution, or use a lognormal one.",
                 percent=100 * (1 - np.isfinite(values).mean()),
             )
-        results = summarise(values, trimmed, self.pool.sampling.levels, keep)
+        far = self.far.get(name)
+        results = summarise(values, far.held(trimmed) if far else trimmed, self.pool.sampling.levels, keep)
+        if far:
+            far.add_to(results)
         results.shares[0] = own.shares[0].mean()
         if self.pool.problem.is_total and self.pool.sampling.adaptive and name in self.usable:
             self._add_up_moments(own, results)
@@ -263,9 +292,8 @@ class _Run:
     def _tail(self, event: Event, earlier: list[str]) -> _Chance:
         problem, means = self.pool.problem, self.rows[event.name].values.mean
         own = None if problem.is_total else self._rows_in(event)
-        value, error = tail_probability(
-            self.pool, event, own, means, partial(self._passes, earlier), self.most
-        )
+        counts, may_jump = partial(self._passes, earlier), event.name in self.may_jump
+        value, error = tail_probability(self.pool, event, own, means, counts, may_jump, self.most)
         if math.isfinite(error):
             return _Chance(value, error)
         # No draw reached the event. One row's probability bounds that of all rows, and their sum that of any.

@@ -2,8 +2,8 @@
 
 That any row passes a threshold is sampled from a mixture with a part for each row, centred on that row's design
 point. That all rows pass it is sampled with each row at its conditional mean. A total may get far by a little
-from every row, or by much from one row with a heavy tail, so its mixture has both. The shift of the shared scores
-is then improved by the cross-entropy method (Rubinstein, 1997).
+from every row, or by much from one row with a heavy tail, so its mixture has both. Where the formula may jump, slopes
+do not show every region, so some draws are spread wide instead, and some are left plain.
 """
 
 import math
@@ -11,80 +11,120 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ... import _core
 from ...datatypes import Floats, Mask, Value
 from .design_points import FARTHEST, ITERATIONS, Bounds, design_points, inner, linearise
 from .failure import allowed_error
-from .pool import Pool, Tilt
+from .pool import Pool, Tilt, Watch, more_draws, row_chances
+from .pooled_mixture import Mixture
 from .pooled_problem import Event, PooledProblem
+from .pooled_resampling import resampled_probability
 from .sample_figures import replicate_averages
 from .sums import Estimate, standard_error
 
-_FIRST_DRAWS, _ADAPTATIONS = 4096, 2
+_FIRST_DRAWS, _ADAPTATIONS = 4096, 3
 _MOST_WITHOUT_A_HIT = 2**16
-#: This share of a mixture is spread evenly, in case a row's own probability is too low.
-_EVEN_SHARE = 0.1
+#: A total that would need more tilted draws than this is resampled, if it may jump.
+_MOST_FOR_A_TOTAL = 2**18
+#: The share of plain draws, for the regions that the shared scores reach alone; and that of a total's scouts.
+_PLAIN, _SCOUTS = 0.25, 0.5
 
 
 def tail_probability(
-    pool: Pool, event: Event, own: Estimate | None, means: Floats, counts: Callable[[Floats], Mask], most: int
+    pool: Pool,
+    event: Event,
+    own: Estimate | None,
+    means: Floats,
+    counts: Callable[[Floats], Mask],
+    may_jump: bool,
+    most: int,
 ) -> tuple[float, float]:
     """Return the probability, and its error, of the draws in `event` whose values (results, draws) `counts` picks.
 
     `own` is each row's probability of the event, or None for a total, and `means` its mean. If no draw reaches
     the event, the error is infinite.
     """
-    from scipy.special import ndtri
-
     problem = pool.problem
     if own is None:
-        tilt = _total(problem, event, means)
+        centre, tilt = _total(problem, event, means)
+    elif event.needs_one_row(problem.across):
+        centre, tilt = _any(problem, event, own.value)
     else:
-        tilt = (
-            _any(problem, event, own.value) if event.needs_one_row(problem.across) else _all(problem, event)
-        )
+        centre, tilt = _all(problem, event)
     # Where nothing gave a direction, the draws are plain ones, and only more of them can find the event.
-    is_plain = not any(each is not None and each.any() for each in (tilt.shared, tilt.together, tilt.single))
+    is_plain = not any(each is not None and each.any() for each in (centre, tilt.together, tilt.single))
+    watch, mixture = tilt.watch or Watch(event, event.threshold), Mixture(centre[None], may_jump)
+    tilt = (_defensive(problem, tilt) if may_jump else tilt)._replace(watch=watch)
+    may_resample = may_jump and problem.is_total and len(problem.distributions) > problem.shared
     draws, adaptations = _FIRST_DRAWS, _ADAPTATIONS if problem.shared else 0
     while True:
-        values, ratios, rows_beyond = pool.draw_tilted(draws, tilt)
-        design, shifts = pool.sampling._replace(draws=draws).design(), tilt.shared[:, None]
-        scores = ndtri(_core.sampling.uniform_draws(design, problem.shared)) + shifts
+        scores = mixture.draw(pool.sampling, draws)
+        values, ratios, rows_beyond = pool.draw_tilted(scores, tilt)
         with np.errstate(divide="ignore"):
-            weights = np.exp((shifts * (shifts / 2 - scores)).sum(axis=0)) / ratios
+            weights = 1 / (ratios * mixture.ratios(scores).sum(axis=0))
         weights = np.where(event.holds(values[list(problem.models).index(event.name)]), weights, 0)
-        if not (whole := weights.mean()) > 0:
+        whole = weights.mean()
+        if whole > 0 and adaptations:
+            mixture, adaptations = mixture.adapted(scores, weights), adaptations - 1
+            continue
+        counted = np.where(counts(values), weights, 0)
+        value, error = _mean_and_error(counted, weights) if whole > 0 else (0.0, math.inf)
+        excess = error / float(allowed_error(whole, pool.sampling.tolerance))
+        is_settled = excess <= 1 and error < 0.2 * whole
+        if problem.shared and whole > 0 and not is_settled:
+            before, mixture = len(mixture.centres), mixture.adapted(scores, weights)
+            if len(mixture.centres) > before:
+                continue
+        is_slow = draws >= most or not error < 0.2 * whole or draws * excess**2 > _MOST_FOR_A_TOTAL
+        if may_resample and not is_settled and is_slow and draws >= min(_MOST_WITHOUT_A_HIT, most):
+            rival = error * math.sqrt(draws) / whole if whole > 0 else math.inf
+            rest, doubt = resampled_probability(pool, event, watch, mixture, counts, rival, most)
+            # That leaves out a row that takes the total there by itself, which may be too rare for plain draws.
+            by_one = np.where(rows_beyond > 0, counted, 0)
+            if by_one.any():
+                alone, own_doubt = _mean_and_error(by_one, by_one)
+                rest, doubt = rest + alone, math.hypot(doubt, own_doubt)
+            if math.isfinite(doubt):
+                return rest, doubt
+            may_resample = False
+        if not whole > 0:
             if draws >= (most if is_plain else min(_MOST_WITHOUT_A_HIT, most)):
-                return 0.0, math.inf
+                return value, error
             draws = min(4 * draws, most)
             continue
-        if adaptations:
-            tilt, adaptations = tilt._replace(shared=(scores * weights).mean(axis=1) / whole), adaptations - 1
-            continue
-        counted, one_draw = np.where(counts(values), weights, 0), np.square(weights).mean() / (draws * whole)
-        value, error = counted.mean(), np.hypot(standard_error(replicate_averages(counted)), one_draw)
         if own is not None and tilt.single is not None and (expected := own.value.sum()) < 1:
-            # The expected number of rows in the event is known, and shows any region that the shifts miss.
+            # The expected number of rows in the event is known, and shows any region that the draws miss.
             seen = replicate_averages(weights * rows_beyond)
-            if expected > seen.mean() + 3 * (standard_error(seen) + own.error.sum()):
+            if (is_settled or draws >= most) and expected > seen.mean() + 3 * (
+                standard_error(seen) + own.error.sum()
+            ):
                 scale = expected / seen.mean()
                 return float(value * scale), float(np.hypot(error * scale, value * (scale - 1) / 4))
-        excess = error / allowed_error(whole, pool.sampling.tolerance)
-        if (excess <= 1 and error < 0.2 * whole) or draws >= most:
-            return float(value), float(error)
-        draws = min(more_draws(draws, min(float(excess), 4)), most)
+        if is_settled or draws >= most:
+            return value, error
+        draws = min(more_draws(draws, min(excess, 4)), most)
 
 
-def more_draws(draws: int, excess: float) -> int:
-    """The power of two that should bring an error down by the factor `excess`."""
-    return draws << int(np.clip(np.ceil(2 * np.log2(excess) + 0.1), 1, 30))
+def _mean_and_error(counted: Floats, weights: Floats) -> tuple[float, float]:
+    """The error includes what one more draw of the usual weight would add."""
+    one_draw = np.square(weights).sum() / (len(weights) * weights.sum())
+    return float(counted.mean()), float(np.hypot(standard_error(replicate_averages(counted)), one_draw))
+
+
+def _defensive(problem: PooledProblem, tilt: Tilt) -> Tilt:
+    """Add scouts to the draws that pick one row, and plain draws if anything is shared."""
+    if len(problem.distributions) == problem.shared:
+        return tilt
+    chances, plain = tilt.chances, _PLAIN if problem.shared else 0.0
+    if problem.is_total and tilt.single is None:
+        chances = np.full(problem.rows, _SCOUTS / problem.rows)
+    return tilt._replace(chances=chances * (1 - plain), plain=plain, has_scouts=bool(chances.any()))
 
 
 def _split(problem: PooledProblem, points: Floats) -> tuple[Floats, Floats]:
     return points[: problem.shared], points[problem.shared :]
 
 
-def _total(problem: PooledProblem, event: Event, means: Floats) -> Tilt:
+def _total(problem: PooledProblem, event: Event, means: Floats) -> tuple[Floats, Tilt]:
     from scipy.special import ndtr
 
     rows, k = np.arange(problem.rows), list(problem.models).index(event.name)
@@ -106,16 +146,14 @@ def _total(problem: PooledProblem, event: Event, means: Floats) -> Tilt:
             (target - skew - np.nansum(values) + (slopes * points).sum()) / length, -FARTHEST, FARTHEST
         )
         shared[:], own[:] = common * (distance / length), single * (distance / length)
-    _, jumps = _split(problem, _row_points(problem, event, target - (np.nansum(means) - means)))
+    # One row takes the total there by itself at these values, with the others at their means or their medians.
+    by_means, by_medians = (target - (np.nansum(each) - each) for each in (means, medians))
+    watch = Watch(event, (np.fmin if event.is_below else np.fmax)(by_means, by_medians))
+    _, jumps = _split(problem, _row_points(problem, event, by_means))
     distances = np.sqrt(inner(jumps, jumps))
-    if not len(jumps) or distances.min() > FARTHEST - 0.01:  # no one row can take the total there
-        return Tilt(event, shared[:, 0], own, None, np.zeros(problem.rows))
-    return Tilt(event, shared[:, 0], own, jumps, _chances(ndtr(-distances)) / 2)
-
-
-def _chances(probabilities: Floats) -> Floats:
-    shares = probabilities + 1e-300
-    return np.asarray((1 - _EVEN_SHARE) * shares / shares.sum() + _EVEN_SHARE / len(shares))
+    if not len(jumps) or distances.min() > FARTHEST - 0.01:
+        return shared[:, 0], Tilt(own, None, np.zeros(problem.rows), watch=watch)
+    return shared[:, 0], Tilt(own, jumps, row_chances(ndtr(-distances)) / 2, watch=watch)
 
 
 def _row_points(problem: PooledProblem, event: Event, threshold: Value) -> Floats:
@@ -124,13 +162,12 @@ def _row_points(problem: PooledProblem, event: Event, threshold: Value) -> Float
     return design_points(problem, np.arange(problem.rows), {event.name: bounds})
 
 
-def _any(problem: PooledProblem, event: Event, own: Floats) -> Tilt:
-    chances = _chances(own)
+def _any(problem: PooledProblem, event: Event, own: Floats) -> tuple[Floats, Tilt]:
     shared, single = _split(problem, _row_points(problem, event, event.threshold))
-    return Tilt(event, np.average(shared, axis=1, weights=own + 1e-300), None, single, chances)
+    return np.average(shared, axis=1, weights=own + 1e-300), Tilt(None, single, row_chances(own))
 
 
-def _all(problem: PooledProblem, event: Event) -> Tilt:
+def _all(problem: PooledProblem, event: Event) -> tuple[Floats, Tilt]:
     """With each row's margin made linear, find the likeliest shared scores at which every row is in the event."""
     from scipy.optimize import minimize
     from scipy.special import log_ndtr
@@ -152,4 +189,4 @@ def _all(problem: PooledProblem, event: Event) -> Tilt:
     shared = minimize(cost, np.zeros(problem.shared)).x if problem.shared else np.zeros(0)
     z = np.maximum(scores(shared), -FARTHEST)
     conditional_means = np.exp(-z * z / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)
-    return Tilt(event, shared, single * (conditional_means / spreads), None, np.zeros(problem.rows))
+    return shared, Tilt(single * (conditional_means / spreads), None, np.zeros(problem.rows))
