@@ -6,7 +6,7 @@ The grammar is that of Python's expressions, except that `^` is a power and `lam
 import math
 import re
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import LiteralString, NamedTuple, NoReturn, TypeAlias
 
 from ..errors import FormulaError
@@ -17,6 +17,8 @@ from .ops import OPERATIONS
 
 MAX_LENGTH = 200_000
 MAX_DEPTH = 200
+#: The graphs of texts up to this length are kept for a while.
+_LONGEST_KEPT = 2000
 
 
 class Function(NamedTuple):
@@ -124,11 +126,25 @@ class Formula:
                 length=len(text),
                 limit=MAX_LENGTH,
             )
-        parser = _Parser(text, declared, dict(given or {}), functions)
+        is_kept = len(text) <= _LONGEST_KEPT and not given and functions is FUNCTIONS
+        parsed = _kept(text, frozenset(declared)) if is_kept else _parsed(text, declared, given, functions)
         self.text = text
-        self.root = parser.lines()
-        self.names = tuple(parser.free)
-        self.definitions = parser.definitions
+        self.root, self.names, definitions = parsed
+        self.definitions = dict(definitions)
+
+
+def _parsed(
+    text: str,
+    declared: Collection[str],
+    given: Mapping[str, Node] | None = None,
+    functions: Mapping[str, Function] = FUNCTIONS,
+) -> tuple[Node, tuple[str, ...], dict[str, Node]]:
+    parser = _Parser(text, declared, dict(given or {}), functions)
+    return parser.lines(), tuple(parser.free), parser.definitions
+
+
+#: Each model that is made from another, as by a fit, a calibration or a chain, reads the same formula again.
+_kept = lru_cache(maxsize=32)(_parsed)
 
 
 class _Parser:
