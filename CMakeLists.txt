@@ -86,7 +86,7 @@ function(per_isa_sources)
     target_sources(${isa} PRIVATE ${ARGN})
   endforeach()
 endfunction()
-foreach(folder system simd engine sampling summary estimator joint training)
+foreach(folder system simd engine sampling summary estimator joint fitting training)
   add_subdirectory(cpp/${folder})
 endforeach()
 
@@ -97,6 +97,7 @@ if(POZZOLAN_PYTHON)
                       cpp/bindings/callable.cpp
                       cpp/bindings/engine.cpp
                       cpp/bindings/estimator.cpp
+                      cpp/fitting/bindings.cpp
                       cpp/joint/bindings.cpp
                       cpp/bindings/sampling.cpp
                       cpp/bindings/training.cpp)

@@ -1,6 +1,7 @@
 #define POZZOLAN_IMPORTS_NUMPY
 #include "bindings/arrays.hpp"
 #include "bindings/sampling.hpp"
+#include "fitting/bindings.hpp"
 #include "joint/bindings.hpp"
 
 PYBIND11_MODULE(_core, core) {
@@ -12,5 +13,6 @@ PYBIND11_MODULE(_core, core) {
   pozzolan::register_estimator(sampling);
   py::module_ joint = core.def_submodule("joint");
   pozzolan::register_joint(joint);
+  pozzolan::register_fitting(core);
   pozzolan::register_training(core);
 }

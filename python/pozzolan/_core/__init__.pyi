@@ -3,7 +3,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from . import joint as joint, sampling as sampling, training as training
+from . import fitting as fitting, joint as joint, sampling as sampling, training as training
 
 COMPILER: str
 MOST_THREADS: int

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..presentation import TabularResult, tabulate
 from ..wording import listed
 from .data.columns import column, column_names, numbers, numeric_names, require_same_length
-from .metrics import centred, ratio
+from .statistics import centred, median, ratio
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,10 +22,6 @@ class Description(TabularResult):
     statistics: dict[str, dict[str, float]]
     #: The columns as they stand, with NaN for each empty cell.
     cells: dict[str, Floats]
-    #: Maximum-likelihood (shape, scale), for the columns that vary and are positive.
-    weibull: dict[str, tuple[float, float]]
-    #: Maximum-likelihood (location, scale) of the smallest extreme value, for the columns that vary.
-    gumbel: dict[str, tuple[float, float]]
     #: The columns that hold no numbers.
     skipped: tuple[str, ...]
 
@@ -37,6 +33,20 @@ class Description(TabularResult):
     def correlation(self) -> Floats:
         """Pearson's r between the columns in `names`, each pair on the rows that have both."""
         return _correlation(np.array(list(self.cells.values())))
+
+    @cached_property
+    def weibull(self) -> dict[str, tuple[float, float]]:
+        """Maximum-likelihood (shape, scale), for the columns that vary and are positive."""
+        positive = {name: x for name, x in self.values.items() if 0 < self[name]["min"] < self[name]["max"]}
+        logs = {name: _smallest_extreme(np.log(x)) for name, x in positive.items()}
+        return {
+            name: (1 / scale, float(np.exp(location))) for name, (location, scale) in logs.items() if scale
+        }
+
+    @cached_property
+    def gumbel(self) -> dict[str, tuple[float, float]]:
+        """Maximum-likelihood (location, scale) of the smallest extreme value, for the columns that vary."""
+        return {name: _smallest_extreme(x) for name, x in self.values.items() if self[name]["range"]}
 
     def __getitem__(self, name: str) -> dict[str, float]:
         return self.statistics[name]
@@ -59,36 +69,32 @@ def describe(table: object, columns: list[str] | None = None) -> Description:
     """
     present = column_names(table) if columns is None else columns
     names = numeric_names(table, present) if columns is None else columns
-    cells = {name: numbers(column(table, name), name) for name in names}
+    cells = {name: numbers(column(table, name), name).copy() for name in names}
     require_same_length(cells)
-    values = {name: cell[~np.isnan(cell)] for name, cell in cells.items()}
+    values = {name: cell[~gaps] if (gaps := np.isnan(cell)).any() else cell for name, cell in cells.items()}
     if (empty := [name for name in names if not len(values[name])]) or not names:
         cause = "There are no numbers to describe in the columns ({names:quoted})."
         raise InputError("no_numbers", cause, "Choose columns that hold some.", names=empty or present)
-    varied = {name: x for name, x in values.items() if x.min() < x.max()}
-    logs = {name: _smallest_extreme(np.log(x)) for name, x in varied.items() if x.min() > 0}
     return Description(
         values,
         {name: _statistics(x, len(cells[name])) for name, x in values.items()},
         cells,
-        {name: (1 / scale, float(np.exp(location))) for name, (location, scale) in logs.items() if scale},
-        {name: _smallest_extreme(x) for name, x in varied.items()},
         tuple(name for name in present if name not in cells),
     )
 
 
 def _statistics(x: Floats, rows: int) -> dict[str, float]:
-    n, deviations = len(x), centred(x)
+    n, low, high, deviations = len(x), x.min(), x.max(), centred(x)
     variance = ratio(deviations @ deviations, n - 1)
     z = deviations * ratio(1, np.sqrt(variance))
     squares = z * z
     tails = n * (n + 1) / max(n - 1, 1) * (squares @ squares) - 3 * (n - 1) ** 2
     figures = {
-        "min": x.min(),
-        "max": x.max(),
-        "range": np.ptp(x),
-        "mean": x.mean(),
-        "median": np.median(x),
+        "min": low,
+        "max": high,
+        "range": high - low,
+        "mean": x.sum() / n,
+        "median": median(x),
         "sd": np.sqrt(variance),
         "variance": variance,
         "skewness": ratio(n * (squares @ z), (n - 1) * (n - 2)),

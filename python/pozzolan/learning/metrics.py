@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import isfinite
-from typing import SupportsFloat, TypeVar
+from math import isfinite, sqrt
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from ..datatypes import Floats
 from ..errors import InputError, PozzolanWarning, warn
 from ..model.arrays import shared_index
 from .data.columns import label_codes, numbers, require_same_length
+from .statistics import centred, ratio
 
 T = TypeVar("T")
 SI_BANDS = {"excellent": 0.1, "good": 0.2, "fair": 0.3, "poor": np.inf}
@@ -54,7 +55,7 @@ class Metrics(Scores[float]):
 
     def to_dict(self) -> dict[str, object]:
         """Everything as JSON data, with None for what is not finite."""
-        scores = {key: value if isfinite(value) else None for key, value in self.items()}
+        scores = {key: value if isfinite(value) else None for key, value in self.scores.items()}
         return {**scores, "rows": self.rows, "si_band": self.si_band, "verdicts": self.verdicts}
 
     def __repr__(self) -> str:
@@ -91,35 +92,52 @@ def metrics(observed: ArrayLike, predicted: ArrayLike, *, sets: ArrayLike | None
     o, p = numbers(observed, "observed"), numbers(predicted, "predicted")
     labels = {} if sets is None else {"sets": label_codes(sets)}
     require_same_length({"observed": o, "predicted": p, **labels})
-    kept = ~(np.isnan(o) | np.isnan(p))
-    if not kept.any():
+    missing = np.isnan(o) | np.isnan(p)
+    if (left_out := int(np.count_nonzero(missing))) == len(o):
         cause = "None of the {rows} rows has both an observed and a predicted value to score."
         raise InputError("no_pairs", cause, rows=len(o))
-    if left_out := int((~kept).sum()):
+    if left_out:
         cause = "Left out {count} of {rows} rows, where the observed or the predicted value is missing."
         warn(PozzolanWarning("missing_pairs", cause, count=left_out, rows=len(o)))
-    o, p = o[kept], p[kept]
+        o, p = o[~missing], p[~missing]
     scores = _scores(o, p)
     if labels:
-        codes = labels["sets"][kept]
-        members = (codes == code for code in np.unique(codes))
-        scores["obj"] = sum(float(rows.mean()) * _scores(o[rows], p[rows])["obj"] for rows in members)
+        codes = labels["sets"][~missing]
+        members = np.split(
+            np.argsort(codes, kind="stable"), np.cumsum(np.unique(codes, return_counts=True)[1])[:-1]
+        )
+        scores["obj"] = sum(len(rows) / len(o) * _scores(o[rows], p[rows])["obj"] for rows in members)
     return Metrics(scores, len(o), left_out)
 
 
+def scored(observed: Floats, predicted: Floats) -> Metrics:
+    """As `metrics`, for arrays that are known to be finite."""
+    return Metrics(_scores(observed, predicted), len(observed))
+
+
 def _scores(o: Floats, p: Floats) -> dict[str, float]:
-    error = p - o
+    """Every score follows from a few sums, which are taken about the means to avoid cancellation."""
+    rows, error = len(o), p - o
+    o_mean, p_mean, mbe = float(o.sum()) / rows, float(p.sum()) / rows, float(error.sum()) / rows
     o_centred, p_centred, error_centred = centred(o), centred(p), centred(error)
-    o_spread, p_spread = o_centred @ o_centred, p_centred @ p_centred
-    rmse, mae, mbe = np.sqrt(error @ error / len(o)), np.abs(error).sum() / len(o), error.sum() / len(o)
-    variance = ratio(error_centred @ error_centred, len(o) - 1)
-    r2 = 1 - ratio(error @ error, o_spread)
-    r = min(max(ratio(o_centred @ p_centred, np.sqrt(o_spread) * np.sqrt(p_spread)), -1), 1)
-    si = ratio(rmse, o.mean())
-    k, k_prime = ratio(o @ p, o @ o), ratio(o @ p, p @ p)
-    r0_2 = 1 - ratio(np.sum((p - k * o) ** 2), p_spread)
-    r0_2_prime = 1 - ratio(np.sum((o - k_prime * p) ** 2), o_spread)
-    scores = {
+    o_spread, p_spread = float(o_centred @ o_centred), float(p_centred @ p_centred)
+    shared, error_spread = float(o_centred @ p_centred), float(error_centred @ error_centred)
+    squared_error, mae = error_spread + rows * mbe * mbe, float(np.abs(error, out=error).sum()) / rows
+    rmse, variance = sqrt(squared_error / rows), ratio(error_spread, rows - 1)
+    r2 = 1 - ratio(squared_error, o_spread)
+    r = min(max(ratio(shared, sqrt(o_spread) * sqrt(p_spread)), -1.0), 1.0)
+    si = ratio(rmse, o_mean)
+
+    def through_origin(x_mean: float, x_spread: float, y_mean: float, y_spread: float) -> tuple[float, float]:
+        """Return the slope and R² of the regression of y on x through the origin."""
+        slope = ratio(shared + rows * x_mean * y_mean, x_spread + rows * x_mean * x_mean)
+        bias = y_mean - slope * x_mean
+        left = max(y_spread - slope * (2 * shared - slope * x_spread), 0.0) + rows * bias * bias
+        return slope, 1 - ratio(left, y_spread)
+
+    k, r0_2 = through_origin(o_mean, o_spread, p_mean, p_spread)
+    k_prime, r0_2_prime = through_origin(p_mean, p_spread, o_mean, o_spread)
+    return {
         "r2": r2,
         "r": r,
         "rmse": rmse,
@@ -127,8 +145,8 @@ def _scores(o: Floats, p: Floats) -> dict[str, float]:
         "mbe": mbe,
         "si": si,
         # RMSE² - MBE² is the errors' variance about their mean, taken here without the cancellation.
-        "t": np.sqrt(ratio(len(o) * mbe**2, variance)),
-        "u95": 1.96 * np.sqrt(variance + rmse**2),
+        "t": sqrt(ratio(rows * mbe * mbe, variance)),
+        "u95": 1.96 * sqrt(variance + rmse * rmse),
         "rho": ratio(si, 1 + r),
         # Below R² = -1 the formula turns negative, and would rank the worst model first.
         "obj": (rmse + mae) / (r2 + 1) if r2 > -1 else np.nan,
@@ -136,17 +154,6 @@ def _scores(o: Floats, p: Floats) -> dict[str, float]:
         "k_prime": k_prime,
         "r0_2": r0_2,
         "r0_2_prime": r0_2_prime,
-        "m": ratio(r**2 - r0_2, r**2),
-        "n": ratio(r**2 - r0_2_prime, r**2),
+        "m": ratio(r * r - r0_2, r * r),
+        "n": ratio(r * r - r0_2_prime, r * r),
     }
-    return {key: float(value) for key, value in scores.items()}
-
-
-def centred(values: Floats) -> Floats:
-    shifted = values - values[0]  # so that equal values give exactly 0
-    deviations: Floats = shifted - shifted.sum() / len(shifted)
-    return deviations
-
-
-def ratio(top: SupportsFloat, bottom: SupportsFloat) -> float:
-    return float(top) / float(bottom) if bottom else np.nan

@@ -184,7 +184,11 @@ def _weights(total: Node) -> dict[Node, float]:
 
 
 def unused_stem(stem: str, text: str) -> str:
-    """Return a stem that, with any number after it, is no name in `text`."""
-    while re.search(rf"\b{stem}\d+\b", text):
+    """Lengthen `stem` until none of the names that are made from it is in `text`.
+
+    Those are the stem and a number or, if it ends in an underscore, the stem and anything.
+    """
+    ending = "" if stem.endswith("_") else r"\d+\b"
+    while re.search(rf"\b{stem}{ending}", text):
         stem += "_"
     return stem

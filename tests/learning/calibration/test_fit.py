@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 from scipy.optimize import curve_fit
 
 import pozzolan as pz
-from pozzolan.learning.calibration import assembly
 
 FITTED = [name for name in pz.models if name.startswith(("flexural", "splitting")) or name == "mortar_nlr"]
 
@@ -129,12 +128,3 @@ def test_the_report_names_its_standard_errors_and_has_the_classical_ones(lab):
     classical = [each["classical_stderr"] for each in report["parameters"].values()]
     assert_allclose(classical, np.sqrt(np.diag(covariance)), rtol=1e-4)
     assert report["standard_errors"].startswith("sandwich, since the tests of one mix agree")
-
-
-def test_a_large_table_keeps_its_farthest_mixes():
-    rng = np.random.default_rng(0)
-    points, directions = rng.normal(size=(3000, 4)), rng.normal(size=(200, 4))
-    points = points[np.argsort(-np.linalg.norm(points, axis=1))]
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    found = assembly._farthest(points, np.linalg.norm(points, axis=1), directions, block=8)
-    assert found.tolist() == (directions @ points.T).argmax(axis=1).tolist()

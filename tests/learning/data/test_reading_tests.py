@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pozzolan as pz
-from pozzolan.learning.calibration.assembly import MOST_TESTED, input_ranges, tested_mixes as kept_mixes
+from pozzolan.learning.calibration.assembly import input_ranges
+from pozzolan.learning.calibration.hull import MOST_TESTED, tested_mixes as kept_mixes
 from pozzolan.learning.data.dataset import as_dataset
 
 GAPPY = {"mix": ["a", "a", None, "b", "c"], "x": [1.0, None, 3.0, 4.0, 5.0], "y": [2, 4, 6, 8, 10]}

@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from ... import checks
+from ... import _core, checks
 from ...datatypes import Floats
 from ...errors import FitError, InputError
 from ...model import Model
@@ -18,7 +18,7 @@ from ..uncertainty.local import LocalShape, is_additive
 from ..uncertainty.residuals import model_error, relative_sd, sandwich_covariance, significant_crossover
 from .assembly import inherited, intervals, learnt_stage
 from .holdout import fit_metrics, held_out_shifts
-from .least_squares import Minimum, gram_root, levenberg_marquardt, minpack_point
+from .least_squares import Minimum, levenberg_marquardt, minpack_point
 from .merging import one_stage
 from .parametric import ParametricFormula
 from .screening import require_units
@@ -70,6 +70,7 @@ def fit(
     >>> round(fit("a * x**b", tests, "y", {"a": 1, "b": 1}).parameters["b"], 2)
     1.98
     """
+    max_steps = checks.whole(Option("max_steps"), max_steps, 1, 10**9)
     model, names = starting_model(formula, parameters)
     data = model_dataset(table, target, model, group=group)
     require_units(model.quantities.values(), data)
@@ -80,32 +81,29 @@ def fit(
     stage = one_stage(model, data.columns)
     parametric = ParametricFormula(stage, names)
     minimum, whitening = _solve(parametric, data, max_steps)
-    values, predicted = parametric.named(minimum.point), data.y + minimum.residuals
+    values, (predicted, slopes) = parametric.named(minimum.point), parametric(data.x, minimum.point)
+    residuals, basis = predicted - data.y, (whitening.T @ slopes.T).T
 
-    crossover = significant_crossover(minimum.residuals, predicted)
+    crossover = significant_crossover(residuals, predicted)
     shape = relative_sd(predicted, crossover)
-    basis = minimum.slopes @ whitening
-    components = variance_components(minimum.residuals / shape, basis, data.groups)
-    influence = basis * shape[:, None]
+    components = variance_components(residuals / shape, basis, data.groups)
     within, between = (
-        whitening @ sandwich_covariance(influence, data.groups, *variances) @ whitening.T
-        for variances in [(components.within, 0), (0, components.between)]
+        whitening @ part @ whitening.T
+        for part in sandwich_covariance(basis, shape, data.groups, components.within, components.between)
     )
     covariance = within + between
-    sd, dof = (
-        np.sqrt(components.within + components.between),
-        components.dof(components.within, components.between),
-    )
+    sd = np.sqrt(components.within + components.between)
+    dof = components.dof(components.within, components.between)
     error = model_error(sd, crossover, dof, is_additive(data, predicted), names, covariance)
-    shifts = held_out_shifts(basis, minimum.residuals, data.groups)
-    error = LocalShape(
-        data, predicted if shifts is None else predicted + shifts, shape, formula=stage.formula
-    ).applied(error)
+    shifts = held_out_shifts(basis, residuals, data.groups)
+    held_out = None if shifts is None else predicted + shifts
+    local = LocalShape(data, predicted if held_out is None else held_out, shape, formula=stage.formula)
+    error = local.applied(error)
 
-    estimates = intervals(values, covariance, list(map(components.dof, np.diag(within), np.diag(between))))
-    variance = minimum.residuals @ minimum.residuals / (len(data) - len(names))
-    for estimate, row in zip(estimates.values(), whitening, strict=True):
-        estimate["classical_stderr"] = float(np.sqrt(variance * row @ row))
+    estimates = intervals(values, covariance, map(components.dof, within.diagonal(), between.diagonal()))
+    classical = np.sqrt(residuals @ residuals / (len(data) - len(names)) * np.square(whitening).sum(axis=1))
+    for estimate, stderr in zip(estimates.values(), classical.tolist(), strict=True):
+        estimate["classical_stderr"] = stderr
     causes = {
         "the tests of one mix agree": components.between,
         "the scatter grows with the result": crossover < np.inf,
@@ -114,7 +112,7 @@ def fit(
     report = {
         "method": "fit",
         "settings": {"start": parametric.named(parametric.start), "group": group, "steps": minimum.steps},
-        "metrics": fit_metrics(data, predicted, shifts),
+        "metrics": fit_metrics(data, predicted, held_out),
         "parameters": estimates,
         "standard_errors": f"sandwich, since {allowed}" if allowed else "classical",
     }
@@ -150,8 +148,12 @@ def _solve(parametric: ParametricFormula, data: Dataset, max_steps: int) -> tupl
         predicted, slopes = parametric(data.x, values)
         return predicted - data.y, slopes
 
+    def factor_at(values: Floats) -> Floats:
+        predicted, slopes = parametric(data.x, values)
+        return _core.fitting.triangular_factor(slopes, predicted - data.y)
+
     def solved(start: Floats) -> tuple[Minimum, Floats]:
-        minimum = levenberg_marquardt(residuals, start, max_steps)
+        minimum = levenberg_marquardt(factor_at, start, max_steps)
         _require_convergence(minimum, parametric, data)
         return minimum, _whitening(minimum, parametric, data)
 
@@ -167,7 +169,7 @@ def _solve(parametric: ParametricFormula, data: Dataset, max_steps: int) -> tupl
 def _require_convergence(minimum: Minimum, parametric: ParametricFormula, data: Dataset) -> None:
     if minimum.converged:
         return
-    undefined = ~(np.isfinite(minimum.residuals) & np.isfinite(minimum.slopes).all(axis=1))
+    undefined = ~np.isfinite(np.column_stack(parametric(data.x, minimum.point))).all(axis=1)
     if undefined.any():
         raise FitError(
             "undefined_start",
@@ -187,7 +189,7 @@ def _require_convergence(minimum: Minimum, parametric: ParametricFormula, data: 
 
 def _whitening(minimum: Minimum, parametric: ParametricFormula, data: Dataset) -> Floats:
     """The matrix that makes the slopes orthonormal. It exists only if the tests determine every parameter."""
-    square = gram_root(minimum.slopes)
+    square = minimum.factor[:-1, :-1]
     units = np.linalg.norm(square, axis=0)
     _, singular, right = np.linalg.svd(square / np.where(units > 0, units, 1))
     undetermined = np.linalg.norm(right[singular <= 1e-9 * singular[0]], axis=0) > 1e-3

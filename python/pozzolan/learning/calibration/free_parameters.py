@@ -1,7 +1,8 @@
 """Which parameters of a formula may move without changing its kind: read from its graph."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...formula import Node, analysis, walk
@@ -29,8 +30,10 @@ class Restrictions(NamedTuple):
     signed: set[str]
 
 
-def restrictions(root: Node, parameters: Mapping[str, float], not_negative: Collection[str]) -> Restrictions:
-    """Find what would move a split, a pole or the zero of a root. `not_negative` names inputs."""
+@lru_cache(maxsize=8)  # cross-validation calibrates one model again and again
+def restrictions(root: Node, values: tuple[tuple[str, float], ...], not_negative: Names) -> Restrictions:
+    """Find which parameters would move a split, a pole or the zero of a root. `not_negative` names inputs."""
+    parameters = dict(values)
     order = walk([root])
     places = {node: (analysis.poles(node), [*analysis.edges(node), *analysis.cusps(node)]) for node in order}
     roots = [root, *(each for poles, edges in places.values() for each in (*poles, *edges))]

@@ -1,15 +1,20 @@
 """A formula as a function of its parameters, which is compiled once for a whole fit."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
+from ... import _core
 from ...datatypes import Floats
-from ...formula import Formula, Node
+from ...formula import Formula, Node, symbol
+from ...formula.graph import where
 from ...model import Model
+from ...model.chain import Chain
+from ...model.program import compile_program
 from ...model.stage import Quantity, Stage
 from ...wording import unused
 
@@ -25,14 +30,19 @@ class ParametricFormula:
         self.names = tuple(names)
         self.start = np.array([stage.parameters[name] for name in names], dtype=np.float64)
         others = tuple((name, value) for name, value in stage.parameters.items() if name not in names)
-        self._model = _bare(stage.formula, (*(quantity.name for quantity in stage.inputs), *names), others)
+        inputs = tuple(quantity.name for quantity in stage.inputs)
+        self._program = _with_slopes(stage.formula, inputs, self.names, others)
 
-    def __call__(self, x: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """The results for the rows of `x`, and their slopes, a column a parameter."""
-        result, slopes = self._model.value_and_gradient(
-            *x.T, *values.tolist(), wrt=self.names, outside="extrapolate"
-        )
-        return result, np.array(list(slopes.values())).T
+    def __call__(self, x: Floats, values: Floats, stretch: Floats | None = None) -> tuple[Floats, Floats]:
+        """The results for the rows of `x`, and their slopes, a column a parameter.
+
+        Given the `stretch` of each parameter in a coordinate, the slopes are in those coordinates. Then one that
+        is not finite, as of a root at 0, is 0: it holds at that point alone.
+        """
+        stretches = [1.0] * len(values) if stretch is None else stretch.tolist()
+        outputs = np.empty((1 + len(values), len(x)))
+        _core.evaluate(self._program, [*x.T, *values.tolist(), *stretches, stretch is None], list(outputs))
+        return outputs[0], outputs[1:].T
 
     def named(self, values: Floats) -> dict[str, float]:
         return dict(zip(self.names, values.tolist(), strict=True))
@@ -62,12 +72,7 @@ def declared(stage: Stage) -> set[str]:
 
 
 def parsed(stage: Stage) -> Formula:
-    return _parsed(stage.formula, frozenset(declared(stage)))
-
-
-@lru_cache(maxsize=4)  # one calibration reads its formula several times
-def _parsed(formula: str, names: frozenset[str]) -> Formula:
-    return Formula(formula, names)
+    return Formula(stage.formula, declared(stage))
 
 
 def graphs(stage: Stage, texts: Sequence[str]) -> list[Node]:
@@ -76,6 +81,23 @@ def graphs(stage: Stage, texts: Sequence[str]) -> list[Node]:
     return [Formula(text, declared(stage), definitions).root for text in texts]
 
 
+@lru_cache(maxsize=32)
+def bare_model(formula: str, inputs: tuple[str, ...]) -> Model:
+    """Return a short formula of the tests' columns as a model, which is compiled once for all folds."""
+    return Model(formula, inputs=inputs)
+
+
 @lru_cache(maxsize=8)  # cross-validation fits one formula again and again
-def _bare(formula: str, inputs: tuple[str, ...], parameters: tuple[tuple[str, float], ...]) -> Model:
-    return Model.from_stages([Stage(formula, tuple(map(Quantity, inputs)), parameters=dict(parameters))])
+def _with_slopes(
+    formula: str, inputs: tuple[str, ...], names: tuple[str, ...], others: tuple[tuple[str, float], ...]
+) -> _core.Program:
+    chain = Chain([Stage(formula, tuple(map(Quantity, (*inputs, *names))), parameters=dict(others))])
+    result, *slopes = chain.result_and_slopes(False, names)
+    stretches, is_plain = [symbol(f"<stretch of {name}>") for name in names], symbol("<is plain>")
+    stretched = [
+        where((abs(slope) <= sys.float_info.max) | (is_plain > 0), slope * stretch, 0)
+        for slope, stretch in zip(slopes, stretches, strict=True)
+    ]
+    arguments = [*chain.symbols, *stretches, is_plain]
+    is_constant = [place >= len(inputs) for place in range(len(arguments))]
+    return compile_program([result, *stretched], arguments, is_constant)

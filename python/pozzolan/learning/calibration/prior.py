@@ -1,6 +1,7 @@
 """The prior of a calibration: how far each published parameter is expected to move."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ...formula import Node
 from ...formula.graph import symbols
 from ...model.stage import Quantity, Stage
 from ..data.dataset import Dataset
-from ..uncertainty.residuals import rms
+from ..statistics import rms
 from .free_parameters import restrictions, unidentifiable
 from .parametric import ParametricFormula, graphs, parsed
 
@@ -44,20 +45,16 @@ class Prior:
         return values, self.widths * np.where(self.signed, values / np.hypot(1, step), 1)
 
     def evaluate(self, x: Floats, point: Floats) -> tuple[Floats, Floats]:
-        values, stretch = self.values(point)
-        predicted, slopes = self.parametric(x, values)
-        # An infinite slope, as of a root at 0, holds at that point alone.
-        slopes[~np.isfinite(slopes)] = 0
-        slopes *= stretch
-        return predicted, slopes
+        """The results for the rows of `x`, and their slopes in the coordinates."""
+        return self.parametric(x, *self.values(point))
 
 
 def build_prior(stage: Stage, scale: str, offset: str, data: Dataset, ratio: float) -> Prior:
     """Decide what may move, and how easily. The tests are about `ratio` times the stage's results."""
     root = parsed(stage).root
     inner = {name: value for name, value in stage.parameters.items() if name not in (scale, offset)}
-    not_negative = [each.name for each in stage.inputs if _least(each, data) >= 0]
-    found = restrictions(root, inner, not_negative)
+    not_negative = frozenset(each.name for each in stage.inputs if _least(each, data) >= 0)
+    found = restrictions(root, tuple(inner.items()), not_negative)
     limits = graphs(stage, [*stage.conditions, *(pole.divisor for pole in stage.poles)])
     held = dict.fromkeys(stage.fixed, "the model fixes it")
     held |= dict.fromkeys(symbols(*limits), "the model's limits depend on it") | found.held
@@ -68,9 +65,10 @@ def build_prior(stage: Stage, scale: str, offset: str, data: Dataset, ratio: flo
     parametric = ParametricFormula(stage, [*(name for name in inner if name not in held), scale, offset])
     origin = np.append(parametric.start[:-2], parametric.start[-2:] * ratio)
     signed = np.array([name in found.signed or name == scale for name in parametric.names])
-    slopes = parametric(_reference(stage, data), origin)[1]
-    widths = PARAMETER_SD * np.where(signed, 1, _sizes(origin, slopes / rms(data.y)))
-    widths[-2:] = 1, OFFSET_SD * rms(data.y)
+    size = rms(data.y)
+    effects = parametric(_reference(stage, data), origin, np.full(len(origin), 1 / size))[1]
+    widths = PARAMETER_SD * np.where(signed, 1, _sizes(origin, effects))
+    widths[-2:] = 1, OFFSET_SD * size
     unknown = _uninformed(root, parametric, data)
     moving = np.array([name not in unknown for name in parametric.names])
     return Prior(parametric, origin, widths, signed, moving, held | unknown)
@@ -81,7 +79,7 @@ def _least(quantity: Quantity, data: Dataset) -> float:
     stated = [
         end for end in (quantity.floor, quantity.range[0] if quantity.range else None) if end is not None
     ]
-    return max(stated, default=float(data.columns[quantity.name].min()))
+    return max(stated, default=data.spans[quantity.name].low)
 
 
 def _sizes(values: Floats, effects: Floats) -> Floats:
@@ -99,16 +97,24 @@ def _uninformed(root: Node, parametric: ParametricFormula, data: Dataset) -> dic
     if len(data.constant) == len(data.inputs):
         return dict.fromkeys([*inner, offset], "only one mix was tested")
     reasons = {}
-    for name, slopes in zip(inner, parametric(data.x, parametric.start)[1].T, strict=False):
-        if not slopes.any():
+    slopes = parametric(data.x, parametric.start)[1]
+    for name, least, most in zip(inner, slopes.min(axis=0), slopes.max(axis=0), strict=False):
+        if least == most == 0:
             reasons[name] = "no test depends on it"
-        elif np.isnan(slopes).any():  # as for the power of a negative number
+        elif np.isnan(most):  # as for the power of a negative number
             reasons[name] = "the formula has no slope in it at some test"
-    return reasons | unidentifiable(root, inner, data.inputs, data.constant)
+    return (reasons | unidentifiable(root, inner, data.inputs, data.constant)) if data.constant else reasons
 
 
-def _reference(stage: Stage, data: Dataset, rows: int = 500) -> Floats:
+def _reference(stage: Stage, data: Dataset) -> Floats:
     """Mixes from all over the ranges, so that a parameter's effect is not judged on the lab's alone."""
-    ends = np.array([each.range or (-np.inf, np.inf) for each in stage.inputs]).T
-    low, high = np.where(np.isfinite(ends), ends, [data.x.min(axis=0), data.x.max(axis=0)])
-    return np.random.default_rng(0).uniform(low, high, (rows, len(low)))
+    ends = np.array([each.range or (-np.inf, np.inf) for each in stage.inputs])
+    tested = [(data.spans[name].low, data.spans[name].high) for name in data.inputs]
+    low, high = np.where(np.isfinite(ends), ends, tested).T
+    mixes: Floats = low + (high - low) * _uniform(len(low))
+    return mixes
+
+
+@lru_cache(maxsize=4)
+def _uniform(inputs: int) -> Floats:
+    return np.asfortranarray(np.random.default_rng(0).random((500, inputs)))

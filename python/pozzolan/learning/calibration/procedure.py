@@ -13,12 +13,14 @@ from ...model import Model
 from ...model.equation import SLACK
 from ...model.stage import Caution, ModelError, Quantity, Stage
 from ...notes import Function
-from ..data.dataset import Dataset, model_dataset
-from ..metrics import metrics
+from ..data.dataset import Dataset, Span, model_dataset
+from ..metrics import scored
+from ..statistics import rms
 from ..uncertainty.local import LocalShape, allowing_for_reuse
-from ..uncertainty.residuals import model_error, relative_sd, rms
-from .assembly import account, intervals, result_cap, tested_mixes
+from ..uncertainty.residuals import model_error, relative_sd
+from .assembly import account, intervals, margins, result_cap
 from .holdout import fit_metrics, held_out_shifts
+from .hull import tested_mixes
 from .parametric import scaled
 from .posterior import fit_posterior
 from .prior import build_prior
@@ -80,24 +82,26 @@ def _calibrated(parent: Stage, data: Dataset, before: Floats) -> Stage:
     posterior = fit_posterior(
         partial(prior.evaluate, means.x), means.y, means.groups, prior.moving, means.counts, means.least_sd
     )
-    predicted, slopes = prior.evaluate(means.x, posterior.point)
     values, stretch = prior.values(posterior.point)
     covariance = posterior.covariance * np.outer(stretch, stretch)
-    sd, crossover, dof = means.scatter(posterior, predicted)
-    error = model_error(sd, crossover, dof, data.y.min() <= 0, prior.parametric.names, covariance)
+    sd, crossover, dof = means.scatter(posterior)
+    error = model_error(sd, crossover, dof, data.result.low <= 0, prior.parametric.names, covariance)
 
-    weighted = slopes * prior.moving * posterior.weights[:, None]
-    shifts = held_out_shifts(weighted, (predicted - means.y) * posterior.weights, means.groups, penalty=1)
-    shifts = None if shifts is None else (shifts / posterior.weights)[means.codes]
-    fitted = predicted[means.codes]
-    held_out = fitted if shifts is None else fitted + shifts
+    residuals = (posterior.predicted - means.y) * posterior.weights
+    # The prior determines every parameter, whichever fold is left out.
+    shifts = held_out_shifts(posterior.basis, residuals, means.groups, margin=0)
+    fitted = posterior.predicted[means.codes]
+    held_out = None if shifts is None else fitted + (shifts / posterior.weights)[means.codes]
     ranges = {quantity.name: quantity.range for quantity in stage.inputs}
-    shape = LocalShape(data, held_out, relative_sd(fitted, crossover), ranges=ranges, formula=stage.formula)
+    sds = relative_sd(fitted, crossover)
+    shape = LocalShape(
+        data, fitted if held_out is None else held_out, sds, ranges=ranges, formula=stage.formula
+    )
     error = shape.applied(error, of_strength=True)
     parameters = prior.parametric.named(values)
-    estimates = intervals(parameters, covariance, dof)
+    estimates = intervals(parameters, covariance, [dof] * len(parameters))
     report = {
-        "metrics": {"before": metrics(data.y, before).to_dict()} | fit_metrics(data, fitted, shifts),
+        "metrics": {"before": scored(data.y, before).to_dict()} | fit_metrics(data, fitted, held_out),
         "parameters": {name: estimates[name] | {"before": stage.parameters[name]} for name in parameters},
         "held": prior.held,
         "data": account(data),
@@ -108,8 +112,7 @@ def _calibrated(parent: Stage, data: Dataset, before: Floats) -> Stage:
 def _widened(stage: Stage, data: Dataset, error: ModelError) -> Stage:
     """Stretch the stage's validity over the tests, and caution against going beyond them."""
     cautions = [caution for caution in stage.cautions if _BEYOND not in caution.message]
-    for name, values in data.columns.items():
-        low, high = float(values.min()), float(values.max())
+    for name, (low, high, _) in data.spans.items():
         ends = [
             number_text(float(f"{end:.8g}")) for end in (low - SLACK * abs(low), high + SLACK * abs(high))
         ]
@@ -117,21 +120,21 @@ def _widened(stage: Stage, data: Dataset, error: ModelError) -> Stage:
         cautions.append(Caution(f"{name} < {ends[0]} or {name} > {ends[1]}", f"{name} {_BEYOND} ({reach})"))
     return replace(
         stage,
-        inputs=tuple(map(_stretched, stage.inputs, data.x.T)),
-        output=replace(_stretched(stage.output, data.y), floor=stage.output.floor),
+        inputs=tuple(map(_stretched, stage.inputs, data.spans.values())),
+        output=replace(_stretched(stage.output, data.result), floor=stage.output.floor),
         cautions=tuple(cautions),
-        cap=None if stage.cap is None else max(stage.cap, result_cap(data, error)),
+        cap=None if stage.cap is None else max(stage.cap, result_cap(data, error, margins(data))),
         cap_advice="",
         error=error,
         tested=tested_mixes(data.x),
     )
 
 
-def _stretched(quantity: Quantity, values: Floats) -> Quantity:
-    low, high = float(values.min()), float(values.max())
+def _stretched(quantity: Quantity, tested: Span) -> Quantity:
+    low, high, mean = tested
     return replace(
         quantity,
         range=quantity.range and (min(quantity.range[0], low), max(quantity.range[1], high)),
-        mean=float(values.mean()),
+        mean=mean,
         floor=None if quantity.floor is None else min(quantity.floor, low),
     )

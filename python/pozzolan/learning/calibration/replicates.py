@@ -5,7 +5,8 @@ import numpy as np
 from ...datatypes import Floats, Indices
 from ..data.dataset import Dataset
 from ..data.groups import mix_codes, representatives
-from ..uncertainty.residuals import mean_crossover, relative_sd, rms
+from ..statistics import rms
+from ..uncertainty.residuals import mean_crossover, relative_sd
 from .posterior import Posterior
 
 
@@ -13,13 +14,15 @@ class Replicates:
     """The mean `y` of the specimens of each mix `x`; `codes` tells which mean each test went into."""
 
     def __init__(self, data: Dataset) -> None:
-        self.codes: Indices = mix_codes(np.column_stack([data.x, data.groups]))
-        if self.codes.max() < 2:  # too few means to show any scatter
-            self.codes = np.arange(len(data))
+        self.codes: Indices = np.arange(len(data))
+        if data.mixes < len(data):
+            codes = mix_codes([*data.x.T, data.groups])
+            if codes.max() >= 2:  # fewer means would show no scatter
+                self.codes = codes
         first, counts = representatives(self.codes), np.bincount(self.codes)
-        self.x, self.groups = np.asfortranarray(data.x[first]), data.groups[first]
+        self.x, self.groups = data.x.T.take(first, axis=1).T, data.groups[first]
         self.y: Floats = np.bincount(self.codes, data.y) / counts
-        self.counts = counts
+        self.counts, self._specimens = counts, data.y
         self._within = data.y - self.y[self.codes]
         self._within_dof = len(data) - len(counts)
         #: The part of the specimens' variance that is left in a mean.
@@ -28,10 +31,11 @@ class Replicates:
         #: Means scatter at least as their specimens make them, less an allowance for how well that is known.
         self.least_sd = 0.7 * float(np.sqrt(variance))
 
-    def scatter(self, posterior: Posterior, predicted: Floats) -> tuple[float, float, float]:
+    def scatter(self, posterior: Posterior) -> tuple[float, float, float]:
         """The sd, crossover and degrees of freedom of one new specimen of a new mix."""
-        crossover = mean_crossover((self.y - predicted)[self.codes] + self._within, predicted[self.codes])
-        spread = relative_sd(predicted, crossover)
+        fitted = posterior.predicted[self.codes]
+        crossover = mean_crossover(self._specimens - fitted, fitted)
+        spread = relative_sd(posterior.predicted, crossover)
         of_means = (posterior.noise.sd * rms(posterior.spread / spread)) ** 2
         if not self._within_dof:
             return np.sqrt(of_means), crossover, posterior.noise.dof

@@ -9,14 +9,14 @@ from ...datatypes import Floats
 from ...errors import FitError, InputError
 from ...formula import substitute, to_text
 from ...formula.graph import symbols
-from ...model import Model
+from ...model import Model, cached
 from ...model.stage import Quantity, Stage
 from ...notes import Note
 from ..data.dataset import Dataset
 from ..data.groups import mix_codes
-from ..uncertainty.residuals import rms
+from ..statistics import median, rms
 from .merging import one_stage
-from .parametric import graphs
+from .parametric import bare_model, graphs
 
 #: Labs differ, and so do tests; but past this factor a unit or a decimal point is likelier at fault.
 SUSPECT = 5
@@ -31,21 +31,21 @@ def screened(model: Model, data: Dataset) -> tuple[Stage, Dataset, Floats]:
     require_units(model.quantities.values(), data)
     stage = one_stage(model, data.columns)
     output = stage.output
-    if output.floor is not None:
+    if output.floor is not None and data.result.low <= output.floor:
         cause = "a measured {name} must be above {floor:g}"
         data = data.without(
             data.y <= output.floor, Note("below_floor", cause, name=output.name, floor=output.floor)
         )
     for quantity in stage.inputs:
-        if quantity.floor is not None and quantity.floor >= 0:
+        if quantity.floor is not None and quantity.floor >= 0 > data.spans[quantity.name].low:
             reason = Note("negative_input", "{name} cannot be negative", name=quantity.name)
             data = data.without(data.columns[quantity.name] < 0, reason)
-    inputs = tuple(replace(quantity, range=None, floor=None) for quantity in stage.inputs)
-    unbounded = replace(stage, inputs=inputs, output=replace(output, floor=None), cap=None, conditions=())
-    data, predicted = _where_defined(Model.from_stages([unbounded]), data)
+    data, predicted = _where_defined(
+        cached(model, ("unbounded", stage.formula), lambda: _unbounded(stage)), data
+    )
 
-    distinct = mix_codes(np.column_stack([data.y, data.x])).max() + 1
-    if distinct < 3:
+    # The first results nearly always show that enough tests differ, which saves sorting them all.
+    if len(set(data.y[:10].tolist())) < 3 and (distinct := mix_codes([data.y, *data.x.T]).max() + 1) < 3:
         cause = "A scale, an offset and an error take 3 different tests, not {count}."
         raise FitError("few_tests", cause, "Add tests.", count=distinct)
     if not (predicted.any() and data.y.any()):
@@ -59,7 +59,13 @@ def screened(model: Model, data: Dataset) -> tuple[Stage, Dataset, Floats]:
     known = {quantity.name: quantity for quantity in stage.inputs}
     inputs = tuple(known.get(name, Quantity(name)) for name in data.inputs)
     stage = replace(stage, inputs=inputs, conditions=tuple(_lifted(stage, data)), tested=())
-    return stage, replace(data.noted(doubts), screened=True), predicted
+    return stage, data.noted(doubts).updated(screened=True), predicted
+
+
+def _unbounded(stage: Stage) -> Model:
+    inputs = tuple(replace(quantity, range=None, floor=None) for quantity in stage.inputs)
+    output = replace(stage.output, floor=None)
+    return Model.from_stages([replace(stage, inputs=inputs, output=output, cap=None, conditions=())])
 
 
 def _where_defined(model: Model, data: Dataset) -> tuple[Dataset, Floats]:
@@ -79,7 +85,7 @@ def _lifted(stage: Stage, data: Dataset) -> Iterator[str]:
     """Let each condition also hold within the span of the tests that break it."""
     for text, graph in zip(stage.conditions, graphs(stage, stage.conditions), strict=True):
         names = [name for name in symbols(graph) if name in data.inputs]
-        holds = Model(to_text(substitute([graph], stage.parameters)[0]), inputs=data.inputs)(*data.x.T)
+        holds = bare_model(to_text(substitute([graph], stage.parameters)[0]), data.inputs)(*data.x.T)
         breaking = {name: data.columns[name][holds == 0].tolist() for name in names}
         spans = [f"{min(each)!r} <= {name} <= {max(each)!r}" for name, each in breaking.items() if each]
         yield f"{text} or {' and '.join(spans)}" if spans and "\n" not in text else text
@@ -90,16 +96,19 @@ def require_units(inputs: Iterable[Quantity], data: Dataset) -> None:
     if data.screened:  # a fold may hold only the odd rows of a sound table
         return
     for quantity in inputs:
-        values = data.columns[quantity.name]
-        if quantity.unit and quantity.range and (values > 0).any():
-            _require_unit(quantity, *quantity.range, values[values > 0])
+        if quantity.unit and quantity.range and data.spans[quantity.name].high > 0:
+            _require_unit(quantity, *quantity.range, data)
 
 
-def _require_unit(quantity: Quantity, low: float, high: float, values: Floats) -> None:
-    least, most, is_share = values.min(), values.max(), quantity.unit.startswith("% of")
+def _require_unit(quantity: Quantity, low: float, high: float, data: Dataset) -> None:
+    """Judge the values above 0, since 0 is the same in any unit."""
+    values, (least, most, _) = data.columns[quantity.name], data.spans[quantity.name]
+    if least <= 0 and most > SUSPECT * high:
+        least = values[values > 0].min()
+    is_share = quantity.unit.startswith("% of")
     if is_share and most < 1 < high:
         cause, cure = "{label} is never above {most:g}, so it looks like a fraction.", "Multiply it by 100."
-    elif is_share and high <= 100 < most and np.median(values) > high:
+    elif is_share and high <= 100 < most and median(values[values > 0]) > high:
         cause, cure = "{label} reaches {most:g}, so it looks like a mass.", "Give it as a percentage."
     elif least > SUSPECT * high > 0:
         cause = "{label} runs from {least:g} to {most:g}, and the model's from {low:g} to {high:g}."
@@ -117,21 +126,22 @@ def in_another_unit(stage: Stage, data: Dataset, predicted: Floats) -> bool:
         return False
     low, high = stage.output.range or (np.inf, np.inf)
     ranges = [(data.columns[each.name], *each.range) for each in stage.inputs if each.range]
-    is_beyond = any(not start <= np.median(values) <= end for values, start, end in ranges)
-    return not (is_beyond and low <= np.median(data.y) <= high)
+    is_beyond = any(not start <= median(values) <= end for values, start, end in ranges)
+    return not (is_beyond and low <= median(data.y) <= high)
 
 
 def _usual_ratio(data: Dataset, predicted: Floats) -> float:
     """The ratio of the medians, which a typing error does not move."""
-    measured, expected = np.median(np.abs(data.y)), np.median(np.abs(predicted))
+    measured, expected = median(np.abs(data.y)), median(np.abs(predicted))
     return float(measured / expected) if measured and expected else rms(data.y) / rms(predicted)
 
 
 def _doubts(stage: Stage, data: Dataset, predicted: Floats) -> Iterator[Note]:
     for quantity in stage.inputs:
         values, (low, high) = data.columns[quantity.name], quantity.range or (-np.inf, np.inf)
-        far = np.maximum(low - values, values - high) > 2 * (high - low)
-        if far.any() and high > low:
+        span = data.spans[quantity.name]
+        if max(low - span.low, span.high - high) > 2 * (high - low) > 0:
+            far = np.maximum(low - values, values - high) > 2 * (high - low)
             cause = "{name} is {value:g} at index {row}, far outside the model's {low:g} to {high:g}."
             found = {"name": quantity.name, "value": values[far][0], "row": data.rows[far][0]}
             yield Note("far_outside", cause, "Check its unit and its cells.", low=low, high=high, **found)
@@ -147,11 +157,13 @@ def outliers(data: Dataset, predicted: Floats, sds: Floats | None = None) -> lis
 
     The ratio must also be six sds out: of `sds`, if each test has its own, or else of the ratios themselves.
     """
-    if data.y.min() <= 0 or predicted.min() <= 0:
+    if data.result.low <= 0 or predicted.min() <= 0:
         return []
     logs = np.log(data.y / predicted)
-    gaps = np.abs(logs - np.median(logs))
-    log_sds = 1.5 * np.median(gaps) if sds is None else sds / predicted
+    gaps = np.abs(logs - median(logs))
+    if not gaps.max() > np.log(SUSPECT):
+        return []
+    log_sds = 1.5 * median(gaps) if sds is None else sds / predicted
     odd = np.flatnonzero(gaps > np.maximum(np.log(SUSPECT), 6 * log_sds))
     if not len(odd):
         return []

@@ -47,10 +47,10 @@ def numeric_names(table: object, names: Iterable[str]) -> list[str]:
 
 
 def numbers(values: object, name: str) -> Floats:
-    """Return a column as floats, with NaN for each empty cell."""
+    """Return a column as floats, with NaN for each empty cell. The answer may be the caller's own array."""
     cells = _column_cells(values, name)
     if cells.dtype.kind in "biuf":
-        floats = cells.astype(np.float64)
+        floats = cells.astype(np.float64, copy=False)
     elif None in (parsed := [_number(cell) for cell in cells]):
         row = parsed.index(None)
         cause = "{name!r} must hold numbers, but has {cell!r} at index {row}."

@@ -2,8 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
-from typing import Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
@@ -29,7 +28,6 @@ from .groups import mix_codes, renumbered
 from .mixes import find_age, find_mix_column, recipe_codes
 
 
-@runtime_checkable
 class FileTests(Protocol):
     """What `pz.read_tests` returns: a table that knows its headers and units."""
 
@@ -37,6 +35,21 @@ class FileTests(Protocol):
 
     def matched(self, quantities: Iterable[Quantity], target: str, output: Quantity | None) -> object: ...
     def label(self, model: Model, target: str) -> Model: ...
+
+
+def _is_from_file(table: object) -> TypeGuard[FileTests]:
+    return hasattr(type(table), "matched")
+
+
+class Span(NamedTuple):
+    low: float
+    high: float
+    mean: float
+
+
+@np.errstate(over="ignore")
+def _spans(x: Floats) -> list[Span]:
+    return list(map(Span, x.min(axis=0).tolist(), x.max(axis=0).tolist(), (x.sum(axis=0) / len(x)).tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +79,27 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.y)
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, Floats]:
         return dict(zip(self.inputs, self.x.T, strict=True))
 
     @cached_property
+    def spans(self) -> dict[str, Span]:
+        return dict(zip(self.inputs, _spans(self.x), strict=True))
+
+    @cached_property
+    def result(self) -> Span:
+        return _spans(self.y[:, None])[0]
+
+    @cached_property
+    def mixes(self) -> int:
+        """The number of groups."""
+        return int(self.groups.max()) + 1
+
+    @cached_property
     def constant(self) -> tuple[str, ...]:
         """The inputs that never vary."""
-        return tuple(compress(self.inputs, self.x.min(axis=0) == self.x.max(axis=0)))
+        return tuple(name for name, span in self.spans.items() if span.low == span.high)
 
     @cached_property
     def age(self) -> str | None:
@@ -90,19 +116,25 @@ class Dataset:
     @cached_property
     def batches(self) -> Indices:
         """Codes that are equal for tests of one recipe and, if a column gave the groups, of one group."""
-        return self.recipes if self.group is None else mix_codes(np.column_stack([self.groups, self.recipes]))
+        return self.recipes if self.group is None else mix_codes([self.groups, self.recipes])
 
     def take(self, tests: Indices | Mask) -> "Dataset":
-        x = np.asfortranarray(self.x[tests])
-        return replace(
-            self, x=x, y=self.y[tests], groups=renumbered(self.groups[tests]), rows=self.rows[tests]
-        )
+        places = np.flatnonzero(tests) if tests.dtype == bool else tests
+        x, groups = self.x.T.take(places, axis=1).T, renumbered(self.groups[places])
+        return replace(self, x=x, y=self.y[places], groups=groups, rows=self.rows[places])
+
+    def updated(self, **fields: Any) -> "Dataset":
+        """Change fields that leave the tests' values as they are, and keep what was found from those."""
+        data = replace(self, **fields)
+        found = vars(self).keys() & {"columns", "spans", "result", "constant", "age", "recipes"}
+        vars(data).update({name: vars(self)[name] for name in found})
+        return data
 
     def noted(self, notes: Sequence[Note]) -> "Dataset":
         """Warn of each note, and keep it for the model's report."""
         for note in notes:
             warn(PozzolanWarning(note))
-        return replace(self, notes=(*self.notes, *notes))
+        return self.updated(notes=(*self.notes, *notes)) if notes else self
 
     def without(self, tests: Mask, reason: Note | Sequence[Note]) -> "Dataset":
         """Leave out `tests`, and warn of it."""
@@ -117,6 +149,8 @@ class Dataset:
         return replace(self.take(~tests), left_out=self.left_out + count).noted([note])
 
     def select(self, inputs: Sequence[str]) -> "Dataset":
+        if tuple(inputs) == self.inputs:
+            return self
         x = np.asfortranarray(self.x[:, [self.inputs.index(name) for name in inputs]])
         categories = {name: labels for name, labels in self.categories.items() if name in inputs}
         return replace(self, inputs=tuple(inputs), x=x, categories=categories)
@@ -142,7 +176,7 @@ def as_dataset(
         return table.select(
             list(dict.fromkeys([*needed, *(table.inputs if named is None else named), *categories]))
         )
-    if isinstance(table, FileTests):
+    if _is_from_file(table):
         table = table.matched(needed.values(), target, models[0].output if models else None)
     y = numbers(column(table, target), target)
     listed, notes = (
@@ -161,19 +195,19 @@ def as_dataset(
     gaps = {name: np.isnan(values) for name, values in (columns | {target: y}).items()}
     gaps |= {name: (codes < 0) | gaps.get(name, False) for name, codes in labels.items()}
     rows = _complete_rows(gaps, notes)
-    x = np.array([columns[name][rows] for name in names]).T
+    x = np.array([columns[name] if len(rows) == len(y) else columns[name][rows] for name in names]).T
     groups = rows if group is None else renumbered(labels[group][rows])
     data = Dataset(
         names, target, x, y[rows], groups, rows, left_out=len(y) - len(rows), categories=levels, group=group
     )
     data = _with_mixes(data, table) if group is None else data
-    if isinstance(table, FileTests):
+    if _is_from_file(table):
         described = table.label(Model("0", inputs=names, output=target), target)
-        data = replace(data, quantities=described.quantities | {target: described.output})
+        data = data.updated(quantities=described.quantities | {target: described.output})
     if named is None:
         notes[:0] = _unused_columns(data, table)
     data = data.noted(notes)
-    if roles.is_strength(target):
+    if roles.is_strength(target) and data.result.low <= 0:
         return data.without(data.y <= 0, Note("no_strength", "a measured strength must be above 0"))
     return data
 
@@ -206,7 +240,8 @@ def _input_columns(
     require_same_length(columns | {target: measured})
     for name, quantity in needed.items():
         if quantity.describes in columns:  # A material that is absent needs no description.
-            columns[name][np.isnan(columns[name]) & (columns[quantity.describes] == 0)] = 0
+            is_absent = np.isnan(columns[name]) & (columns[quantity.describes] == 0)
+            columns[name] = np.where(is_absent, 0.0, columns[name])
     return columns, levels
 
 
@@ -232,7 +267,7 @@ def _default_inputs(table: object, y: Floats, others: Container[object]) -> tupl
     candidates = [name for name in column_names(table) if name not in others and not roles.names_mix(name)]
     numeric = {name: numbers(column(table, name), name) for name in numeric_names(table, candidates)}
     require_same_length(numeric | {"the target": y})
-    return default_inputs(numeric, y, table.headers if isinstance(table, FileTests) else None)
+    return default_inputs(numeric, y, table.headers if _is_from_file(table) else None)
 
 
 def _unused_columns(data: Dataset, table: object) -> Iterator[Note]:
@@ -262,7 +297,7 @@ def _with_mixes(data: Dataset, table: object) -> Dataset:
             cells = column(table, name)
             if is_label_column(cells, roles.names_mix(name), len(data) + data.left_out):
                 labels[name] = label_codes(cells)[data.rows]
-    if labels and (found := find_mix_column(labels, data.recipes, mix_codes(data.x))):
-        return replace(data, groups=renumbered(labels[found]), group=found)
+    if labels and (found := find_mix_column(labels, data.recipes, mix_codes(data.x.T))):
+        return data.updated(groups=renumbered(labels[found]), group=found)
     # One or two mixes make a study of age, in which the next test is another age.
-    return replace(data, groups=data.recipes if data.recipes.max() >= 2 else mix_codes(data.x))
+    return data.updated(groups=data.recipes if data.recipes.max() >= 2 else mix_codes(data.x.T))

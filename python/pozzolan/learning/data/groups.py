@@ -1,27 +1,38 @@
 """Rows that belong together, told by codes from 0 up."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from ...datatypes import Floats, Indices
+from ...datatypes import Array, Floats, Indices
+
+_LARGEST_CODE = np.iinfo(np.intp).max
 
 
-def mix_codes(x: Floats) -> Indices:
-    """Number the distinct rows of `x` from 0."""
-    codes = np.zeros(len(x), dtype=np.intp)
-    for values in x.T:
-        levels = np.unique(values)
-        if len(levels) == len(x):
-            return np.arange(len(x))
-        level = (
-            np.searchsorted(levels, values)
-            if len(levels) < 1000
-            else np.unique(values, return_inverse=True)[1]
-        )
-        codes = codes * len(levels) + level
-        codes = renumbered(codes) if codes.max() < 4 * len(x) else np.unique(codes, return_inverse=True)[1]
-        if codes.max() + 1 == len(x):
-            break
-    return codes
+def mix_codes(columns: Iterable[Array]) -> Indices:
+    """Number the distinct rows of one or more `columns` from 0."""
+    codes: Indices = np.zeros(1, np.intp)
+    count = 1
+    for values in columns:
+        levels = _levels(values)
+        if len(levels) == len(values):
+            return np.arange(len(values))
+        if count * len(levels) > _LARGEST_CODE:
+            codes, count = _ranks(codes, _levels(codes)), len(values)
+        codes, count = codes * len(levels) + _ranks(values, levels), count * len(levels)
+    return renumbered(codes) if count < 4 * len(codes) + 1000 else _ranks(codes, _levels(codes))
+
+
+def _levels(values: Array) -> Array:
+    """As `np.unique`, which takes several times as long on short columns and on integers."""
+    ordered = np.sort(values)
+    is_new = np.ones(len(values), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    return ordered[is_new]
+
+
+def _ranks(values: Array, levels: Array) -> Indices:
+    return levels.searchsorted(values) if len(levels) < 1000 else np.unique(values, return_inverse=True)[1]
 
 
 def representatives(codes: Indices) -> Indices:

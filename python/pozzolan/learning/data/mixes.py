@@ -35,7 +35,7 @@ def _could_be_ages(name: str, values: Floats) -> bool:
 def _rising_steps(columns: Mapping[str, Floats], name: str, measured: Floats) -> int:
     """Count the rises from one value of `name` to the next within a mix, if they are common and the rule."""
     others = [values for other, values in columns.items() if other != name]
-    mixes = mix_codes(np.column_stack([np.zeros(len(measured)), *others]))
+    mixes = mix_codes([np.zeros(len(measured)), *others])
     order = np.lexsort([columns[name], mixes])
     is_step = (np.diff(mixes[order]) == 0) & (np.diff(columns[name][order]) > 0)
     rises = int((np.diff(measured[order])[is_step] > 0).sum())
@@ -45,7 +45,7 @@ def _rising_steps(columns: Mapping[str, Floats], name: str, measured: Floats) ->
 def recipe_codes(columns: Mapping[str, Floats], age: str | None) -> Indices:
     """Number the rows that differ in more than their age."""
     others = [values for name, values in columns.items() if name != age]
-    return mix_codes(np.array(others).T) if others else np.zeros(len(columns[str(age)]), np.intp)
+    return mix_codes(others) if others else np.zeros(len(columns[str(age)]), np.intp)
 
 
 def find_mix_column(labels: Mapping[str, Indices], recipes: Indices, tests: Indices) -> str | None:
@@ -54,12 +54,12 @@ def find_mix_column(labels: Mapping[str, Indices], recipes: Indices, tests: Indi
     `recipes` numbers the rows that differ in more than their age, and `tests` those that differ at all.
     """
     for name, codes in sorted(labels.items(), key=lambda item: not roles.names_mix(item[0], is_text=True)):
-        count = len(np.unique(codes))
-        if codes.min() < 0 or count < 2:
+        if codes.min() < 0 or (count := np.count_nonzero(np.bincount(codes))) < 2:
             continue
-        is_finer = _distinct(codes, recipes) == count
+        batches = _distinct(codes, recipes)
+        is_finer = batches == count
         # A label for each specimen, or for each age of a mix, would part tests that belong together.
-        spans_ages = _distinct(codes, tests) > _distinct(codes, recipes)
+        spans_ages = _distinct(codes, tests) > batches
         has_ages = tests.max() > recipes.max()
         if is_finer and (
             spans_ages or (not has_ages and (count < len(codes) or roles.names_mix(name, is_text=True)))
@@ -71,4 +71,4 @@ def find_mix_column(labels: Mapping[str, Indices], recipes: Indices, tests: Indi
 
 
 def _distinct(first: Indices, second: Indices) -> int:
-    return len(np.unique(first * (second.max() + 1) + second))
+    return int(np.count_nonzero(np.diff(np.sort(first * (second.max() + 1) + second)))) + 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...datatypes import Floats, Indices, Mask
 from ...errors import FitError
-from ...model import Model
+from ..calibration.parametric import bare_model
 from ..data.dataset import Dataset
 from ..data.roles import Binder
 from ..uncertainty.axes import Axis, age_axis, linear_formula, mix_axes, standardised
@@ -109,7 +109,7 @@ def _axes(data: Dataset, binder: Binder | None) -> list[Axis]:
     derived[binder.ratio if binder.ratio in data.inputs else "water/binder"] = f"log({binder.ratio})"
     axes = [axis for axis in axes if axis.name not in derived]
     for name, formula in derived.items():
-        values = Model(formula, inputs=data.inputs)(*data.x.T)
+        values = bare_model(formula, data.inputs)(*data.x.T)
         if np.ptp(values) > 1e-9:
             axes.append(standardised(name, formula, values, values.std()))
     return axes

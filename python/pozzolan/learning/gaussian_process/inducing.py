@@ -23,7 +23,7 @@ def inducing_points(points: Points, seed: int) -> Points:
     if len(ages) > MOST_AGES:
         step = np.ptp(ages) / (MOST_AGES - 1)
         points = points._replace(log_ages=ages[0] + step * np.round((points.log_ages - ages[0]) / step))
-    batches = mix_codes(np.column_stack([points.groups, points.features]))
+    batches = mix_codes([points.groups, *points.features.T])
     most_mixes = MOST_TERMS // (points.features.shape[1] + 6)
     if len(batches) <= MOST_TESTS and batches.max() < most_mixes:
         return points
@@ -38,7 +38,7 @@ def inducing_points(points: Points, seed: int) -> Points:
 def weighted_by_all(mean: Mean, points: Points, folds: Indices) -> tuple[Mean, Floats]:
     """Return `mean` with weights from all `points`, and each point's prediction without its fold."""
     kernel, settings = mean.kernel, mean.kernel.settings
-    places = np.column_stack([mean.centres.features, mean.centres.log_ages])
+    places = [*mean.centres.features.T, mean.centres.log_ages]
     centres = mean.centres.take(np.sort(representatives(mix_codes(places))))
     count = len(centres.y)
     root = cholesky(

@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 from ...datatypes import Floats, Indices
 from ...errors import FitError
 from ...model import Model, require_model
+from ...model.shapes import unused_stem
 from ...model.stage import ModelError, Stage
 from ...notes import Function
 from ..calibration.assembly import inherited, learnt_stage
@@ -18,9 +19,9 @@ from ..data.dataset import Dataset, as_dataset
 from ..data.roles import find_binder
 from ..data.splits import fold_numbers
 from ..metrics import metrics
-from ..uncertainty.axes import free_prefix
+from ..statistics import rms
 from ..uncertainty.local import LocalShape, allowing_for_reuse
-from ..uncertainty.residuals import model_error, rms
+from ..uncertainty.residuals import model_error
 from .features import Features, Points
 from .inducing import inducing_points, weighted_by_all
 from .regression import Mean, Regression
@@ -70,7 +71,7 @@ def gp_stage(
     binder = find_binder(numeric)
     chosen = chosen or default_trend(data, binder)
     taken = [*data.inputs, *([chosen.stage.formula, *chosen.stage.parameters] if chosen.stage else [])]
-    features = Features(data, binder, free_prefix("gp_", taken))
+    features = Features(data, binder, unused_stem("gp_", " ".join(taken)))
     points = features.points(data, chosen.scale.forward(data.y))
 
     inducing = inducing_points(points, seed)

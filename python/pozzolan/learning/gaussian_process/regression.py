@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
 
+from ... import _core
 from ...datatypes import Array, Floats
 from ..calibration.least_squares import levenberg_marquardt
 from .features import Features, Points
@@ -93,12 +94,12 @@ class Regression:
 def _fit_alone(trend: Trend, points: Points) -> Floats:
     """Fit the trend by least squares under its prior, as a start."""
 
-    def penalised(point: Floats) -> tuple[Floats, Floats]:
+    def factor_at(point: Floats) -> Floats:
         values, slopes = trend(points.inputs, point)
-        return np.append(values - points.y, point), np.vstack([slopes, np.eye(len(point))])
+        return _core.fitting.triangular_factor(slopes, values - points.y)
 
     start = np.zeros(trend.size)
-    return levenberg_marquardt(penalised, start, 30, 1e-3).point if trend.size else start
+    return levenberg_marquardt(factor_at, start, 30, 1e-3, has_prior=True).point if trend.size else start
 
 
 def _shortened(step: Array) -> Floats:

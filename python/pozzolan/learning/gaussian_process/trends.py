@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...datatypes import Floats
-from ...model import Model
+from ...model.shapes import unused_stem
 from ...model.stage import Quantity, Stage
 from ...wording import unused
-from ..calibration.parametric import ParametricFormula, scaled
+from ..calibration.parametric import ParametricFormula, bare_model, scaled
 from ..calibration.prior import Prior, build_prior
 from ..data.dataset import Dataset
 from ..data.roles import Binder, words
-from ..uncertainty.axes import free_prefix
-from ..uncertainty.residuals import rms
+from ..statistics import rms
 
 #: A trend is held at this share of the mean result, so that its square root has a slope.
 LEAST_SHARE = 1e-4
@@ -88,7 +87,7 @@ def default_trend(data: Dataset, binder: Binder | None) -> Trend:
     scale = Scale.of(data.y)
     if binder is None or not scale.is_root:
         return Trend(scale)
-    ratios = Model(binder.ratio, inputs=data.inputs)(*data.x.T)
+    ratios = bare_model(binder.ratio, data.inputs)(*data.x.T)
     rises = np.ptp(ratios) > 1e-9 and np.corrcoef(ratios, data.y)[0, 1] > 2 / np.sqrt(data.groups.max() + 1)
     if rises:
         return Trend(scale)
@@ -116,7 +115,7 @@ def _law(
         priors[name] = value, sd, is_share
         return name
 
-    own, lines = free_prefix("law_", data.inputs), []
+    own, lines = unused_stem("law_", " ".join(data.inputs)), []
     has_ages = data.age is not None and data.age not in data.constant
     if has_ages:
         ages = data.columns[str(data.age)]

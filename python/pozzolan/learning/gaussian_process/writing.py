@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...datatypes import Floats
+from ...datatypes import Floats, Indices
 from ..data.groups import mix_codes, representatives
 from ..uncertainty.axes import linear_formula
 from .regression import Mean
@@ -22,9 +22,14 @@ class Formulas(NamedTuple):
     result: str
 
 
+def _mix_codes(mean: Mean) -> Indices:
+    features = mean.centres.features
+    return mix_codes(features.T) if features.size else np.zeros(len(features), np.intp)
+
+
 def mixes_of(mean: Mean) -> Floats:
     """Return the distinct rows of features among the centres."""
-    return mean.centres.features[representatives(mix_codes(mean.centres.features))]
+    return mean.centres.features[representatives(_mix_codes(mean))]
 
 
 def formulas(mean: Mean, variance: Variance, typical: float) -> Formulas:
@@ -68,7 +73,7 @@ def _kernel_terms(mean: Mean) -> tuple[list[str], list[str], str]:
     ages, of_age = np.unique(mean.centres.log_ages, return_inverse=True)
     mixes = mixes_of(mean)
     weights = np.zeros((len(mixes), len(ages)))
-    np.add.at(weights, (mix_codes(mean.centres.features), of_age), mean.weights)
+    np.add.at(weights, (_mix_codes(mean), of_age), mean.weights)
 
     lines, by_age = [], [""]
     if features.age:

@@ -1,6 +1,6 @@
 """Standardised inputs, each both as numbers and as a formula."""
 
-import re
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ...datatypes import Floats, Range
 from ..data.dataset import Dataset
+from ..statistics import rms
 
 
 class Axis(NamedTuple):
@@ -22,7 +23,7 @@ class Axis(NamedTuple):
 def standardised(name: str, formula: str, values: Floats, scale: float) -> Axis:
     # The centre keeps enough digits for an input that varies by little.
     scale = float(f"{scale:.4g}")
-    centre = round(float(values.mean()), 3 - int(np.floor(np.log10(scale))))
+    centre = round(float(values.sum()) / len(values), 3 - math.floor(math.log10(scale)))
     return Axis(
         name, f"({linear_formula([(1, formula), (-centre, '')], 17)})/{scale}", (values - centre) / scale
     )
@@ -40,8 +41,8 @@ def mix_axes(data: Dataset, ranges: Mapping[str, Range | None] | None = None) ->
             ]
         else:
             low, high = (ranges or {}).get(name) or (0, 0)
-            least = (high - low) / 4 if np.isfinite(high - low) else 0
-            axes.append(standardised(name, name, values, max(values.std(), least)))
+            least = (high - low) / 4 if math.isfinite(high - low) else 0
+            axes.append(standardised(name, name, values, max(rms(values - data.spans[name].mean), least)))
     return axes
 
 
@@ -64,11 +65,3 @@ def linear_formula(terms: Iterable[tuple[float, str]], digits: int = 8) -> str:
             product = factor if factor and size == "1" else f"{size}*{factor}".removesuffix("*")
             text += f" - {product}" if weight < 0 else f" + {product}"
     return f"-{text[3:]}" if text.startswith(" - ") else text[3:] or "0"
-
-
-def free_prefix(prefix: str, texts: Iterable[str]) -> str:
-    """Lengthen `prefix` until no name in `texts` starts with it."""
-    joined = " ".join(texts)
-    while re.search(rf"\b{prefix}", joined):
-        prefix += "_"
-    return prefix

@@ -23,7 +23,8 @@ def batch_correlation(data: Dataset, scores: Floats) -> BatchCorrelation | None:
     if data.age is None or data.age in data.constant or data.batches.max() + 1 == len(data):
         return None
     order = np.lexsort([sampler().random(len(data)), data.batches])
-    partners = range(1, min(MOST_PARTNERS + 1, len(data)))
+    sizes = np.bincount(data.batches)
+    partners = range(1, min(MOST_PARTNERS + 1, sizes.max()))
     first = np.concatenate([order[:-step] for step in partners])
     second = np.concatenate([order[step:] for step in partners])
     together = data.batches[first] == data.batches[second]
@@ -34,9 +35,9 @@ def batch_correlation(data: Dataset, scores: Floats) -> BatchCorrelation | None:
         return None
 
     # Each test is in several pairs, which together must count it once.
-    weights = 1 / np.minimum(np.bincount(data.batches)[data.batches[first]] - 1, MOST_PARTNERS * 2)
+    weights = 1 / np.minimum(sizes[data.batches[first]] - 1, MOST_PARTNERS * 2)
     squares = (scores[first] ** 2 + scores[second] ** 2) / 2
-    variance = np.average(squares, weights=weights) or 1.0
+    variance = weights @ squares / weights.sum() or 1.0
     distinct, kinds = np.unique(lags.round(1), return_inverse=True)
     counts, squares, products = (
         np.bincount(kinds, weights * each)
@@ -46,6 +47,6 @@ def batch_correlation(data: Dataset, scores: Floats) -> BatchCorrelation | None:
     log_density = -(counts * np.log(1 - r**2) / 2 + (squares - r * products) / (1 - r**2)).sum(axis=-1)
     log_density -= np.log(LENGTHS / USUAL_LENGTH) ** 2 / (2 * LENGTH_SD**2)
     density = np.exp(log_density - log_density.max())
-    share = np.average(SHARES, weights=density.sum(axis=1))
-    length = np.exp(np.average(np.log(LENGTHS), weights=density.sum(axis=0)))
+    density /= density.sum()
+    share, length = density.sum(axis=1) @ SHARES, np.exp(density.sum(axis=0) @ np.log(LENGTHS))
     return BatchCorrelation(data.age, round(float(share), 3), round(float(length), 3))

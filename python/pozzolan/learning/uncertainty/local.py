@@ -7,14 +7,16 @@ import numpy as np
 
 from ...datatypes import Floats, Indices, Range
 from ...model import Model
+from ...model.shapes import unused_stem
 from ...model.stage import ModelError
 from ..data import roles
 from ..data.dataset import Dataset
 from ..data.groups import sampler
-from .axes import age_axis, free_prefix, mix_axes
+from ..statistics import rms
+from .axes import age_axis, mix_axes
 from .batches import batch_correlation
 from .region import Region
-from .residuals import mean_crossover, model_error, relative_sd, rms, significant_crossover
+from .residuals import mean_crossover, model_error, relative_sd, significant_crossover
 from .tails import student_fit
 from .variance_function import variance_function
 
@@ -29,7 +31,7 @@ BATCH_COV, ENOUGH_BATCHES = 0.06, 9
 def held_out_error(data: Dataset, held_out: Floats) -> ModelError:
     """Return the error of a trained formula, from each test's prediction without its fold, or else NaN."""
     known = np.isfinite(held_out)
-    data, predicted = data.take(known), held_out[known]
+    data, predicted = data if known.all() else data.take(known), held_out[known]
     residuals = data.y - predicted
     grows = np.isfinite(significant_crossover(residuals, predicted))
     crossover = mean_crossover(residuals, predicted) if grows else np.inf
@@ -42,7 +44,7 @@ def held_out_error(data: Dataset, held_out: Floats) -> ModelError:
 
 def is_additive(data: Dataset, predicted: Floats) -> bool:
     """Whether the result may be 0 or less. A strength may not, even where a formula says so."""
-    return bool(data.y.min() <= 0 or (predicted.min() <= 0 and not roles.is_strength(data.target)))
+    return bool(data.result.low <= 0 or (predicted.min() <= 0 and not roles.is_strength(data.target)))
 
 
 class LocalShape:
@@ -73,7 +75,7 @@ class LocalShape:
         )
         self._data, self._held_out, self._sds = data, held_out, sds * factors
         self._scores = (data.y - held_out) / self._sds
-        self._lines, excess = region.formula(free_prefix("local_", [*data.inputs, formula]))
+        self._lines, excess = region.formula(unused_stem("local_", " ".join([*data.inputs, formula])))
         self._factors = [
             each for each in (function, excess and f"sqrt(1 + {growth**2:.4g}*({excess}))") if each
         ]

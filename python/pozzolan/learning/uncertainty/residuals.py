@@ -1,13 +1,15 @@
 """The variance function of the residuals: a constant sd below a crossover, and a constant CoV above it."""
 
-import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
+from ... import _core
 from ...datatypes import Floats, Indices
 from ...model.stage import ModelError
 from ..data.groups import group_sums, sampler
+from ..statistics import rms
 
 LEAST_DOF = 3.0
 #: So many residuals place a crossover well enough.
@@ -23,7 +25,8 @@ def relative_sd(predicted: Floats, crossover: float) -> Floats:
 def mean_crossover(residuals: Floats, predicted: Floats) -> float:
     """Average the crossovers that the residuals allow. Beyond the data, scatter grows with the result."""
     crossovers, likelihood = _crossover_likelihoods(residuals, predicted)
-    return float(np.exp(np.average(np.log(crossovers), weights=np.exp(likelihood - likelihood.max()))))
+    weights = np.exp(likelihood - likelihood.max())
+    return float(np.exp(weights @ np.log(crossovers) / weights.sum()))
 
 
 def significant_crossover(residuals: Floats, predicted: Floats) -> float:
@@ -61,20 +64,20 @@ def model_error(
     )
 
 
-def sandwich_covariance(influence: Floats, groups: Indices, within: float, between: float) -> Floats:
-    """The covariance of `residuals @ influence`, given the variances within and between groups."""
-    sums = group_sums(influence, groups) if between else influence[:0]
-    return within * (influence.T @ influence) + between * (sums.T @ sums)
+def sandwich_covariance(
+    basis: Floats, sds: Floats, groups: Indices, within: float, between: float
+) -> tuple[Floats, Floats]:
+    """The covariance of `(errors * sds) @ basis`: the parts from the variances within and between groups."""
+    factor = _core.fitting.triangular_factor(basis, weights=sds)
+    sums = group_sums(basis * sds[:, None], groups) if between else basis[:0]
+    return within * (factor.T @ factor), between * (sums.T @ sums)
 
 
+@lru_cache(maxsize=16)  # a model's parameters mostly share their degrees of freedom
 def t_quantile(dof: float, probability: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(dof, probability))
-
-
-def rms(values: Floats) -> float:
-    return math.sqrt(np.square(values).sum() / np.size(values))
 
 
 def _crossover_likelihoods(residuals: Floats, predicted: Floats) -> tuple[Floats, Floats]:
@@ -88,7 +91,9 @@ def _crossover_likelihoods(residuals: Floats, predicted: Floats) -> tuple[Floats
     if rms(residuals) <= 1e-9 * top:  # rounding has no shape worth learning
         return crossovers, np.zeros(len(crossovers))
     # `relative_sd` is the larger of a share and a level, over that level.
-    shares, levels = np.maximum(size, crossovers[0]) / top, crossovers[:, None] / top
-    log_sds = np.maximum(np.log(shares), np.log(levels)).sum(axis=1) - len(size) * np.log(levels[:, 0])
-    variances = np.maximum(shares**2, levels**2) ** -1 @ residuals**2 * levels[:, 0] ** 2 / len(size)
+    shares, levels = np.maximum(size, crossovers[0]) / top, crossovers / top
+    table = np.maximum(np.log(shares), np.log(levels)[:, None])
+    log_sds = table.sum(axis=1) - len(size) * np.log(levels)
+    precisions = np.minimum(1 / shares**2, 1 / levels[:, None] ** 2, out=table)
+    variances = precisions @ residuals**2 * levels**2 / len(size)
     return crossovers, -len(size) / 2 * np.log(variances) - log_sds

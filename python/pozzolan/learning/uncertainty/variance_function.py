@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...datatypes import Floats, Indices
+from ..statistics import rms
 from .axes import Axis, linear_formula
 
 #: Fewer mixes cannot show where the scatter differs.
@@ -23,16 +24,18 @@ def variance_function(axes: Sequence[Axis], scores: Floats, groups: Indices) -> 
     unchanged = np.ones(len(scores)), ""
     if not axes or groups.max() + 1 < LEAST_MIXES or not scores.any():
         return unchanged
-    squares = np.minimum(scores**2 / np.mean(scores**2), LARGEST_SQUARE)
-    squares /= squares.mean()
+    squares = np.minimum((scores / rms(scores)) ** 2, LARGEST_SQUARE)
+    squares *= len(squares) / squares.sum()
     # Tests of one mix tell much the same, and long tails tell less than normal ones would.
     dispersion = max(np.sum(np.bincount(groups, squares - 1) ** 2) / (2 * len(scores)), 1.0)
     design = np.array([np.ones(len(scores)), *(axis.values for axis in axes)]).T
     prior = np.array([1e-6, *(1 / (SLOPE_SD * (3 if axis.is_category else 1)) ** 2 for axis in axes)])
-    information = 2 * design.T @ design / dispersion + np.diag(prior)
+    information = design.T @ design * (2 / dispersion) + np.diag(prior)
     inverse, slopes = np.linalg.inv(information), np.zeros(len(prior))
     for _ in range(20):  # Fisher scoring
-        step = inverse @ ((squares * np.exp(-2 * design @ slopes) - 1) @ design / dispersion - prior * slopes)
+        step = inverse @ (
+            (squares * np.exp(design @ (-2 * slopes)) - 1) @ design / dispersion - prior * slopes
+        )
         slopes += step / max(1, 2 * np.abs(design @ step).max())
         if np.abs(step).max() < 1e-3:
             break

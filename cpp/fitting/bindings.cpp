@@ -1,0 +1,117 @@
+// What each function takes and gives is in _core/fitting.pyi.
+#include "fitting/bindings.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+
+#include "fitting/factorisations.hpp"
+#include "fitting/farthest.hpp"
+#include "fitting/least_squares.hpp"
+
+namespace pozzolan {
+namespace {
+
+using namespace fitting;
+using namespace py::literals;
+
+/// A float64 matrix with contiguous columns, converted if it has to be.
+using Tall = py::array_t<double, py::array::f_style | py::array::forcecast>;
+
+void require(bool shapes_match) {
+  if (!shapes_match) throw std::invalid_argument("The shapes of the arrays do not match.");
+}
+
+std::span<const double> span_of(const Doubles& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+Columns columns_of(const Tall& matrix) {
+  require(matrix.ndim() == 2);
+  Columns columns;
+  for (py::ssize_t column = 0; column < matrix.shape(1); ++column)
+    columns.emplace_back(matrix.data() + column * matrix.shape(0), static_cast<std::size_t>(matrix.shape(0)));
+  return columns;
+}
+
+Doubles array_of(const Vector& values) { return Doubles(std::ssize(values), values.data()); }
+
+Doubles array_of(const Matrix& matrix) { return Doubles({matrix.size, matrix.size}, matrix.values.data()); }
+
+py::array_t<py::ssize_t> array_of(const std::vector<std::size_t>& rows) {
+  py::array_t<py::ssize_t> array(std::ssize(rows));
+  std::ranges::copy(rows, array.mutable_data());
+  return array;
+}
+
+Doubles factor_of(const Tall& matrix, const std::optional<Doubles>& last,
+                  const std::optional<Doubles>& weights) {
+  Columns columns = columns_of(matrix);
+  require((!last || last->size() == matrix.shape(0)) && (!weights || weights->size() == matrix.shape(0)));
+  if (last) columns.push_back(span_of(*last));
+  Matrix factor;
+  {
+    const WithoutGil released;
+    factor = triangular_factor(columns, weights ? weights->data() : nullptr, interruptible(0));
+  }
+  return array_of(factor);
+}
+
+py::tuple spectra(const Tall& matrix, const Doubles& weights) {
+  const Columns columns = columns_of(matrix);
+  require(!columns.empty() && weights.ndim() == 2 && weights.shape(1) == matrix.shape(0));
+  const std::size_t width = columns.size();
+  Doubles squares({weights.shape(0), matrix.shape(1)}), responses({weights.shape(0), matrix.shape(1)});
+  for (py::ssize_t set = 0; set < weights.shape(0); ++set) {
+    Matrix factor(width);
+    absorb(columns, weights.data() + set * weights.shape(1), factor);
+    Vector own = orthogonalise(factor);
+    own.push_back(0);
+    std::ranges::copy(own, squares.mutable_data(set));
+    for (std::size_t row = 0; row < width; ++row) responses.mutable_data(set)[row] = factor[row][width - 1];
+  }
+  return py::make_tuple(squares, responses);
+}
+
+py::tuple minimum(py::handle problem, const Doubles& start, std::size_t max_steps, double tolerance,
+                  bool has_prior) {
+  require(start.size() > 0);
+  const auto factor_at = [&](const Vector& point) {
+    const Doubles given(call_python(problem, array_of(point)));
+    Matrix factor(point.size() + 1);
+    require(given.size() == std::ssize(factor.values));
+    std::ranges::copy(span_of(given), factor.values.begin());
+    return factor;
+  };
+  const Minimum found = levenberg_marquardt(factor_at, Vector(start.data(), start.data() + start.size()),
+                                            {max_steps, tolerance, has_prior});
+  return py::make_tuple(array_of(found.point), array_of(found.factor), found.steps, found.converged);
+}
+
+py::tuple cover_of(const Tall& points, std::size_t first, std::size_t most) {
+  const Columns columns = columns_of(points);
+  require(!columns.empty() && first < columns[0].size());
+  const Cover found = cover(columns, first, most);
+  return py::make_tuple(array_of(found.centres), array_of(found.gaps), array_of(found.nearest),
+                        array_of(found.owners));
+}
+
+py::array_t<py::ssize_t> farthest_of(const Tall& points, const Doubles& radii, const Doubles& directions) {
+  const Columns columns = columns_of(points);
+  require(points.size() > 0 && radii.size() == points.shape(0));
+  require(directions.ndim() == 2 && directions.shape(1) == points.shape(1));
+  return array_of(farthest_along(columns, span_of(radii), span_of(directions)));
+}
+
+}  // namespace
+
+void register_fitting(py::module_& core) {
+  py::module_ module = core.def_submodule("fitting");
+  module.def("triangular_factor", factor_of, "columns"_a, "last"_a = py::none(), "weights"_a = py::none());
+  module.def("spectra", spectra);
+  module.def("levenberg_marquardt", minimum);
+  module.def("cover", cover_of);
+  module.def("farthest_along", farthest_of);
+}
+
+}  // namespace pozzolan

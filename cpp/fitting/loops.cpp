@@ -1,0 +1,109 @@
+#include "fitting/loops.hpp"
+
+#include "simd/real.hpp"
+
+namespace pozzolan::POZZOLAN_ISA {
+namespace {
+
+using fitting::Block;
+using Rows = Real<4>;
+static_assert(fitting::kPadding % Rows::size == 0);
+
+Batch folded(Rows x, auto combine) { return combine(combine(x.v[0], x.v[1]), combine(x.v[2], x.v[3])); }
+
+double sum(Rows x) {
+  return xsimd::reduce_add(folded(x, [](Batch a, Batch b) { return a + b; }));
+}
+
+double least(Rows x) {
+  return xsimd::reduce_min(folded(x, [](Batch a, Batch b) { return xsimd::min(a, b); }));
+}
+
+/// Keeps the largest value that it is shown, with the first row that has it.
+class Largest {
+ public:
+  POZZOLAN_INLINE void show(Rows values, std::size_t first_row) {
+    firsts_ = where(values > values_, Rows(static_cast<double>(first_row)), firsts_);
+    values_ = at_least(values_, values);
+  }
+  POZZOLAN_INLINE bool reaches(double value) const { return any(values_ >= value); }
+
+  POZZOLAN_INLINE std::size_t row() const {
+    double lanes[Rows::size];
+    for (std::size_t lane = 0; lane < Rows::size; ++lane) lanes[lane] = static_cast<double>(lane);
+    const Rows rows = firsts_ + Rows::load(lanes);
+    const double largest = -least(-values_);
+    return static_cast<std::size_t>(least(where(values_ < largest, kInfinity, rows)));
+  }
+
+ private:
+  Rows values_ = -kInfinity, firsts_ = 0.0;
+};
+
+POZZOLAN_INLINE double dot(const double* a, const double* b, std::size_t length) {
+  Rows sums = 0.0;
+  for (std::size_t row = 0; row < length; row += Rows::size)
+    sums = fma(Rows::load(a + row), Rows::load(b + row), sums);
+  return sum(sums);
+}
+
+void absorb(Block block, double* factor) {
+  const auto [values, width, length] = block;
+  for (std::size_t pivot = 0; pivot < width; ++pivot) {
+    const double* const below = values + pivot * length;
+    double* const top = factor + pivot * width;
+    const double square = dot(below, below, length);
+    if (square < fitting::kLeastSquare) continue;
+    // The reflection is along `head` followed by `below`. The sign of `norm` avoids cancellation.
+    const double norm = __builtin_copysign(__builtin_sqrt(top[pivot] * top[pivot] + square), top[pivot]);
+    const double head = top[pivot] + norm, scale = 1 / (norm * head);
+    top[pivot] = -norm;
+    for (std::size_t other = pivot + 1; other < width; ++other) {
+      double* const column = values + other * length;
+      const double amount = (head * top[other] + dot(below, column, length)) * scale;
+      top[other] -= amount * head;
+      for (std::size_t row = 0; row < length; row += Rows::size)
+        fnma(Rows(amount), Rows::load(below + row), Rows::load(column + row)).store(column + row);
+    }
+  }
+}
+
+fitting::Covering cover(Block points, std::size_t centre, double number, double* nearest, double* owners) {
+  Largest farthest;
+  Rows gap = kInfinity;
+  for (std::size_t row = 0; row < points.length; row += Rows::size) {
+    Rows square = 0.0;
+    for (std::size_t axis = 0; axis < points.width; ++axis) {
+      const double* const column = points.values + axis * points.length;
+      const Rows offset = Rows::load(column + row) - column[centre];
+      square = square + offset * offset;  // not fused, so that every instruction set breaks ties alike
+    }
+    const Rows before = Rows::load(nearest + row), now = at_most(before, square);
+    now.store(nearest + row);
+    where(square < before, Rows(number), Rows::load(owners + row)).store(owners + row);
+    gap = at_most(gap, where(square == 0.0, kInfinity, square));
+    farthest.show(now, row);
+  }
+  return {least(gap), farthest.row()};
+}
+
+std::size_t farthest(Block points, const double* radii, const double* direction) {
+  Largest reach;
+  // No point reaches farther than its radius, so most directions are settled early.
+  for (std::size_t row = 0; row < points.length && !reach.reaches(radii[row]); row += Rows::size) {
+    Rows along = 0.0;
+    for (std::size_t axis = 0; axis < points.width; ++axis)
+      along = fma(Rows(direction[axis]), Rows::load(points.values + axis * points.length + row), along);
+    reach.show(along, row);
+  }
+  return reach.row();
+}
+
+}  // namespace
+
+const fitting::Loops& fitting_loops() {
+  static constexpr fitting::Loops loops{absorb, cover, farthest};
+  return loops;
+}
+
+}  // namespace pozzolan::POZZOLAN_ISA

@@ -1,0 +1,38 @@
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.intp]
+
+def triangular_factor(
+    columns: _Floats, last: _Floats | None = None, weights: _Floats | None = None
+) -> _Floats:
+    """Return a square matrix whose columns have the inner products of `columns` and then `last`.
+
+    Each row is first multiplied by its weight. The answer is finite only if all the rows are.
+    """
+
+def spectra(columns: _Floats, weights: _Floats, /) -> tuple[_Floats, _Floats]:
+    """Decompose [A b], which is `columns`, under each row of `weights`.
+
+    Return the squares of A's singular values, then a 0; and b along A's left vectors, then the rest of b.
+    """
+
+def levenberg_marquardt(
+    problem: Callable[[_Floats], _Floats],
+    start: _Floats,
+    max_steps: int,
+    tolerance: float,
+    has_prior: bool,
+    /,
+) -> tuple[_Floats, _Floats, int, bool]:
+    """Return the point, its factor, the steps taken and whether it converged. See least_squares.hpp."""
+
+def cover(points: _Floats, first: int, most: int, /) -> tuple[_Indices, _Floats, _Floats, _Indices]:
+    """Return the centres, their gaps, and each point's distance and owner. See farthest.hpp."""
+
+def farthest_along(points: _Floats, radii: _Floats, directions: _Floats, /) -> _Indices:
+    """Find the farthest point along each unit direction. The points come in order of falling radius."""
