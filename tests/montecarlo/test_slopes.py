@@ -161,6 +161,7 @@ def test_slsqp_reaches_the_mix_that_just_meets_a_probability():
     ("inputs", "wrt", "words"),
     [
         (MIX, ["wc"], "'wc', which is unknown. Did you mean 'w_c'"),
+        (MIX, ["b1"], "among the inputs: 'b1': 7.681"),
         (MIX, ["model_error"], "unknown"),
         (MIX | {"age": stats.poisson(28)}, ["age"], "'age' is discrete"),
         (MIX, 3, "must be a list"),

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..formula import analysis
 from ..formula.graph import CONDITIONS, Node, apply, constant, replace, substitute, symbol, walk, where
 from ..formula.lowering import lower, lower_together
-from ..notes import Option
+from ..notes import Option, Python
 from .graph import Graphs, Outcome, graphs_of
 from .intervals import bounds
 from .problem import Problem
@@ -35,6 +35,14 @@ _STEPPED = ("floor", "ceil", "round", "sign")
 def check_names(problem: Problem, wrt: Sequence[str]) -> None:
     """Refuse a name that is not an input, or whose input cannot be shifted a little."""
     entries = graphs_of(problem).medians
+    for name in wrt:
+        if name not in entries and name in problem.model.parameters:
+            cause, remedy = (
+                "{name!r} is a parameter of the model.",
+                "For its slope, give it among the inputs: {entry}.",
+            )
+            entry = Python(f"{name!r}: {problem.model.parameters[name]!r}")
+            raise InputError("parameter_slope", cause, remedy, name=name, entry=entry)
     checks.require_known(
         Option("wrt"), wrt, [name for name in entries if name not in problem.errors.values()]
     )

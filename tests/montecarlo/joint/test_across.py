@@ -156,10 +156,27 @@ def test_the_least_row_may_have_two_thresholds():
     assert_accurate(result, 1 - NORMAL.sf(-5) ** 100 + NORMAL.sf(-1.3) ** 100)
 
 
-def test_a_quantile_past_the_draws_is_not_taken_for_accurate():
-    inputs = {"x": pz.Normal(np.full(4, 300), 1)}
-    result = pz.propagate(pz.Model("x"), inputs, across="min", quantiles=1e-5)
-    assert abs(result.quantile(1e-5) - 300 - NORMAL.ppf(2.5e-6)) < 3 * result.stderr.quantile(1e-5) < 1
+@pytest.mark.parametrize(
+    ("law", "across", "level", "exact"),
+    [
+        (pz.Normal(np.full(4, 300), 1), "min", 1e-5, 300 + NORMAL.ppf(2.5e-6)),
+        (pz.Normal(np.full(4, 30), 1), "min", 1 - 1e-4, 30 + NORMAL.isf(0.1)),
+        (pz.Weibull(8, np.full(10, 40)), "min", 1e-3, 40 * (-np.log1p(-1e-3) / 10) ** 0.125),
+        (pz.Weibull(8, np.full(10, 40)), "min", 1e-6, 40 * 1e-7**0.125),
+        (pz.Gamma(9, np.ones(5)), "sum", 1 - 1e-5, stats.gamma(45).isf(1e-5)),
+    ],
+)
+def test_a_quantile_past_the_plain_draws_has_the_stated_accuracy(law, across, level, exact):
+    result = pz.propagate(pz.Model("x"), {"x": law}, across=across, quantiles=level)
+    assert abs(result.quantile(level) - exact) < 3 * result.stderr.quantile(level) <= 3e-3 * exact
+
+
+def test_a_smooth_total_may_get_far_in_two_ways():
+    inputs = {"x": pz.Normal(np.zeros(10), 1), "s": pz.Normal(0.01, 1)}
+    options = {"across": "sum", "quantiles": ()}
+    result = pz.propagate(pz.Model("x/100 + s*s"), inputs, shared="s", above=210, **options)
+    assert_accurate(result, NORMAL.sf(21**0.5 - 0.01) + NORMAL.sf(21**0.5 + 0.01))
+    assert_accurate(pooled("x*x", 5, across="sum", above=25), stats.chi2(5).sf(25))
 
 
 def test_a_random_parameter_may_be_shared_alone():

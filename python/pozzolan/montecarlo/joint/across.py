@@ -11,8 +11,7 @@ from ...datatypes import Array, Floats, Mask
 from ...errors import InputError, SamplingWarning, UndefinedError
 from ...notes import Note, Option
 from ..diagnostics import Finding
-from ..graph import OUTSIDE, USABLE, graphs_of
-from ..problem import Problem
+from ..graph import OUTSIDE, USABLE
 from ..results import Results
 from ..run import simulate
 from ..sampling import LHS, SOBOL, Sampling
@@ -22,6 +21,7 @@ from .job import Job, named
 from .pool import Draws, Pool, more_draws
 from .pooled_moments import SHARE_OF_ERROR, FarMoments, far_moments
 from .pooled_problem import Event, PooledProblem
+from .pooled_quantiles import FAR_LEVEL, far_quantile
 from .pooled_result import PooledPropagation
 from .pooled_tails import tail_probability
 from .result import Failure, JointPropagation
@@ -36,7 +36,7 @@ _MOST_WORK, _LOWEST_CAP, _HIGHEST_CAP = 2**32, 2**14, 2**22
 _RARE = 0.02
 #: Rows are asked for no more than this, to make a product of their probabilities accurate.
 _FINEST_TOLERANCE = 5e-4
-#: A row that takes no more draws than this alone has no switch within reach.
+#: A row that takes no more draws than this alone is smooth and nearly straight.
 _SMOOTH_DRAWS = 128
 
 
@@ -98,14 +98,6 @@ def _product(rows: Estimate, needs_one: bool) -> tuple[_Chance, float]:
     return _Chance(float(value), float(error)), float((slopes * np.minimum(each, 1 - each)).sum())
 
 
-def _may_jump(part: Problem, rows: Results[Array]) -> bool:
-    """Whether some row may have a jump, a kink or a pole that slopes do not show."""
-    if not (rows.draws > _SMOOTH_DRAWS).any():
-        return False
-    is_discrete = any(each.is_discrete for each in part.distributions.values())
-    return is_discrete or part.cached(_may_jump, lambda: (bool(graphs_of(part).of_scores().switches()),))[0]
-
-
 class _Run:
     """Takes draws until the figures are accurate. `rows` holds the results of each row alone."""
 
@@ -119,16 +111,29 @@ class _Run:
         cap = 1 << int(math.log2(np.clip(_MOST_WORK / problem.rows, _LOWEST_CAP, _HIGHEST_CAP)))
         self.most = cap if sampling.adaptive else sampling.draws
         self.draws = pool.draw(0, self.most if self.is_fixed else min(_FIRST_DRAWS, self.most))
-        self.may_jump = {
-            name for name in usable if sampling.adaptive and _may_jump(problem.parts[name], rows[name])
+        #: The results of which some row may jump, bend sharply or fail in several ways.
+        self.rough = {
+            name for name in usable if sampling.adaptive and (rows[name].draws > _SMOOTH_DRAWS).any()
         }
         self.far: dict[str, FarMoments] = {}
+        #: For each result, its far quantiles with their errors, by their places among the levels.
+        self.far_quantiles: dict[str, dict[int, tuple[float, float]]] = {name: {} for name in self.names}
         for k, name in enumerate(self.names):
-            # The moments of a total of independent rows are sums of their own.
-            is_known = problem.is_total and not problem.shared
-            has_mean = np.isfinite(rows[name].values.mean).all() and np.isfinite(self.draws.trimmed[k]).all()
-            if name in self.may_jump and has_mean and not is_known:
-                self.far[name] = far_moments(pool, name, self.draws.trimmed[k], rows[name], self.most)
+            if name in usable and sampling.adaptive and np.isfinite(self.draws.values[k]).all():
+                self._sample_tails(k, name)
+
+    def _sample_tails(self, k: int, name: str) -> None:
+        """Find what lies too far out for the plain draws."""
+        pool, rows, is_rough = self.pool, self.rows[name], name in self.rough
+        # The moments of a total of independent rows are sums of their own.
+        is_known = pool.problem.is_total and not pool.problem.shared
+        if is_rough and np.isfinite(rows.values.mean).all() and not is_known:
+            self.far[name] = far_moments(pool, name, self.draws.trimmed[k], rows, self.most)
+        for place, level in enumerate(pool.sampling.levels):
+            if min(level, 1 - level) <= FAR_LEVEL and (
+                found := far_quantile(pool, name, level, self.draws.values[k], rows, is_rough, self.most)
+            ):
+                self.far_quantiles[name][place] = found
 
     def figures(self, keep: bool) -> tuple[dict[str, Results[Array]], Failure | None]:
         sampling, demands = self.pool.sampling, [name for name in self.names if self.events[name]]
@@ -193,6 +198,8 @@ class _Run:
         results = summarise(values, far.held(trimmed) if far else trimmed, self.pool.sampling.levels, keep)
         if far:
             far.add_to(results)
+        for place, found in self.far_quantiles[name].items():
+            results.values.quantiles[place], results.errors.quantiles[place] = found
         results.shares[0] = own.shares[0].mean()
         if self.pool.problem.is_total and self.pool.sampling.adaptive and name in self.usable:
             self._add_up_moments(own, results)
@@ -292,8 +299,8 @@ class _Run:
     def _tail(self, event: Event, earlier: list[str]) -> _Chance:
         problem, means = self.pool.problem, self.rows[event.name].values.mean
         own = None if problem.is_total else self._rows_in(event)
-        counts, may_jump = partial(self._passes, earlier), event.name in self.may_jump
-        value, error = tail_probability(self.pool, event, own, means, counts, may_jump, self.most)
+        counts, is_rough = partial(self._passes, earlier), event.name in self.rough
+        value, error = tail_probability(self.pool, event, own, means, counts, is_rough, self.most)
         if math.isfinite(error):
             return _Chance(value, error)
         # No draw reached the event. One row's probability bounds that of all rows, and their sum that of any.

@@ -1,4 +1,4 @@
-"""Small probabilities of a total of rows that take separate values, such as a count of failures.
+"""Small probabilities of a total of rows that are far from straight, as in a count of failures or a sum of squares.
 
 No shift of the scores suits such rows, so their results are tilted instead (Siegmund, 1976). Groups of rows are drawn
 apart. Each group's sums are resampled in proportion to exp(θ·sum), and then added up at random. Rows are independent
@@ -17,7 +17,7 @@ from .pooled_mixture import Mixture
 from .pooled_problem import Event
 
 _MOST_GROUPS, _DRAWS_A_ROUND, _ISLANDS, _LEAST_ROUNDS = 64, 2**14, 64, 8
-#: θ times the largest distance of a group's sum from its mean is at most this.
+#: θ times the largest rise of a group's sum over its mean is at most this.
 _MOST_TILT = 40.0
 #: Importance sampling that does badly also understates its error, by about this factor.
 _DOUBT_OF_A_RIVAL = 2
@@ -91,9 +91,8 @@ def _tilt(sums: Floats, is_kept: Mask, target: float) -> float:
     def miss(theta: float) -> float:
         return float((_weights(theta * sums, is_kept)[0] * sums).mean(axis=(1, 2)).sum() - target)
 
-    most = _MOST_TILT / max(
-        float(np.abs(sums - sums.mean(axis=-1, keepdims=True))[is_kept].max(initial=0)), 1e-300
-    )
+    rises = sums - sums.mean(axis=-1, keepdims=True)
+    most = _MOST_TILT / max(float(rises.max(where=is_kept, initial=0)), 1e-300)
     return float(brentq(miss, 0, most, rtol=0.02)) if miss(0) < 0 < miss(most) else 0.0
 
 

@@ -2,7 +2,7 @@
 
 That any row passes a threshold is sampled from a mixture with a part for each row, centred on that row's design
 point. That all rows pass it is sampled with each row at its conditional mean. A total may get far by a little
-from every row, or by much from one row with a heavy tail, so its mixture has both. Where the formula may jump, slopes
+from every row, or by much from one row with a heavy tail, so its mixture has both. Where the formula is rough, slopes
 do not show every region, so some draws are spread wide instead, and some are left plain.
 """
 
@@ -23,7 +23,7 @@ from .sums import Estimate, standard_error
 
 _FIRST_DRAWS, _ADAPTATIONS = 4096, 3
 _MOST_WITHOUT_A_HIT = 2**16
-#: A total that would need more tilted draws than this is resampled, if it may jump.
+#: A total that would need more tilted draws than this is resampled, if its rows are rough.
 _MOST_FOR_A_TOTAL = 2**18
 #: The share of plain draws, for the regions that the shared scores reach alone; and that of a total's scouts.
 _PLAIN, _SCOUTS = 0.25, 0.5
@@ -35,7 +35,7 @@ def tail_probability(
     own: Estimate | None,
     means: Floats,
     counts: Callable[[Floats], Mask],
-    may_jump: bool,
+    is_rough: bool,
     most: int,
 ) -> tuple[float, float]:
     """Return the probability, and its error, of the draws in `event` whose values (results, draws) `counts` picks.
@@ -52,9 +52,9 @@ def tail_probability(
         centre, tilt = _all(problem, event)
     # Where nothing gave a direction, the draws are plain ones, and only more of them can find the event.
     is_plain = not any(each is not None and each.any() for each in (centre, tilt.together, tilt.single))
-    watch, mixture = tilt.watch or Watch(event, event.threshold), Mixture(centre[None], may_jump)
-    tilt = (_defensive(problem, tilt) if may_jump else tilt)._replace(watch=watch)
-    may_resample = may_jump and problem.is_total and len(problem.distributions) > problem.shared
+    watch, mixture = tilt.watch or Watch(event, event.threshold), Mixture(centre[None], is_rough)
+    tilt = (_defensive(problem, tilt) if is_rough else tilt)._replace(watch=watch)
+    may_resample = is_rough and problem.is_total and len(problem.distributions) > problem.shared
     draws, adaptations = _FIRST_DRAWS, _ADAPTATIONS if problem.shared else 0
     while True:
         scores = mixture.draw(pool.sampling, draws)
@@ -74,6 +74,8 @@ def tail_probability(
             before, mixture = len(mixture.centres), mixture.adapted(scores, weights)
             if len(mixture.centres) > before:
                 continue
+            if before == 1 and draws >= _MOST_WITHOUT_A_HIT:  # the scouts have found no other region
+                mixture, tilt = mixture._replace(has_scouts=False), tilt._replace(plain=0.0)
         is_slow = draws >= most or not error < 0.2 * whole or draws * excess**2 > _MOST_FOR_A_TOTAL
         if may_resample and not is_settled and is_slow and draws >= min(_MOST_WITHOUT_A_HIT, most):
             rival = error * math.sqrt(draws) / whole if whole > 0 else math.inf
