@@ -42,9 +42,8 @@ def python():
 
     def run(code, check=True, **environment):
         command = [sys.executable, "-c", textwrap.dedent(code)]
-        done = subprocess.run(
-            command, capture_output=True, text=True, env=os.environ | environment, timeout=300
-        )
+        environment = os.environ | {"PYTHONIOENCODING": "utf-8"} | environment
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=environment, timeout=300)
         assert done.returncode == 0 or not check, done.stderr
         return (done.stdout if check else done.stderr).strip()
 

@@ -10,7 +10,7 @@ import pozzolan
 ROOT = Path(pozzolan.__file__).parent
 #: A part may import those of the lines above its own.
 LAYERS = """
-_core caching datatypes wording
+_core caching datatypes system wording
 notes
 errors
 checks

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
@@ -29,6 +30,9 @@ _WANTED = os.environ.get("POZZOLAN_ISA", "").strip().lower()
 _core.use_isa(_core.available_isas()[0])
 with suppress(ValueError):  # check_isa tells of it later, when the command line is ready to word the error
     _core.use_isa(_WANTED)
+if "avx2" not in _core.available_isas():
+    # On an old x86 processor, polars warns, names the build to install, and then crashes. Stop at the warning.
+    warnings.filterwarnings("error", category=RuntimeWarning, module=r"polars\._cpu_check")
 
 
 def check_isa() -> None:
@@ -90,8 +94,6 @@ def _limit_threads(most: float) -> None:
 
 def _register(threadpoolctl: Any) -> None:
     """Let threadpoolctl limit the threads, as it would those of OpenMP."""
-    if not hasattr(threadpoolctl, "register"):  # before version 3.2
-        return
 
     class Controller(threadpoolctl.LibController):  # type: ignore[misc]
         user_api, internal_api = "openmp", "pozzolan"

@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import shlex
 import shutil
 from pathlib import Path
@@ -43,7 +44,7 @@ def pozzolan(folder, capfd):
         for name, text in tables.items():
             (folder / f"{name}.csv").write_text(text, encoding="utf-8")
         with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
+            main(shlex.split(line.replace("\\", "/") if os.name == "nt" else line))
         return Run(stop.value.code, *capfd.readouterr())
 
     return run

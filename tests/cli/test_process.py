@@ -21,6 +21,18 @@ def test_a_table_can_be_piped_in_and_out_under_any_locale():
     assert run.stdout.decode() == 'mix,x,prediction,note\nMüller,"1,5",3.0,\n'
 
 
+def test_short_results_are_utf8_too_whatever_the_code_page(folder):
+    (folder / "t.csv").write_text("x,σ\n1,2\n2,4\n3,7\n", encoding="utf-8")
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    run = subprocess.run([*COMMAND, "describe", "t.csv"], capture_output=True, env=narrow, check=True)
+    assert "\nσ," in run.stdout.decode() and b"\r" not in run.stdout
+
+
+def test_the_null_device_takes_a_result_and_shows_nothing(folder):
+    run = subprocess.run([*COMMAND, "predict", "2*x", "x=1", "-o", os.devnull], capture_output=True)
+    assert (run.returncode, run.stdout) == (0, b"")
+
+
 def test_standard_input_is_not_overwritten_either(folder):
     with (folder / "mixes.csv").open() as mixes:
         run = subprocess.run(
@@ -29,7 +41,6 @@ def test_standard_input_is_not_overwritten_either(folder):
     assert run.returncode == 1 and b"never overwritten" in run.stderr
 
 
-@posix
 def test_a_reader_that_stops_early_causes_no_complaint(folder):
     (folder / "long.csv").write_text("x\n" + "1\n" * 200_000)
     with subprocess.Popen(

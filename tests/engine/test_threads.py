@@ -1,20 +1,17 @@
 import multiprocessing
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
 import pozzolan as pz
 from pozzolan.machine import cpu_quota
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 AGES = np.linspace(1, 360, 300_001)
-COUNT_THREADS = (
-    "import os, numpy as np, pozzolan as pz\nthreads = lambda: len(os.listdir('/proc/self/task'))\n"
-)
+COUNT_THREADS = "import psutil, numpy as np, pozzolan as pz\nthreads = psutil.Process().num_threads\n"
 
 
 def strengths(threads=None):
@@ -40,7 +37,9 @@ def test_many_python_threads_may_share_a_new_model():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize(
+    "method", sorted({"fork", "spawn"}.intersection(multiprocessing.get_all_start_methods()))
+)
 def test_a_child_process_can_use_threads(method):
     expected = strengths(2)
     with multiprocessing.get_context(method).Pool(2) as pool:
@@ -48,7 +47,6 @@ def test_a_child_process_can_use_threads(method):
         assert_array_equal(result.get(120), expected)
 
 
-@linux_only
 def test_small_inputs_start_no_thread(python):
     code = """
 before = threads()
@@ -61,10 +59,10 @@ print(small, threads() - before)
     assert python(COUNT_THREADS + code) == "0 3"
 
 
-@linux_only
+@pytest.mark.skipif(not hasattr(psutil.Process, "cpu_affinity"), reason="macOS has no affinity")
 def test_the_pool_respects_affinity(python):
-    code = f"""
-os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])
+    code = """
+psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
 before = threads()
 pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20)
 print(threads() - before, pz.info()["threads"])
@@ -83,12 +81,12 @@ print(threads() - before, pz.info()["threads"])
 )
 def test_ctrl_c_stops_long_work_within_a_second(python, work):
     code = f"""
-        import os, signal, threading, time, numpy as np, pozzolan as pz
+        import signal, threading, time, numpy as np, pozzolan as pz
         slow = pz.Model("sin(" * 150 + "x" + ")" * 150)
         def interrupt():
             global sent
             sent = time.monotonic()
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
         threading.Timer(0.3, interrupt).start()
         try:
             {work}
@@ -117,7 +115,6 @@ def test_importing_loads_numpy_and_the_core_alone(python):
     assert python(code) == "set()"
 
 
-@linux_only
 @pytest.mark.parametrize(
     ("ours", "openmp", "expected"), [("", "1", "0 1"), ("", "1,4", "0 1"), ("3", "1", "2 3")]
 )
@@ -130,7 +127,6 @@ print(threads() - before, pz.info()["threads"])
     assert python(COUNT_THREADS + code, POZZOLAN_THREADS=ours, OMP_NUM_THREADS=openmp) == expected
 
 
-@linux_only
 @pytest.mark.parametrize("imports", ["threadpoolctl, pozzolan", "pozzolan, threadpoolctl"])
 def test_the_default_obeys_threadpoolctl_whichever_is_imported_first(python, imports):
     pytest.importorskip("threadpoolctl")
@@ -146,6 +142,7 @@ print(pz.info()["threads"] == default)
     assert python(code, POZZOLAN_THREADS="", OMP_NUM_THREADS="").split() == ["0", "1", "1", "True"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="names files as only Linux's cgroups do")
 @pytest.mark.parametrize(
     ("membership", "files", "quota"),
     [

@@ -1,11 +1,11 @@
 """The same bits on any threads, in any batch and on a cluster."""
 
 import os
-import signal
 import sys
 import warnings
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -171,7 +171,7 @@ def test_a_worker_killed_mid_run_changes_nothing(client, w_c, n):
 
     def kill(share):
         if victims and 0.1 < share < 0.9:
-            os.kill(victims.pop(), signal.SIGKILL)
+            psutil.Process(victims.pop()).kill()
 
     there = pz.propagate(NLR, mixes(w_c, 56), n, below=30, client=client, progress=kill)
     assert not victims

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from ..errors import PozzolanError, PozzolanWarning
 from ..machine import check_isa
+from ..system import is_broken_pipe
 from .wording import WORDING
 
 
@@ -28,12 +29,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             warnings.simplefilter("default", PozzolanWarning)
             warnings.showwarning = lambda warning, *_, **__: say(f"Warning: {_worded(warning)}")
             _run(list(sys.argv[1:] if arguments is None else arguments))
-    except (PozzolanError, OSError, MemoryError, ImportError) as error:
+    except (PozzolanError, OSError, MemoryError, ImportError, RuntimeWarning) as error:
         try:
             sys.stdout.flush()
         except OSError:  # Python would fail again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # as after `| head`
+        if not is_broken_pipe(error):  # as after `| head`
             say(f"Error: {_worded(error) or 'There is not enough memory.'}")
         sys.exit(1)
 
@@ -45,8 +46,10 @@ def _prepare_streams() -> None:
     if sys.stdout is None:
         sys.exit("Error: Standard output is closed. Send it to a terminal, a file or a pipe.")
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+        if isinstance(stream, io.TextIOWrapper) and stream.isatty():
             stream.reconfigure(errors="replace")
+        elif isinstance(stream, io.TextIOWrapper):  # the same bytes on every system and in every locale
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
 
 
 def _run(arguments: list[str]) -> None:

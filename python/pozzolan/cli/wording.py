@@ -1,9 +1,9 @@
 """Notes in the command line's words: a remedy names the flags of the command that is running."""
 
-import shlex
 from collections.abc import Mapping
 
 from ..notes import Function, Option, Term, Wording
+from ..system import quoted
 
 #: The flags that may stand for a keyword, best first. A keyword such as `model_error` is `--model-error` too.
 _FLAGS = {
@@ -57,7 +57,7 @@ class CommandWording(Wording):
             words = list(map(_typed, value)) if isinstance(value, list) else [_typed(value)]
         if not self.flags[flag]:
             words = [",".join(words)]
-        return " ".join(f"{flag} {shlex.quote(word)}" for word in words)
+        return " ".join(f"{flag} {quoted(word)}" for word in words)
 
 
 def _typed(value: object) -> str:
