@@ -20,8 +20,7 @@ elseif(NOT (CMAKE_HOST_WIN32 AND ZIG_TARGET MATCHES "^x86_64-windows"))
   endif()
 endif()
 
-# Without a target, Zig would use every instruction of the machine that builds.
-set(CMAKE_CXX_COMPILER ${ZIG} c++ -target ${ZIG_TARGET})
-# By itself Zig writes debug information, keeps a frame pointer, and takes -O3 for -O2.
-set(CMAKE_CXX_FLAGS_RELEASE_INIT "-g0 -fomit-frame-pointer -Xclang -O3")
-set(CMAKE_MODULE_LINKER_FLAGS_RELEASE_INIT -s)
+# Without a target, Zig would use every instruction of the machine that builds. It compiles libc++ for each level
+# of optimisation that it meets, which takes a minute, so CMake's trial programs get the level of the real build.
+set(CMAKE_CXX_COMPILER ${ZIG} c++ -target ${ZIG_TARGET} -O3 -g0 -fomit-frame-pointer)
+set(CMAKE_CXX_FLAGS_RELEASE_INIT "-Xclang -O3") # Zig would hand Clang -O2
