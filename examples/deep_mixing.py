@@ -14,9 +14,7 @@ soil = {
     "organic": 0,
     "natural_water": pz.Normal(70, 6),
 }
-# The equation would count the ash's chemistry even in a mix without ash.
-chemistry = {"cao": 12.8, "cao_sio2": 0.38, "loi": 7.2}
-ash = {name: f"where(fly_ash > 0, {value}, 0)" for name, value in chemistry.items()}
+ash = {"cao": 12.8, "cao_sio2": 0.38, "loi": 7.2}
 # Doses and water are in % of the dry soil, and the slurry has 0.8 of water to 1 of binder.
 works = {"age": 28, "water": "natural_water + 0.8 * (cement + fly_ash)"}
 

@@ -238,12 +238,14 @@ def test_a_caution_is_avoided_unless_that_is_impossible_or_waived():
         assert "overrates small doses" in best.notes[0]
 
 
-@pytest.mark.parametrize("price", [1, 3])
-def test_a_trace_of_ash_is_no_way_out_of_the_caution_on_having_none(price):
+@pytest.mark.parametrize(("price", "ash"), [(1, 3), (30, 0)])
+def test_the_chemistry_of_an_ash_counts_only_with_a_real_dose_of_it(price, ash):
     choose = {"cement": (0, 36), "fly_ash": (0, 30)}
     best = pz.optimize(SOIL, f"cement + {price}*fly_ash", choose, CLAY, at_least=300)
-    assert best.choice["fly_ash"] >= 0.03
-    assert any("there is no fly ash" in limit for limit in best.active)
+    assert best.choice["fly_ash"] == pytest.approx(ash, abs=0.01)
+    mix = CLAY | best.choice | ({} if ash else dict.fromkeys(["cao", "cao_sio2", "loi"], 0))
+    assert best.mix == mix
+    assert 1 - pz.propagate(SOIL, mix, below=300).probability == pytest.approx(0.95, abs=1e-3)
 
 
 def test_a_small_slip_does_not_take_the_answer_over_a_cliff():

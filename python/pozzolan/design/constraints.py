@@ -16,6 +16,7 @@ from ..model import Model, cached, chain_of, compile_graphs
 from ..notes import Note, Option
 from ..wording import assignments
 from .equalities import Equalities
+from .materials import LEAST_DOSE
 from .mixes import MixFamily
 from .results import waivers_for
 from .space import SearchSpace
@@ -82,6 +83,7 @@ class Constraints:
         space: SearchSpace,
         terms: Terms,
         allow: Collection[str],
+        optional_materials: Collection[str],
     ) -> None:
         self.mixes, self.space, self.terms = mixes, space, terms
         self.models = [model for models in results.values() for model in models]
@@ -90,10 +92,11 @@ class Constraints:
 
         self.labels = [Note("limit", "{limit}", limit=limit) for limit in terms.labels]
         self.labels += [label for model in self.models for label in _labels(model)]
-        self._programs = [
-            (model, numbers, _margins(model, tuple(numbers)))
-            for model, numbers in map(template, (terms.model, *self.models))
-        ]
+        self._programs = []
+        for model, numbers in map(template, (terms.model, *self.models)):
+            traces = {name: LEAST_DOSE if name in optional_materials else _TRACE for name in model.inputs}
+            traces |= dict.fromkeys(numbers, 0.0)
+            self._programs.append((model, numbers, _margins(model, tuple(traces.values()))))
         self._is_caution = np.array([label.code == "cautions" for label in self.labels])
         #: Which of `labels` a mix must keep to. See `accept_unavoidable`.
         self._binding = ~self._is_caution | ("cautions" not in allow)
@@ -203,11 +206,11 @@ def _labels(model: Model) -> Iterator[Note]:
             yield Note("cautions", "the caution that {text}", text=caution.message)
 
 
-def _margins(model: Model, exact: tuple[str, ...]) -> _core.Program:
+def _margins(model: Model, traces: tuple[float, ...]) -> _core.Program:
     """Compile the model's margins, and then one for each caution, which is -1 where the caution holds.
 
-    A caution also counts if it holds for the mix with its traces of doses set to zero. The inputs named in
-    `exact` are no doses.
+    A caution also counts if it holds for the mix with its traces of doses set to zero. For each input, `traces`
+    gives the share of its range under which it is one.
     """
 
     def build() -> _core.Program:
@@ -215,8 +218,8 @@ def _margins(model: Model, exact: tuple[str, ...]) -> _core.Program:
         if not any(stage.cautions for stage in model.stages):
             return compile_graphs(model, chain.margins())
         traceless = {
-            name: where(x < _TRACE * high, 0, x) if low == 0 and high < np.inf and name not in exact else x
-            for (name, (low, high)), x in zip(model.bounds.items(), chain.symbols, strict=True)
+            name: where(x < trace * high, 0, x) if low == 0 and high < np.inf else x
+            for (name, (low, high)), x, trace in zip(model.bounds.items(), chain.symbols, traces, strict=True)
         }
         plain, without = (
             [x for link in chain.links(inputs=each) for x in link.cautions()] for each in (None, traceless)
@@ -224,4 +227,4 @@ def _margins(model: Model, exact: tuple[str, ...]) -> _core.Program:
         cautions = [where(a | b, -1, 0) for a, b in zip(plain, without, strict=True)]
         return compile_graphs(model, [*chain.margins(), *cautions])
 
-    return cached(model, (_margins, exact), build)
+    return cached(model, (_margins, traces), build)

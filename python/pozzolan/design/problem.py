@@ -16,6 +16,7 @@ from .categories import label_of, numbers_offered, with_labels_as_numbers
 from .constraints import Constraints, parse_terms
 from .demands import Demand, for_each_result, read_confidences, read_demands
 from .margins import MarginEstimator
+from .materials import optional_materials, properties_if_present
 from .mixes import MixFamily
 from .results import WAIVERS
 from .space import DIGITS, SearchSpace
@@ -96,6 +97,11 @@ class DesignProblem:
             name: numbers_offered(self.quantities.get(name), values) for name, values in choices.items()
         }
         self.space = SearchSpace(offered, step, self._input_limits("untested" in waived))
+        optional = [] if "cautions" in waived else optional_materials(self.quantities, self.space, given)
+        exact = {
+            name: given[name] for name in given if name not in checks.by_name(Option("scatter"), scatter)
+        }
+        given |= properties_if_present(self.quantities, optional, exact)
         if densities is not None or air is not None:
             volume = unused("volume", {*choices, *given, *self.results})
             given[volume] = volume_formula(densities, air, [*choices, *given])
@@ -105,7 +111,7 @@ class DesignProblem:
         terms = parse_terms(self.minimize, tuple(conditions), (*self.mixes.names, *self.results))
         self._in_terms = set(terms.model.inputs)
         self._check_names()
-        self.constraints = Constraints(self.results, self.mixes, self.space, terms, waived)
+        self.constraints = Constraints(self.results, self.mixes, self.space, terms, waived, optional)
         slipping = [
             name for name in self.space.names if name not in self.space.lists and "cliffs" not in waived
         ]
