@@ -1,6 +1,7 @@
 """Many rows as one result, against closed forms."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -258,6 +259,8 @@ def test_the_bits_are_the_same_on_any_number_of_threads_and_workers():
         processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None
     ) as client:
         assert_array_equal(here.samples, pz.propagate(SUM, rows(300, 1)[1], client=client, **options).samples)
+        jumping = partial(pooled, "x - 99*(y > 4)", 4, across="sum", shared="y", below=-8)
+        assert jumping(client=client).to_dict() == jumping(threads=1).to_dict()
     assert here.quantile(0.3) == np.quantile(here.samples, 0.3)
     assert here.stderr.quantile(0.3) > 0
 

@@ -8,6 +8,7 @@ do not show every region, so some draws are spread wide instead, and some are le
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,53 +58,68 @@ def tail_probability(
     may_resample = is_rough and problem.is_total and len(problem.distributions) > problem.shared
     draws, adaptations = _FIRST_DRAWS, _ADAPTATIONS if problem.shared else 0
     while True:
-        scores = mixture.draw(pool.sampling, draws)
-        values, ratios, rows_beyond = pool.draw_tilted(scores, tilt)
-        with np.errstate(divide="ignore"):
-            weights = 1 / (ratios * mixture.ratios(scores).sum(axis=0))
-        weights = np.where(event.holds(values[list(problem.models).index(event.name)]), weights, 0)
-        whole = weights.mean()
+        sample = _Sample.drawn(pool, event, mixture, tilt, counts, draws)
+        whole = float(sample.weights.mean())
         if whole > 0 and adaptations:
-            mixture, adaptations = mixture.adapted(scores, weights), adaptations - 1
+            mixture, adaptations = mixture.adapted(sample.scores, sample.weights), adaptations - 1
             continue
-        counted = np.where(counts(values), weights, 0)
-        value, error = _mean_and_error(counted, weights) if whole > 0 else (0.0, math.inf)
-        excess = error / float(allowed_error(whole, pool.sampling.tolerance))
-        is_settled = excess <= 1 and error < 0.2 * whole
-        if problem.shared and whole > 0 and not is_settled:
-            before, mixture = len(mixture.centres), mixture.adapted(scores, weights)
+        value, error = _mean_and_error(sample.counted, sample.weights) if whole > 0 else (0.0, math.inf)
+        excess = error / float(allowed_error(np.asarray(whole), pool.sampling.tolerance))
+        is_roughly_known = error < 0.2 * whole
+        if excess <= 1 and is_roughly_known:
+            break
+        if problem.shared and whole > 0:
+            before, mixture = len(mixture.centres), mixture.adapted(sample.scores, sample.weights)
             if len(mixture.centres) > before:
                 continue
             if before == 1 and draws >= _MOST_WITHOUT_A_HIT:  # the scouts have found no other region
                 mixture, tilt = mixture._replace(has_scouts=False), tilt._replace(plain=0.0)
-        is_slow = draws >= most or not error < 0.2 * whole or draws * excess**2 > _MOST_FOR_A_TOTAL
-        if may_resample and not is_settled and is_slow and draws >= min(_MOST_WITHOUT_A_HIT, most):
+        is_slow = draws >= most or not is_roughly_known or draws * excess**2 > _MOST_FOR_A_TOTAL
+        if may_resample and is_slow and draws >= min(_MOST_WITHOUT_A_HIT, most):
             rival = error * math.sqrt(draws) / whole if whole > 0 else math.inf
             rest, doubt = resampled_probability(pool, event, watch, mixture, counts, rival, most)
-            # That leaves out a row that takes the total there by itself, which may be too rare for plain draws.
-            by_one = np.where(rows_beyond > 0, counted, 0)
-            if by_one.any():
-                alone, own_doubt = _mean_and_error(by_one, by_one)
-                rest, doubt = rest + alone, math.hypot(doubt, own_doubt)
             if math.isfinite(doubt):
-                return rest, doubt
+                alone, own_doubt = sample.by_one_row()
+                return rest + alone, math.hypot(doubt, own_doubt)
             may_resample = False
-        if not whole > 0:
-            if draws >= (most if is_plain else min(_MOST_WITHOUT_A_HIT, most)):
-                return value, error
-            draws = min(4 * draws, most)
-            continue
-        if own is not None and tilt.single is not None and (expected := own.value.sum()) < 1:
-            # The expected number of rows in the event is known, and shows any region that the draws miss.
-            seen = replicate_averages(weights * rows_beyond)
-            if (is_settled or draws >= most) and expected > seen.mean() + 3 * (
-                standard_error(seen) + own.error.sum()
-            ):
-                scale = expected / seen.mean()
-                return float(value * scale), float(np.hypot(error * scale, value * (scale - 1) / 4))
-        if is_settled or draws >= most:
-            return value, error
-        draws = min(more_draws(draws, min(excess, 4)), most)
+        if draws >= (most if whole > 0 or is_plain else min(_MOST_WITHOUT_A_HIT, most)):
+            break
+        draws = min(more_draws(draws, min(excess, 4)) if whole > 0 else 4 * draws, most)
+    if own is not None and tilt.single is not None and whole > 0 and (scale := sample.shortage(own)) > 1:
+        return value * scale, math.hypot(error * scale, value * (scale - 1) / 4)
+    return value, error
+
+
+class _Sample(NamedTuple):
+    """For each draw: its shared scores, its weight if it is in the event, and the same if it is also picked."""
+
+    scores: Floats
+    weights: Floats
+    counted: Floats
+    #: How many of its rows the Watch counted.
+    rows_beyond: Floats
+
+    @staticmethod
+    def drawn(
+        pool: Pool, event: Event, mixture: Mixture, tilt: Tilt, counts: Callable[[Floats], Mask], draws: int
+    ) -> "_Sample":
+        scores = mixture.draw(pool.sampling, draws)
+        values, ratios, rows_beyond = pool.draw_tilted(scores, tilt)
+        with np.errstate(divide="ignore"):
+            weights = 1 / (ratios * mixture.ratios(scores).sum(axis=0))
+        weights = np.where(event.holds(values[list(pool.problem.models).index(event.name)]), weights, 0)
+        return _Sample(scores, weights, np.where(counts(values), weights, 0), rows_beyond)
+
+    def by_one_row(self) -> tuple[float, float]:
+        """The part that resampling leaves out, where one row takes the total there. That may be very rare."""
+        weights = np.where(self.rows_beyond > 0, self.counted, 0)
+        return _mean_and_error(weights, weights) if weights.any() else (0.0, 0.0)
+
+    def shortage(self, own: Estimate) -> float:
+        """The expected number of rows in the event is known. Return it over that seen, if a region was missed."""
+        expected, seen = own.value.sum(), replicate_averages(self.weights * self.rows_beyond)
+        is_missed = seen.mean() + 3 * (standard_error(seen) + own.error.sum()) < expected < 1
+        return float(expected / seen.mean()) if is_missed else 1.0
 
 
 def _mean_and_error(counted: Floats, weights: Floats) -> tuple[float, float]:
