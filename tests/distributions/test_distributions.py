@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import pozzolan as pz
 from pozzolan import _core
-from pozzolan.distributions import scattered
+from pozzolan.distributions import row_tables, scattered
 from pozzolan.distributions.draw import Draw
 from pozzolan.distributions.scipy_adapter import from_scipy
 from pozzolan.formula import symbol
@@ -36,13 +36,13 @@ def samples(law, n=4096, **options):
     return pz.propagate(IDENTITY, {"x": law}, n, keep=True, **options).samples
 
 
-def assert_follows(law, reference):
+def assert_follows(law, reference, scores=SCORES):
     """Each value must have the probability of its score, to the error that the guide states."""
-    values = law.at_score(SCORES)
+    values, scores = np.broadcast_arrays(law.at_score(scores), scores)
     below, above = (reference.cdf, getattr(reference, "sf", None) or reference.ccdf)
-    assert_allclose(below(values), special.ndtr(SCORES), rtol=0, atol=2e-9)
+    assert_allclose(below(values), special.ndtr(scores), rtol=0, atol=2e-9)
     assert_allclose(
-        np.where(SCORES < 0, special.ndtri(below(values)), -special.ndtri(above(values))), SCORES, atol=1e-4
+        np.where(scores < 0, special.ndtri(below(values)), -special.ndtri(above(values))), scores, atol=1e-4
     )
 
 
@@ -134,6 +134,37 @@ class Parabolic(stats.rv_continuous):
 )
 def test_any_continuous_scipy_distribution_is_followed(reference):
     assert_follows(from_scipy("x", reference), reference)
+
+
+@pytest.mark.parametrize(
+    ("family", "shapes"),
+    [
+        (stats.gamma, [[0.2, 0.7, 3, 50, 1e5]]),
+        (stats.beta, [[0.8, 2, 5, 700], [1, 0.9, 40, 300]]),
+        (stats.t, [[1, 2.5, 30]]),
+        (stats.genextreme, [[-0.4, 0, 1e-9, 0.3]]),
+        (stats.gennorm, [[1.5, 2]]),
+    ],
+    ids=lambda each: getattr(each, "name", ""),
+)
+def test_each_rows_table_is_right_and_the_same_as_alone(monkeypatch, family, shapes):
+    """The rows have ends on either side or none, and some are too rough for the quick way."""
+    monkeypatch.setattr(row_tables, "_MOST_BYTES", 0)
+    shapes = np.array(shapes)
+    law = from_scipy("x", family(*shapes))
+    assert_follows(law, family(*shapes), SCORES[:, None])
+    together = law.at_score(SCORES[:, None])
+    for row, own in enumerate(zip(*shapes, strict=True)):
+        from_scipy("x", family(*np.add(own, 0.25))).at_score(SCORES)  # which empties the cache
+        assert_array_equal(from_scipy("x", family(*own)).at_score(SCORES), together[:, row])
+
+
+def test_tables_may_change_along_any_axes_and_a_missing_shape_spoils_only_its_row():
+    shapes, levels = np.linspace(2, 9, 140).reshape(70, 1, 2), np.linspace(0.01, 0.99, 150)[:, None]
+    shapes[3, 0, 1] = np.nan
+    assert_allclose(pz.Gamma(shapes, 2).quantile(levels), stats.gamma(shapes, scale=2).ppf(levels), rtol=1e-7)
+    result = pz.propagate(IDENTITY, {"x": pz.Gamma(shapes, 2)}, 4096)
+    assert_allclose(result.mean, 2 * shapes, rtol=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from scipy import integrate, special, stats
 import pozzolan as pz
 from distributions.test_distributions import PAIRS, samples
 from pozzolan.distributions import from_text
+from pozzolan.distributions.numerics import normal_score
 from pozzolan.distributions.scipy_adapter import from_scipy
 
 EACH = pytest.mark.parametrize(("ours", "reference"), PAIRS, ids=lambda each: repr(each)[:12])
@@ -34,6 +35,26 @@ def test_the_figures_are_those_after_truncation(ours, reference):
     assert (cut.mean, cut.std) == pytest.approx((mean, np.sqrt(square - mean**2)), rel=1e-6)
     assert_allclose(cut.cdf([low - 1, reference.median(), high + 1]), [0, 1 / 3, 1])
     assert_allclose(cut.pdf([low - 1, reference.median()]), [0, reference.pdf(reference.median()) / 0.6])
+
+
+@EACH
+@pytest.mark.parametrize("n", [100, 5000])
+def test_a_sample_of_any_size_follows_its_distribution(ours, reference, n):
+    cut = ours.truncate(reference.ppf(0.6), None)
+    assert stats.kstest(ours.sample(n, seed=1), reference.cdf).pvalue > 0.01
+    assert stats.kstest(cut.sample(n, seed=1), lambda x: 1 - reference.sf(x) / 0.4).pvalue > 0.01
+
+
+@EACH
+def test_the_ends_of_the_line_have_their_figures(ours, reference):
+    for each in (ours, ours.truncate(reference.ppf(0.6), None), ours.truncate(None, reference.ppf(0.1))):
+        assert_array_equal(each.cdf([-np.inf, np.inf, np.nan]), [0, 1, np.nan])
+        assert_array_equal(each.pdf([-np.inf, np.inf, np.nan]), [0, 0, np.nan])
+
+
+def test_a_normal_score_is_right_to_rounding():
+    levels = np.concatenate([np.geomspace(1e-300, 0.5, 200), np.linspace(0.01, 0.99, 99)])
+    assert_allclose(list(map(normal_score, levels)), special.ndtri(levels), rtol=2e-15, atol=1e-15)
 
 
 def test_a_far_tail_and_a_constant_keep_their_figures():

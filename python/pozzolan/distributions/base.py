@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import product, starmap
 from typing import Any, ClassVar, LiteralString, Self, TypeAlias, cast
 
 import numpy as np
@@ -16,16 +16,19 @@ from ..checks import Subject, as_real, refusal
 from ..datatypes import Array, Floats, Value
 from ..errors import PozzolanError
 from ..formula.graph import Node, apply, replace, symbol, where
-from ..formula.lowering import NAN, lower
+from ..formula.lowering import NAN, lower, with_nan_from
 from ..model.arrays import broadcast_shape, frame_library, shared_index
 from ..model.labelled import is_labelled
 from ..model.program import compile_program
 from .draw import Draw
 from .numerics import REACH
+from .row_tables import Arguments, tables_by_row
 
 #: A parameter: a number, an array with one a row, or a distribution.
 Parameter: TypeAlias = "ArrayLike | Distribution"
 MOST_RANDOM_PARAMETERS = 4
+#: A truncation must keep more probability than this, which is near the smallest float.
+LEAST_KEPT = 1e-290
 
 _programs: dict[Hashable, _core.Program] = {}
 
@@ -48,29 +51,26 @@ def as_value(name: Subject, given: object) -> Value:
     return np.asarray(value, float) if is_narrow else value
 
 
-def observations(name: str, given: object, least: int = 1) -> Floats:
-    """Read a list of measured values, of which at least `least` differ."""
+def observations(name: str, given: object, must_vary: bool = False) -> Floats:
+    """Read a list of measured values."""
     data = np.asarray(as_value(name, np.asarray(given) if is_labelled(given) else given), float)
     if data.ndim != 1 or not data.size or not np.isfinite(data).all():
         raise refusal(
             "bad_values", name, "a list of finite numbers, at least one", given, "Drop the missing ones."
         )
-    if least > 1 and len(np.unique(data)) < least:
-        raise refusal("bad_values", name, "at least {least} different values", given, least=least)
+    if must_vary and data.min() == data.max():
+        raise refusal("bad_values", name, "at least 2 different values", given)
     return data
 
 
-def distinct_rows(columns: Sequence[Value], count: int) -> Iterator[tuple[list[float], slice | Array]]:
-    """Yield each combination of values that the `count` rows have, and which rows have it."""
-    if all(isinstance(column, float) for column in columns):
-        yield [float(column) for column in columns], slice(None)
-        return
-    bits = np.stack([np.broadcast_to(column, count) for column in columns], axis=1, dtype=float).view(
-        np.int64
-    )
-    combinations, group, sizes = np.unique(bits, axis=0, return_inverse=True, return_counts=True)
-    members = np.split(np.argsort(group.reshape(-1), kind="stable"), np.cumsum(sizes)[:-1])
-    yield from zip(combinations.view(float).tolist(), members, strict=False)
+class ParameterValue:
+    """Gives a distribution's parameter as an attribute of the same name."""
+
+    def __set_name__(self, owner: type[Distribution], name: str) -> None:
+        self.place = owner.names.index(name)
+
+    def __get__(self, distribution: Distribution | None, owner: object = None) -> Value:
+        return cast(Value, self) if distribution is None else distribution.values[self.place]
 
 
 class Distribution:
@@ -112,11 +112,6 @@ class Distribution:
         self._check(*self.values)
         if self.parents:
             self._check_extremes()
-
-    def __getattr__(self, name: str) -> Value:
-        if name not in vars(self).get("names", type(self).names):
-            raise AttributeError(f"{type(self).__name__} has no parameter {name!r}")
-        return self.values[self.names.index(name)]
 
     def __repr__(self) -> str:
         shown = [
@@ -165,15 +160,20 @@ class Distribution:
         return np.asarray(self._evaluate(score, from_score=True))
 
     @property
-    def form(self) -> tuple[object, ...]:
-        """Equal for distributions that have the same graph."""
+    def form(self) -> Hashable:
+        """Equal for distributions that have the same graph. Every call looks it up, so it is kept small."""
+        if self.variant is None and not self.is_truncated and not self.parents:
+            return cast(Hashable, type(self))
         return type(self), self.variant, self.is_truncated, *self.parents
 
-    def with_values(self, values: Sequence[float]) -> Self:
-        """Return one row's distribution."""
-        row = copy.copy(self)
-        row.values, row.rows_shape, row.index = tuple(values), (), None
-        return row
+    def with_values(self, values: Iterable[Value]) -> Self:
+        """Return the distribution with other `values`, such as one row's. They are not checked."""
+        other = copy.copy(self)
+        other.values, other.index = tuple(values), None
+        other.rows_shape = np.broadcast_shapes(
+            *[each.shape for each in other.values if isinstance(each, np.ndarray)]
+        )
+        return other
 
     def graphs(
         self, name: str, parameters: Sequence[Node], draw: Draw, table: int, earlier: Mapping[str, Node]
@@ -194,12 +194,17 @@ class Distribution:
         return held(self.inverse_between(draw, low, high, own), low, high)
 
     def inverse_between(self, draw: Draw, low: Node, high: Node, parameters: Sequence[Node]) -> Node:
-        (under, from_low), (to_high, over) = self.split(low, *parameters), self.split(high, *parameters)
-        kept = where(under < 0.5, to_high - under, from_low - over)
-        kept = where(kept > 1e-290, kept, NAN)
+        under, over = self.split(low, *parameters)[0], self.split(high, *parameters)[1]
+        kept = self.probability_between(low, high, parameters)
+        kept = where(kept > LEAST_KEPT, kept, NAN)
         return self.inverse(
             Draw.from_probabilities(under + draw.below * kept, over + draw.above * kept), *parameters
         )
+
+    def probability_between(self, low: Node, high: Node, parameters: Sequence[Node]) -> Node:
+        """From whichever tail keeps its digits."""
+        (under, from_low), (to_high, over) = self.split(low, *parameters), self.split(high, *parameters)
+        return where(under < 0.5, to_high - under, from_low - over)
 
     def support(self) -> tuple[Value, Value]:
         """The least and the greatest value, before any truncation."""
@@ -212,8 +217,12 @@ class Distribution:
     def table(self, /, *arguments: float) -> Array:
         raise NotImplementedError
 
-    def far_table(self, /, *arguments: float) -> Array:
-        """The table continued far into the tails, if they are slower than a normal's; see `continued_table`."""
+    def tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        """A table for each of `arguments`. A distribution defines either this or `table`."""
+        return starmap(self.table, arguments)
+
+    def far_tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        """The tables continued far into the tails, if those are slower than a normal's; see far_tables.py."""
         raise NotImplementedError
 
     def _check(self, /, *values: Any) -> None:
@@ -248,9 +257,8 @@ class Distribution:
         values = list(self.values)
         for name, parent in self.parents.items():
             values[self.names.index(name)] = as_value(name, parent._given(scores).at_score(next(scores)))
-        fixed = copy.copy(self)
-        fixed.values, fixed.parents = tuple(values), {}
-        fixed.rows_shape = np.broadcast_shapes(*map(np.shape, values))
+        fixed = self.with_values(values)
+        fixed.parents = {}
         return fixed
 
     def _quantile(self, level: Value) -> Value:
@@ -306,25 +314,51 @@ class Distribution:
         )
 
     def _evaluate(self, given: Value, from_score: bool) -> Value:
-        key = self.form, from_score
-        if key not in _programs:
-            x, *parameters = symbols = [symbol(f"<{k}>") for k in range(1 + len(self.values))]
-            draw = Draw.from_score(x) if from_score else Draw.from_probabilities(x, 1 - x)
-            _programs[key] = compile_program([lower(self.node(parameters, draw, 0))], symbols)
+        """The values at probabilities, or at normal scores."""
+        return self._run(_at_score if from_score else _at_level, given)
+
+    def _run(self, graph: Callable[[Self, Node, list[Node]], Node], given: Value) -> Value:
+        """Compute a graph of `given` and of the parameters."""
+        if (key := (self.form, graph)) not in _programs:
+            names = [f"<{k}>" for k in range(1 + len(self.values))]
+            x, *parameters = symbols = list(map(symbol, names))
+            _programs[key] = compile_program(
+                [with_nan_from(lower(graph(self, x, parameters)), names)], symbols
+            )
+        program, columns = _programs[key], [as_value("level", given), *self.values]
         shape = self._shape_with(given)
-        result = np.empty(math.prod(shape))
+        if self.is_tabulated:
+            result = self._run_by_table(program, columns, shape)
+        else:
+            result = np.empty(shape or 1)
+            _core.evaluate(program, columns, [result])
+        return result if shape else result.item()
 
-        def flat(value: Value) -> Value:
-            return value if isinstance(value, float) else np.broadcast_to(value, shape).reshape(-1)
+    def _run_by_table(self, program: _core.Program, columns: list[Value], shape: tuple[int, ...]) -> Array:
+        """The axes along which the table changes go first, so that each table's points lie together."""
+        own = np.broadcast_shapes((1,) * len(shape), *map(np.shape, self.table_arguments()))
+        order = sorted(range(len(shape)), key=lambda axis: own[axis] == 1)
+        count, points = math.prod(own), math.prod(size for axis, size in enumerate(shape) if own[axis] == 1)
 
-        columns = [flat(value) for value in (as_value("level", given), *self.values)]
-        arguments = [flat(value) for value in self.table_arguments()] if self.is_tabulated else []
-        for combination, rows in distinct_rows(arguments, result.size):
-            part, tables = result[rows], [self.table(*combination)] if self.is_tabulated else []
-            values = [column if isinstance(column, float) else column[rows] for column in columns]
-            _core.evaluate(_programs[key], values, [part], tables=tables)
+        def lined(value: Value, full: tuple[int, ...], *lines: int) -> Value:
+            if isinstance(value, float):
+                return value
+            return np.broadcast_to(value, full).transpose(order).reshape(lines)
+
+        columns, result = [lined(each, shape, count, points) for each in columns], np.empty((count, points))
+        for tables, rows in tables_by_row([self], lambda value: lined(value, own, count), count):
+            values, part = [each if isinstance(each, float) else each[rows] for each in columns], result[rows]
+            _core.evaluate(program, values, [part], tables=tables)
             result[rows] = part
-        return result.reshape(shape) if shape else result.item()
+        return result.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def _at_level(distribution: Distribution, level: Node, parameters: list[Node]) -> Node:
+    return distribution.node(parameters, Draw.from_probabilities(level, 1 - level), 0)
+
+
+def _at_score(distribution: Distribution, score: Node, parameters: list[Node]) -> Node:
+    return distribution.node(parameters, Draw.from_score(score), 0)
 
 
 def held(x: Node, low: Node | float, high: Node | float) -> Node:

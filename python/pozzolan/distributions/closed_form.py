@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,14 +13,82 @@ from ..checks import choice, refusal
 from ..datatypes import Value
 from ..formula.graph import Node, apply, where
 from ..notes import Option
-from .base import Parameter, as_value, observations
-from .draw import Draw
+from .base import Parameter, ParameterValue, as_value, held, observations
+from .draw import Draw, NormalPart
 from .figures import WithFigures
 from .fitting import ByMoments, positive_observations, scipy_stats
 from .numerics import bisect
 
 
-class Normal(WithFigures):
+class ClosedForm(WithFigures):
+    """A distribution whose probabilities and density are graphs too."""
+
+    #: From a value and nodes for the parameters, to the density there.
+    density: Callable[..., Node]
+
+    def share_between(self, x: Node, low: Node, high: Node, parameters: Sequence[Node]) -> Node:
+        """The probability from `low` to `x`, over that from `low` to `high`."""
+        return self.probability_between(low, x, parameters) / self.probability_between(low, high, parameters)
+
+    def density_between(self, x: Node, low: Node, high: Node, parameters: Sequence[Node]) -> Node:
+        return self.density(x, *parameters) / self.probability_between(low, high, parameters)
+
+    def _cdf(self, x: Value) -> Value:
+        shares, (least, greatest) = self._run(ClosedForm._cdf_graph, x), self.support()
+        return (
+            np.where(least == greatest, np.heaviside(x - least, 1), shares)
+            if np.any(least == greatest)
+            else shares
+        )
+
+    def _pdf(self, x: Value) -> Value:
+        density, (least, greatest) = self._run(ClosedForm._pdf_graph, x), self.support()
+        return (
+            np.where(least == greatest, np.where(x == least, np.inf, 0), density)
+            if np.any(least == greatest)
+            else density
+        )
+
+    def _cdf_graph(self, x: Node, parameters: list[Node]) -> Node:
+        if not self.is_truncated:
+            return self.split(x, *parameters)[0]
+        *own, low, high = parameters
+        return where(x <= low, 0, where(x >= high, 1, held(self.share_between(x, low, high, own), 0, 1)))
+
+    def _pdf_graph(self, x: Node, parameters: list[Node]) -> Node:
+        if not self.is_truncated:
+            return self.density(x, *parameters)
+        *own, low, high = parameters
+        return where(x < low, 0, where(x > high, 0, self.density_between(x, low, high, own)))
+
+
+class _OfNormalScore(ClosedForm):
+    """A rising function of a normal score, by its `mean` and `std`. A truncation may lie far out in its tail."""
+
+    #: From a value and nodes for the parameters, to its score, and the score's rise for each unit of the value.
+    score: Callable[..., tuple[Node, Node]]
+
+    def split(self, x: Node, mean: Node, std: Node) -> tuple[Node, Node]:
+        score, _ = self.score(x, mean, std)
+        return apply("normal_cdf", score), apply("normal_cdf", -score)
+
+    def density(self, x: Node, mean: Node, std: Node) -> Node:
+        score, rise = self.score(x, mean, std)
+        return apply("exp", -0.5 * score * score) * (rise / math.sqrt(math.tau))
+
+    def share_between(self, x: Node, low: Node, high: Node, parameters: Sequence[Node]) -> Node:
+        score, start, end = (self.score(each, *parameters)[0] for each in (x, low, high))
+        return NormalPart.between(start, end).share_below(score)
+
+    def density_between(self, x: Node, low: Node, high: Node, parameters: Sequence[Node]) -> Node:
+        (score, rise), (start, _), (end, _) = (self.score(each, *parameters) for each in (x, low, high))
+        return NormalPart.between(start, end).density(score) * rise
+
+    def _plain_moments(self) -> tuple[Value, Value]:
+        return self.values[0], self.values[1]
+
+
+class Normal(_OfNormalScore):
     """A normal distribution. A `std` of 0 is a constant."""
 
     names = ("mean", "std")
@@ -32,17 +100,14 @@ class Normal(WithFigures):
     @classmethod
     def fit(cls, data: ArrayLike) -> Self:
         """Take the mean and the sample standard deviation of `data`."""
-        values = observations("data", data, least=2)
+        values = observations("data", data, must_vary=True)
         return cls(values.mean(), values.std(ddof=1))
 
     def _check(self, mean: Value, std: Value) -> None:
         self.refuse(std < 0, "the std is negative; give a standard deviation of 0 or more")
 
-    def _plain_moments(self) -> tuple[Value, Value]:
-        return self.values[0], self.values[1]
-
-    def frozen(self, mean: Value, std: Value) -> Any:
-        return scipy_stats().norm(mean, std)
+    def score(self, x: Node, mean: Node, std: Node) -> tuple[Node, Node]:
+        return (x - mean) / std, 1 / std
 
     def inverse(self, draw: Draw, mean: Node, std: Node) -> Node:
         return mean + std * draw.score
@@ -60,7 +125,7 @@ def _normal_between(draw: Draw, low: Node, high: Node, mean: Node, std: Node) ->
     return mean + std * draw.score_between(start, end)
 
 
-class LogNormal(WithFigures):
+class LogNormal(_OfNormalScore):
     """A lognormal distribution, by the `mean` and `std` of the variable itself, not of its logarithm."""
 
     names = ("mean", "std")
@@ -76,12 +141,10 @@ class LogNormal(WithFigures):
         mean = math.exp(logs.mean() + variance / 2)
         return cls(mean, mean * math.sqrt(math.expm1(variance)))
 
-    def _plain_moments(self) -> tuple[Value, Value]:
-        return self.values[0], self.values[1]
-
-    def frozen(self, mean: Value, std: Value) -> Any:
-        variance = np.log1p(np.divide(std, mean) ** 2)
-        return scipy_stats().lognorm(np.sqrt(variance), scale=mean * np.exp(-variance / 2))
+    def score(self, x: Node, mean: Node, std: Node) -> tuple[Node, Node]:
+        variance = _log_variance(std / mean)
+        sigma, log = apply("sqrt", variance), apply("log", apply("at_least", x, 0) / mean)
+        return (log + 0.5 * variance) / sigma, where(x > 0, 1 / (sigma * x), 0)
 
     def _check(self, mean: Value, std: Value) -> None:
         self.refuse(std < 0, "the std is negative; give a standard deviation of 0 or more")
@@ -116,10 +179,11 @@ def unit_lognormal(score: Node, cov: Node) -> Node:
     return apply("exp", apply("sqrt", variance) * score + -0.5 * variance)
 
 
-class Uniform(WithFigures):
+class Uniform(ClosedForm):
     """Equally likely anywhere from `low` to `high`."""
 
     names = ("low", "high")
+    low, high = ParameterValue(), ParameterValue()
     standard: ClassVar = {"low": 0.0, "high": 1.0}
 
     def __init__(self, low: Parameter, high: Parameter) -> None:
@@ -128,15 +192,21 @@ class Uniform(WithFigures):
     @classmethod
     def fit(cls, data: ArrayLike) -> Self:
         """Reach one average gap beyond the least and the greatest of `data`, which is unbiased."""
-        values = observations("data", data, least=2)
+        values = observations("data", data, must_vary=True)
         gap = np.ptp(values) / (len(values) - 1)
         return cls(values.min() - gap, values.max() + gap)
 
     def _check(self, low: Value, high: Value) -> None:
         self.refuse(low > high, "low is above high; swap them")
 
-    def frozen(self, low: Value, high: Value) -> Any:
-        return scipy_stats().uniform(low, high - low)
+    def _plain_moments(self) -> tuple[Value, Value]:
+        return (self.low + self.high) / 2, (self.high - self.low) / math.sqrt(12)
+
+    def split(self, x: Node, low: Node, high: Node) -> tuple[Node, Node]:
+        return held((x - low) / (high - low), 0, 1), held((high - x) / (high - low), 0, 1)
+
+    def density(self, x: Node, low: Node, high: Node) -> Node:
+        return where(x < low, 0, where(x > high, 0, 1 / (high - low)))
 
     def inverse(self, draw: Draw, low: Node, high: Node) -> Node:
         return low + (high - low) * draw.below
@@ -148,17 +218,22 @@ class Uniform(WithFigures):
         return self.low, self.high
 
 
-class Triangular(WithFigures):
+class Triangular(ClosedForm):
     """From `low` to `high`, and likeliest at `mode`."""
 
     names = ("low", "mode", "high")
+    low, mode, high = ParameterValue(), ParameterValue(), ParameterValue()
 
     def __init__(self, low: Parameter, mode: Parameter, high: Parameter) -> None:
         super().__init__(low, mode, high)
 
-    def frozen(self, low: Value, mode: Value, high: Value) -> Any:
-        with np.errstate(invalid="ignore"):
-            return scipy_stats().triang(np.divide(mode - low, high - low), low, high - low)
+    def _plain_moments(self) -> tuple[Value, Value]:
+        rise, fall = self.mode - self.low, self.high - self.mode
+        return self.mode + (fall - rise) / 3, np.sqrt((rise**2 + rise * fall + fall**2) / 18)
+
+    def density(self, x: Node, low: Node, mode: Node, high: Node) -> Node:
+        height = where(x < mode, (x - low) / (mode - low), where(x > mode, (high - x) / (high - mode), 1))
+        return apply("at_least", height, 0) * (2 / (high - low))
 
     def _check(self, low: Value, mode: Value, high: Value) -> None:
         self.refuse((low > mode) | (mode > high), "the order must be low <= mode <= high")
@@ -181,10 +256,11 @@ class Triangular(WithFigures):
         return self.low, self.high
 
 
-class Weibull(ByMoments):
+class Weibull(ClosedForm, ByMoments):
     """P(X > x) = exp(-(x / scale)**shape). Give `shape` and `scale`, or `mean` and `std`."""
 
     names = ("shape", "scale")
+    shape, scale = ParameterValue(), ParameterValue()
     standard: ClassVar = {"scale": 1.0}
 
     def __init__(
@@ -204,20 +280,26 @@ class Weibull(ByMoments):
         return cls(1 / scale, math.exp(location))
 
     def _from_moments(self, mean: Value, std: Value) -> tuple[Value, Value]:
-        from scipy.special import gamma, gammaln
+        from scipy.special import gamma
 
         target = np.log1p((std / mean) ** 2)
-        log_inverse = bisect(
-            lambda t: gammaln(1 + 2 * np.exp(t)) - 2 * gammaln(1 + np.exp(t)) < target, -20.0, 5.0
-        )
+        log_inverse = bisect(lambda t: _weibull_spread(np.exp(t)) < target, -20.0, 5.0)
         inverse = np.exp(np.where(np.isnan(target), np.nan, log_inverse))
         return 1 / inverse, mean / gamma(1 + inverse)
 
     def _check(self, shape: Value, scale: Value) -> None:
         self.refuse((shape <= 0) | (scale <= 0), "the shape and the scale must be above 0")
 
-    def frozen(self, shape: Value, scale: Value) -> Any:
-        return scipy_stats().weibull_min(shape, scale=scale)
+    def _plain_moments(self) -> tuple[Value, Value]:
+        from scipy.special import gamma
+
+        mean = self.scale * gamma(1 + 1 / self.shape)
+        return mean, mean * np.sqrt(np.expm1(_weibull_spread(1 / self.shape)))
+
+    def density(self, x: Node, shape: Node, scale: Node) -> Node:
+        ratio = apply("at_least", x, 0) / scale
+        above = apply("exp", -(ratio**shape))
+        return where(x < 0, 0, where(above > 0, shape / scale * ratio ** (shape - 1) * above, 0))
 
     def inverse(self, draw: Draw, shape: Node, scale: Node) -> Node:
         return scale * apply("exp", draw.gumbel() * (1 / shape))
@@ -229,17 +311,25 @@ class Weibull(ByMoments):
         return 0.0, math.inf
 
 
+def _weibull_spread(inverse_shape: Value) -> Value:
+    """log(1 + CoV²)."""
+    from scipy.special import gammaln
+
+    return as_value("shape", gammaln(1 + 2 * inverse_shape) - 2 * gammaln(1 + inverse_shape))
+
+
 def _exponential_split(x: Node) -> tuple[Node, Node]:
     return -apply("expm1", -x), apply("exp", -x)
 
 
-class Gumbel(ByMoments):
+class Gumbel(ClosedForm, ByMoments):
     """The extreme-value distribution of the "largest" or the "smallest" of many.
 
     Give `location`, which is its mode, and `scale`; or `mean` and `std`.
     """
 
     names = ("location", "scale")
+    location, scale = ParameterValue(), ParameterValue()
     standard: ClassVar = {"location": 0.0, "scale": 1.0}
 
     def __init__(
@@ -258,7 +348,7 @@ class Gumbel(ByMoments):
     def fit(cls, data: ArrayLike, kind: str = "largest") -> Self:
         """Fit by maximum likelihood."""
         family = scipy_stats().gumbel_l if kind == "smallest" else scipy_stats().gumbel_r
-        location, scale = family.fit(observations("data", data, least=2))
+        location, scale = family.fit(observations("data", data, must_vary=True))
         return cls(location, scale, kind)
 
     def _from_moments(self, mean: Value, std: Value) -> tuple[Value, Value]:
@@ -268,10 +358,13 @@ class Gumbel(ByMoments):
     def _check(self, location: Value, scale: Value) -> None:
         self.refuse(scale <= 0, "the scale must be above 0")
 
-    def frozen(self, location: Value, scale: Value) -> Any:
-        return (scipy_stats().gumbel_l if self.kind == "smallest" else scipy_stats().gumbel_r)(
-            location, scale
-        )
+    def _plain_moments(self) -> tuple[Value, Value]:
+        offset = np.euler_gamma * (-self.scale if self.kind == "smallest" else self.scale)
+        return self.location + offset, self.scale * (math.pi / math.sqrt(6))
+
+    def density(self, x: Node, location: Node, scale: Node) -> Node:
+        standard = apply("at_most", (x - location if self.kind == "smallest" else location - x) / scale, 700)
+        return apply("exp", standard - apply("exp", standard)) / scale
 
     def inverse(self, draw: Draw, location: Node, scale: Node) -> Node:
         if self.kind == "smallest":

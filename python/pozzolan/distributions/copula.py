@@ -1,22 +1,26 @@
 """Correlated inputs, by a Gaussian copula: their normal scores are weighted sums of independent ones."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import LiteralString, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from ..datatypes import Array, Mask, Value
 from ..errors import PozzolanError
 from ..formula.graph import Node
 from ..model.arrays import broadcast_shape
 from .base import Distribution, as_value
+from .closed_form import ClosedForm
 from .correlation import Pairs, RankCorrelation, read_pairs
 from .draw import Draw
-from .nataf import from_pearson, from_spearman
+from .nataf import from_pearson, from_spearman, shape_values
+from .tabulated import Tabulated
 
 #: An eigenvalue or a pivot this near to 0 is taken as 0: the other inputs then fix that one.
 _SINGULAR = 1e-12
+_MOST_KEPT = 64
 
 
 class Copula(NamedTuple):
@@ -46,15 +50,43 @@ class Copula(NamedTuple):
         return factor
 
 
+#: A search asks for the same copula at every step, and finding it takes ten times as long as a small run.
+_kept: dict[Hashable, tuple[Copula, tuple[Value, ...]]] = {}
+
+
 def gaussian_copula(
     correlation: object, distributions: Mapping[str, Distribution], given: Collection[str]
-) -> tuple[Copula, list[Value]]:
+) -> tuple[Copula, tuple[Value, ...]]:
     """Return the copula and its weights. `given` names all the inputs, in the order that the user gave them."""
     is_rank = isinstance(correlation, RankCorrelation)
     pairs = read_pairs(correlation, distributions, given)
-    convert = from_spearman if is_rank else from_pearson
     involved = {name for pair in pairs for name in pair}
-    place = {name: index for index, name in enumerate(filter(involved.__contains__, distributions))}
+    correlated = {name: each for name, each in distributions.items() if name in involved}
+    if (key := _description(pairs, correlated, is_rank)) is None:
+        return _copula(pairs, correlated, is_rank)
+    if (found := _kept.get(key)) is None:
+        if len(_kept) >= _MOST_KEPT:
+            _kept.clear()
+        found = _kept[key] = _copula(pairs, correlated, is_rank)
+    return found
+
+
+def _description(pairs: Pairs, distributions: Mapping[str, Distribution], is_rank: bool) -> Hashable:
+    """All that one case's copula depends on. None for arrays, or for distributions that numbers do not describe."""
+    if not all(isinstance(each, ClosedForm | Tabulated) for each in distributions.values()):
+        return None
+    numbers = (*pairs.values(), *[value for each in distributions.values() for value in shape_values(each)])
+    if not all(isinstance(number, float) for number in numbers):
+        return None
+    forms = [(name, each.form) for name, each in distributions.items()]
+    return _core.active_isa(), is_rank, *pairs, *forms, *map(float, numbers)
+
+
+def _copula(
+    pairs: Pairs, distributions: Mapping[str, Distribution], is_rank: bool
+) -> tuple[Copula, tuple[Value, ...]]:
+    convert = from_spearman if is_rank else from_pearson
+    place = {name: index for index, name in enumerate(distributions)}
     rows: dict[str, dict[int, Value]] = {}
     for names, own in _connected(pairs, place):
         _require_semidefinite(_matrix(names, own), names, "cannot hold together")
@@ -68,7 +100,7 @@ def gaussian_copula(
                 place[names[j]]: as_value(name, factor[..., i, j]) for j in np.flatnonzero(pattern[i])
             }
     copula = Copula(tuple(place), tuple(tuple(rows[name]) for name in place))
-    return copula, [weight for name in place for weight in rows[name].values()]
+    return copula, tuple(weight for name in place for weight in rows[name].values())
 
 
 def _connected(pairs: Pairs, place: Mapping[str, int]) -> Iterator[tuple[list[str], Pairs]]:

@@ -13,10 +13,13 @@ def dimensions(distributions: Mapping[str, Distribution]) -> dict[str, Distribut
     are one dimension, such as "clay & sand".
     """
     found: dict[str, Distribution] = {}
-    paired = {name: each for name, each in distributions.items() if isinstance(each, PairedColumn)}
     for name, distribution in distributions.items():
         if isinstance(distribution, PairedColumn):
-            columns = {other: each for other, each in paired.items() if each.source is distribution.source}
+            columns = {
+                other: each
+                for other, each in distributions.items()
+                if isinstance(each, PairedColumn) and each.source is distribution.source
+            }
             if name == next(iter(columns)):
                 found[" & ".join(columns)] = PairedRows(columns) if len(columns) > 1 else distribution
             continue

@@ -1,5 +1,6 @@
 """One random number as a graph, in each of the forms that distributions start from."""
 
+import math
 from typing import NamedTuple
 
 from ..formula.graph import Node, apply, constant, where
@@ -44,12 +45,9 @@ class Draw(NamedTuple):
 
     def score_between(self, low: Node, high: Node) -> Node:
         """A standard normal cut to [low, high]. Logs keep it right where the probabilities underflow."""
-        mirror = high > -low  # work in the lower tail
-        start, end = where(mirror, -high, low), where(mirror, -low, high)
+        mirror, end, log_end, gap, kept = NormalPart.between(low, high)
         below, above = where(mirror, self.above, self.below), where(mirror, self.below, self.above)
-        log_end, edge = _log_probability(end), Draw.from_score(end)
-        gap = _log_probability(start) - log_end
-        kept = -apply("expm1", gap)
+        edge = Draw.from_score(end)
         share = apply("exp", gap) + below * kept  # of the probability below the end
         rest = edge.above + above * (kept * edge.below)
         stretch = apply("normal_stretch", -log_end - apply("log", 4 * share * rest))
@@ -58,6 +56,34 @@ class Draw(NamedTuple):
         width, tilt = high - low, (high - low) * (high + low) * 0.25
         across = low + self.below * (width - width * tilt * self.above)
         return where(width * (1 + abs(low)) < 3e-3, across, score)
+
+
+class NormalPart(NamedTuple):
+    """A standard normal between two scores, mirrored if need be so that it lies mostly in the lower tail."""
+
+    is_mirrored: Node
+    #: The upper end, and the log of the probability below it.
+    end: Node
+    log_end: Node
+    #: The log of the share of that probability which is cut off, and the share which is kept.
+    log_cut: Node
+    kept: Node
+
+    @staticmethod
+    def between(low: Node, high: Node) -> "NormalPart":
+        mirror = high > -low
+        start, end = where(mirror, -high, low), where(mirror, -low, high)
+        log_end = _log_probability(end)
+        log_cut = _log_probability(start) - log_end
+        return NormalPart(mirror, end, log_end, log_cut, -apply("expm1", log_cut))
+
+    def share_below(self, score: Node) -> Node:
+        log_share = _log_probability(where(self.is_mirrored, -score, score)) - self.log_end
+        from_start = apply("exp", log_share) - apply("exp", self.log_cut)
+        return where(self.is_mirrored, -apply("expm1", log_share), from_start) / self.kept
+
+    def density(self, score: Node) -> Node:
+        return apply("exp", -0.5 * score * score - self.log_end) / (self.kept * math.sqrt(math.tau))
 
 
 def _log_probability(z: Node) -> Node:

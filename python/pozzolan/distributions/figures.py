@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import whole
 from ..datatypes import Array, Floats, Value
+from ..formula.graph import Node, apply
 from ..notes import Option
 from .base import Distribution, as_value
-from .numerics import bisect, expectation, log_probability_between
+from .draw import Draw
+from .numerics import bisect, expectation
 
 
 class WithFigures(Distribution):
-    """The figures come from scipy, with truncation and random parameters applied on top."""
-
-    #: From values of the parameters, to scipy's frozen distribution.
-    frozen: Callable[..., Any]
+    """The figures of a distribution, with random parameters averaged out."""
 
     @property
     def mean(self) -> Value:
@@ -43,8 +41,15 @@ class WithFigures(Distribution):
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
         """Return `n` independent values, along the first axis. Without a seed, each call gives new ones."""
         generator, shape = np.random.default_rng(seed), (whole(Option("n"), n), *self.rows_shape)
-        scores = generator.standard_normal((self._random_count() + 1, *shape))
-        return self._given(iter(scores[1:])).at_score(scores[0])
+        fixed = (
+            self._given(iter(generator.standard_normal((self._random_count(), *shape))))
+            if self.parents
+            else self
+        )
+        return np.asarray(fixed._drawn(generator, shape))
+
+    def _drawn(self, generator: np.random.Generator, shape: tuple[int, ...]) -> Value:
+        return self._run(_at_uniform, generator.random(shape))
 
     def _quantile(self, level: Value) -> Value:
         if not self.parents:
@@ -81,31 +86,20 @@ class WithFigures(Distribution):
         return mean, np.sqrt(expectation(square, dimensions, self.rows_shape))
 
     def _plain_moments(self) -> tuple[Value, Value]:
-        (least, greatest), frozen = self.support(), self.frozen(*self.values)
-        with np.errstate(all="ignore"):
-            return np.where(least == greatest, least, frozen.mean()), np.where(
-                least == greatest, 0, frozen.std()
-            )
+        """The mean and the sd, with no truncation and at the parameters' medians."""
+        raise NotImplementedError
 
     def _cdf(self, x: Value) -> Value:
-        frozen, low, high, log_kept = self._kept_part()
-        least, greatest = self.support()
-        share = np.exp(log_probability_between(frozen, low, np.clip(x, low, high)) - log_kept)
-        return np.where(least == greatest, np.heaviside(x - least, 1), share)
+        raise NotImplementedError
 
     def _pdf(self, x: Value) -> Value:
-        frozen, low, high, log_kept = self._kept_part()
-        least, greatest = self.support()
-        density = np.where((x < low) | (x > high), 0, np.exp(frozen.logpdf(x) - log_kept))
-        return np.where(least == greatest, np.where(x == least, np.inf, 0), density)
-
-    def _kept_part(self) -> tuple[Any, Value, Value, Value]:
-        """Return scipy's distribution before truncation, the ends, and the log probability between them."""
-        frozen = self.frozen(*self.values[: len(self.names)])
-        low, high = self.values[-2:] if self.is_truncated else (-math.inf, math.inf)
-        return frozen, low, high, log_probability_between(frozen, low, high)
+        raise NotImplementedError
 
     def _for_rows(self, value: Value) -> Value:
         """Return a float for one case, and otherwise a new array with a value for each row."""
         shape = self._shape_with(value)
         return np.array(np.broadcast_to(value, shape), float) if shape else float(value)
+
+
+def _at_uniform(distribution: Distribution, uniform: Node, parameters: list[Node]) -> Node:
+    return distribution.node(parameters, Draw.from_uniform(apply("at_least", uniform, 2.0**-53)), 0)

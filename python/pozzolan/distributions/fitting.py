@@ -20,7 +20,7 @@ def scipy_stats() -> Any:
 
 
 def positive_observations(data: object) -> Floats:
-    values = observations("data", data, least=2)
+    values = observations("data", data, must_vary=True)
     if values.min() <= 0:
         raise refusal("bad_values", "data", "above 0 for this distribution", float(values.min()))
     return values

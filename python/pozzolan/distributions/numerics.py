@@ -45,9 +45,12 @@ def bisect(is_below: Callable[[Array], Any], low: Value, high: Value, steps: int
     return np.asarray((low + high) / 2)
 
 
-def log_probability_between(frozen: Any, low: Value, high: Value) -> Array:
-    """Return log P(low < X <= high) for a scipy distribution, from whichever tail keeps its digits."""
-    is_upper = frozen.cdf(low) > 0.5
-    larger = np.where(is_upper, frozen.logsf(low), frozen.logcdf(high))
-    smaller = np.where(is_upper, frozen.logsf(high), frozen.logcdf(low))
-    return np.asarray(np.where(larger == -np.inf, larger, larger + np.log(-np.expm1(smaller - larger))))
+def normal_score(below: float) -> float:
+    """The standard normal quantile, to rounding. The `statistics` module has one too, but takes 2 ms to import."""
+    tail = min(below, 1 - below)
+    score = math.sqrt(-2 * math.log(2 * tail))
+    for _ in range(6):  # Newton's method on the log of the tail, which converges from above
+        beyond = math.erfc(score / math.sqrt(2)) / 2
+        if beyond > 0:
+            score += math.log(beyond / tail) * math.exp(math.log(beyond) + score**2 / 2) * math.sqrt(math.tau)
+    return abs(score) if below >= 0.5 else -score

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import sys
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,30 +19,36 @@ from ..errors import InputError, PozzolanError
 from ..formula.graph import Node, apply
 from ..notes import Python
 from .base import Distribution
-from .closed_form import LogNormal, Normal, Uniform, Weibull
+from .closed_form import LogNormal, Normal, Triangular, Uniform, Weibull
 from .draw import Draw
+from .far_tables import far_tables
 from .figures import WithFigures
-from .inverse_tables import Inverse, continued_table, continuous_table, discrete_table
+from .inverse_tables import Inverse, continuous_table, discrete_table
+from .row_tables import Arguments, TableCache, kept_tables
+from .smooth_tables import continuous_tables
+from .tabulated import Beta, Gamma
 
 _MOST_VALUES = 10**7
-_MOST_TABLES = 64
 #: A discrete distribution is cut where this much probability is left.
 _NEGLIGIBLE = 1e-15
 #: This far above the median, a long tail is grouped into cells of this relative width.
 _EXACT_REACH, _CELL = 2**18, 1e-4
 
-# Those that we have in closed form, from scipy's shapes, loc and scale. None leaves it to a table.
-_CLOSED_FORMS: dict[str, Callable[..., Distribution | None]] = {
+# Those that we have too, from scipy's shapes, loc and scale. None leaves it to scipy's functions.
+_OURS: dict[str, Callable[..., Distribution | None]] = {
     "norm": Normal,
     "uniform": lambda loc, scale: Uniform(loc, loc + scale),
     "truncnorm": lambda a, b, loc, scale: Normal(loc, scale).truncate(loc + a * scale, loc + b * scale),
+    "triang": lambda c, loc, scale: Triangular(loc, loc + c * scale, loc + scale),
+    "beta": lambda a, b, loc, scale: Beta(a, b, loc, loc + scale),
+    "gamma": lambda a, loc, scale: None if np.any(loc) else Gamma(a, scale),
     "expon": lambda loc, scale: None if np.any(loc) else Weibull(1.0, scale),
     "weibull_min": lambda c, loc, scale: None if np.any(loc) else Weibull(c, scale),
     "lognorm": lambda s, loc, scale: (
         None if np.any(loc) else LogNormal(mean := scale * np.exp(s * s / 2), mean * np.sqrt(np.expm1(s * s)))
     ),
 }
-_tables: WeakKeyDictionary[Any, dict[Hashable, Array]] = WeakKeyDictionary()
+_tables: WeakKeyDictionary[Any, TableCache] = WeakKeyDictionary()
 
 
 def from_scipy(name: str, given: Any) -> Distribution | None:
@@ -102,14 +109,10 @@ def _frozen(name: str, family: Any, args: Sequence[Any], keywords: dict[str, Any
             "scipy rejects the shapes (input {name!r})",
             name=name,
         )
-    closed = (
-        _CLOSED_FORMS[family.name](*distribution.values)
-        if is_stock and family.name in _CLOSED_FORMS
-        else None
-    )
-    if closed:
-        closed.index, closed.library = distribution.index, distribution.library
-    return closed or distribution
+    ours = _OURS[family.name](*distribution.values) if is_stock and family.name in _OURS else None
+    if ours:
+        ours.index, ours.library = distribution.index, distribution.library
+    return ours or distribution
 
 
 class _Scipy(WithFigures):
@@ -131,21 +134,20 @@ class _Scipy(WithFigures):
     def table_arguments(self) -> list[Value]:
         return list(self.values[:-2])
 
-    def table(self, *shapes: float) -> Array:
-        return self._kept(self._discrete if self.is_discrete else self._continuous, shapes)
+    def tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        if self.is_discrete:  # one may be very large, so each is made when it is needed
+            return (self._kept("table", [shapes], partial(map, self._discrete))[0] for shapes in arguments)
+        return self._kept("table", arguments, self._continuous)
 
-    def far_table(self, *shapes: float) -> Array:
-        return self._kept(self._continued, shapes)
+    def far_tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        return self._kept("far table", arguments, self._continued)
 
-    def _kept(self, build: Callable[[Sequence[float]], Array], shapes: Sequence[float]) -> Array:
+    def _kept(
+        self, kind: str, arguments: Sequence[Arguments], build: Callable[[list[Arguments]], Iterable[Array]]
+    ) -> list[Array]:
         # A new-style distribution can be changed in place, which its text then shows.
-        key = build.__name__, repr(self.family) if hasattr(self.family, "iccdf") else shapes
-        tables = _tables.setdefault(self.family, {})
-        if (table := tables.get(key)) is None:
-            if len(tables) >= _MOST_TABLES:
-                tables.clear()
-            table = tables[key] = build(shapes)
-        return table
+        text = repr(self.family) if hasattr(self.family, "iccdf") else ""
+        return kept_tables(_tables.setdefault(self.family, {}), (kind, text), arguments, build)
 
     def _plain_moments(self) -> tuple[Value, Value]:
         """A moment that does not exist is infinite or NaN."""
@@ -154,69 +156,71 @@ class _Scipy(WithFigures):
         shapes = self.values[:-1] if self.is_discrete else self.values  # a discrete one has no scale
         return self.family.mean(*shapes), self.family.std(*shapes)
 
-    def _inverse(self, shapes: Sequence[float]) -> Inverse:
+    def _inverse(self, *shapes: Value) -> Inverse:
         family = self.family
         if hasattr(family, "iccdf"):
             return Inverse(family.icdf, family.iccdf, *family.support())
-        return Inverse(
-            lambda p: family.ppf(p, *shapes), lambda p: family.isf(p, *shapes), *family.support(*shapes)
-        )
+        low, high = family.support(*shapes)
+        return Inverse(_shapes_first(family.ppf), _shapes_first(family.isf), low, high, shapes)
 
-    def _continuous(self, shapes: Sequence[float]) -> Array:
-        from scipy.stats import rv_continuous, sampling
+    def _continuous(self, arguments: list[Arguments]) -> list[Array]:
+        from scipy.stats import rv_continuous
 
-        distribution = self._inverse(shapes)
-        if getattr(type(self.family), "_ppf", None) is rv_continuous._ppf and not math.isnan(
-            distribution.low
+        if getattr(type(self.family), "_ppf", None) is rv_continuous._ppf:
+            return [continuous_table(self._inverse_from_density(shapes)) for shapes in arguments]
+        return continuous_tables(self._inverse, arguments)
+
+    def _inverse_from_density(self, shapes: Arguments) -> Inverse:
+        """Where scipy would find a root for every point, PINV works from the density, if that is bounded."""
+        from scipy.stats import sampling
+
+        inverse = self._inverse(*shapes)
+        if math.isnan(inverse.low):
+            return inverse
+        frozen = self.family(*shapes)
+        with (
+            suppress(sampling.UNURANError, RuntimeWarning),
+            np.errstate(all="ignore"),
+            warnings.catch_warnings(action="error", category=RuntimeWarning),
         ):
-            # scipy would find a root for every point. PINV works from the density, where that is bounded.
-            frozen = self.family(*shapes)
-            with (
-                suppress(sampling.UNURANError, RuntimeWarning),
-                np.errstate(all="ignore"),
-                warnings.catch_warnings(action="error", category=RuntimeWarning),
-            ):
-                pinv = sampling.NumericalInversePolynomial(
-                    frozen,
-                    center=frozen.median(),
-                    domain=(distribution.low, distribution.high),
-                    u_resolution=1e-13,
-                )
-                distribution = distribution._replace(
-                    from_below=pinv.ppf, from_above=lambda p: pinv.ppf(1 - p)
-                )
-        return continuous_table(distribution)
+            pinv = sampling.NumericalInversePolynomial(
+                frozen, center=frozen.median(), domain=frozen.support(), u_resolution=1e-13
+            )
+            return Inverse(pinv.ppf, lambda p: pinv.ppf(1 - p), inverse.low, inverse.high)
+        return inverse
 
-    def _continued(self, shapes: Sequence[float]) -> Array:
-        def log_density(x: Array) -> Array:
-            # Few of scipy's densities were written to be asked so far out.
-            with warnings.catch_warnings(action="ignore"), suppress(ArithmeticError):
-                if self.is_discrete:
-                    return np.asarray(self.family.logpmf(np.floor(x), *shapes))
-                return np.asarray(self.family.logpdf(x, *shapes))
+    def _continued(self, arguments: list[Arguments]) -> Array:
+        inverse = self._inverse(*np.transpose(arguments))
+        log_density = partial(self._log_density, np.array(arguments))
+        return far_tables(self.tables(arguments), self.is_discrete, log_density, inverse.low, inverse.high)
+
+    def _log_density(self, arguments: Array, x: Array) -> Array:
+        # Few of scipy's densities were written to be asked so far out.
+        with warnings.catch_warnings(action="ignore"), suppress(ArithmeticError):
+            if self.is_discrete:
+                return np.asarray(self.family.logpmf(np.floor(x), *arguments.T))
+            return np.asarray(self.family.logpdf(x, *arguments.T))
+        if len(arguments) == 1:
             return np.full_like(x, np.nan)
-
-        inverse = self._inverse(shapes)
-        return continued_table(self.table(*shapes), self.is_discrete, log_density, inverse.low, inverse.high)
+        return np.hstack([self._log_density(arguments[[k]], x[:, [k]]) for k in range(len(arguments))])
 
     def _discrete(self, shapes: Sequence[float]) -> Array:
         if hasattr(self.family, "xk"):
             return discrete_table(self.family.xk, np.cumsum(self.family.pk))
-        distribution = self._inverse(shapes)
-        if math.isnan(distribution.low):
+        distribution = self._inverse(*shapes)
+        low, high = float(distribution.low), float(distribution.high)
+        if math.isnan(low):
             return discrete_table(np.array([np.nan]), np.ones(1))
         mass = self.family.pmf
-        centre, reach = distribution.from_below(0.5), 64
+        centre, reach = float(distribution.from_below(*shapes, 0.5)), 64
         while True:
-            values = np.arange(
-                max(centre - reach, distribution.low), min(centre + reach, distribution.high) + 1
-            )
+            values = np.arange(max(centre - reach, low), min(centre + reach, high) + 1)
             masses = mass(values, *shapes)
-            open_ends = masses[[0, -1]][[values[0] > distribution.low, values[-1] < distribution.high]]
+            open_ends = masses[[0, -1]][[values[0] > low, values[-1] < high]]
             if open_ends.sum() * reach < _NEGLIGIBLE and masses.sum() > 0.999:
                 return discrete_table(values, np.cumsum(masses) / masses.sum())
-            if reach >= _EXACT_REACH and masses.sum() > 0.999 and values[0] == distribution.low:
-                far, widths = _thinned(values[-1] + 1, distribution.high)
+            if reach >= _EXACT_REACH and masses.sum() > 0.999 and values[0] == low:
+                far, widths = _thinned(values[-1] + 1, high)
                 # Summed from the far end, or the smallest masses would be lost to rounding.
                 from_here = np.cumsum(np.append(masses, mass(far, *shapes) * widths)[::-1])[::-1]
                 if abs(from_here[0] - 1) < 1e-9:
@@ -237,6 +241,10 @@ class _Scipy(WithFigures):
             if hasattr(self.family, "name")
             else str(self.family)
         )
+
+
+def _shapes_first(function: Callable[..., Array]) -> Callable[..., Array]:
+    return lambda *arguments: function(arguments[-1], *arguments[:-1])
 
 
 def _thinned(first: float, last: float) -> tuple[Array, Array]:

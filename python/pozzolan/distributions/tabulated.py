@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any, ClassVar, Self
+from functools import cache, partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +14,48 @@ from ..checks import finite, refusal
 from ..datatypes import Array, Value
 from ..formula.graph import Node, apply
 from ..notes import Option
-from .base import Parameter, held, observations
+from .base import LEAST_KEPT, Parameter, ParameterValue, held, observations
 from .draw import Draw
+from .far_tables import far_tables
 from .figures import WithFigures
 from .fitting import ByMoments, positive_observations, scipy_stats
-from .inverse_tables import Inverse, continued_table, continuous_table
+from .inverse_tables import Inverse
+from .row_tables import Arguments, TableCache, kept_tables
+from .smooth_tables import continuous_tables
+
+#: Fewer exact quantiles than this, or fewer of numpy's draws, take less time than making a table.
+_FEW_QUANTILES, _FEW_DRAWS = 128, 4096
+_tables: TableCache = {}
+
+
+class Standard(NamedTuple):
+    """A standard variable from 0 to `end`, by functions of its shapes and then of a probability or a value."""
+
+    from_below: Callable[..., Array]
+    from_above: Callable[..., Array]
+    below: Callable[..., Array]
+    above: Callable[..., Array]
+    log_density: Callable[..., Array]
+    #: A method of numpy's generator, which takes the shapes and a size.
+    draw: Callable[..., Array]
+    end: float
+
+    def inverse(self, *arguments: Value) -> Inverse:
+        """`arguments` are the shapes, and the two ends of a truncation."""
+        *shapes, low, high = arguments
+        low, high = np.maximum(low, 0.0), np.minimum(high, self.end)
+        under, over = self.below(*shapes, low), self.above(*shapes, high)
+        kept = self.between(shapes, low, high)
+        kept = np.where(kept > LEAST_KEPT, kept, np.nan)
+        return Inverse(self.from_below, self.from_above, low, high, tuple(shapes), under, kept, over)
+
+    def between(self, shapes: Sequence[Value], low: Value, high: Value) -> Array:
+        """The probability from `low` to `high`, from whichever tail keeps its digits."""
+        under = self.below(*shapes, low)
+        from_below = self.below(*shapes, high) - under
+        if np.all(under < 0.5):
+            return np.asarray(from_below)
+        return np.where(under < 0.5, from_below, self.above(*shapes, low) - self.above(*shapes, high))
 
 
 class Tabulated(WithFigures):
@@ -29,7 +66,7 @@ class Tabulated(WithFigures):
     placement: Callable[..., tuple[Any, Any, Any]]
 
     @staticmethod
-    def standard_inverse(*shapes: float) -> Inverse:
+    def standard_variable() -> Standard:
         raise NotImplementedError
 
     def node(self, parameters: Sequence[Node], draw: Draw, table: int) -> Node:
@@ -38,24 +75,67 @@ class Tabulated(WithFigures):
         return held(value, *parameters[-2:]) if self.is_truncated else value
 
     def table_arguments(self) -> list[Value]:
-        shapes, shift, scale = self.placement(*self.values[: len(self.names)])
+        shapes, shift, scale = self._placed()
         ends = self.values[-2:] if self.is_truncated else ()
         return [*shapes, *([(end - shift) / scale for end in ends] or [-math.inf, math.inf])]
 
-    def table(self, *arguments: float) -> Array:
-        return _standard_table(self.standard_inverse, *arguments)
+    def tables(self, arguments: Sequence[Arguments]) -> list[Array]:
+        variable = self.standard_variable()
+        return kept_tables(_tables, variable, arguments, partial(continuous_tables, variable.inverse))
 
+    def far_tables(self, arguments: Sequence[Arguments]) -> list[Array]:
+        variable = self.standard_variable()
 
-@lru_cache(maxsize=64)
-def _standard_table(distribution: Callable[..., Inverse], *arguments: float) -> Array:
-    *shapes, low, high = arguments
-    return continuous_table(distribution(*shapes).between(low, high))
+        def build(missing: list[Arguments]) -> Array:
+            inverse = variable.inverse(*np.transpose(missing))
+            log_density = partial(variable.log_density, *inverse.shapes)
+            return far_tables(self.tables(missing), False, log_density, inverse.low, inverse.high)
+
+        return kept_tables(_tables, (variable, far_tables), arguments, build)
+
+    def _placed(self) -> tuple[list[Value], Value, Value]:
+        return self.placement(*self.values[: len(self.names)])
+
+    def _inverse(self) -> Inverse:
+        return self.standard_variable().inverse(*self.table_arguments())
+
+    def _evaluate(self, given: Value, from_score: bool) -> Value:
+        if self._points_a_table(self._shape_with(given)) >= _FEW_QUANTILES:
+            return super()._evaluate(given, from_score)
+        (_, shift, scale), inverse, given = self._placed(), self._inverse(), np.asarray(given, float)
+        values = shift + scale * (inverse.at_scores(given) if from_score else inverse.at(given, 1 - given))
+        return self._for_rows(
+            np.clip(values, self.values[-2], self.values[-1]) if self.is_truncated else values
+        )
+
+    def _drawn(self, generator: np.random.Generator, shape: tuple[int, ...]) -> Value:
+        if self.is_truncated and self._points_a_table(shape) < _FEW_QUANTILES:
+            return self._evaluate(generator.random(shape), from_score=False)
+        if self.is_truncated or self._points_a_table(shape) >= _FEW_DRAWS:
+            return super()._drawn(generator, shape)
+        shapes, shift, scale = self._placed()
+        return shift + scale * self.standard_variable().draw(generator, *shapes, shape)
+
+    def _points_a_table(self, shape: tuple[int, ...]) -> float:
+        return math.prod(shape) / max(np.broadcast(*self.table_arguments()).size, 1)
+
+    def _cdf(self, x: Value) -> Value:
+        (shapes, shift, scale), inverse = self._placed(), self._inverse()
+        standard = np.clip((x - shift) / scale, inverse.low, inverse.high)
+        return self.standard_variable().between(shapes, inverse.low, standard) / inverse.kept
+
+    def _pdf(self, x: Value) -> Value:
+        (shapes, shift, scale), inverse = self._placed(), self._inverse()
+        standard = (x - shift) / scale
+        density = np.exp(self.standard_variable().log_density(*shapes, standard)) / (scale * inverse.kept)
+        return np.where((standard < inverse.low) | (standard > inverse.high) | np.isinf(standard), 0, density)
 
 
 class Gamma(Tabulated, ByMoments):
     """A gamma distribution, of mean shape * scale. Give `shape` and `scale`, or `mean` and `std`."""
 
     names = ("shape", "scale")
+    shape, scale = ParameterValue(), ParameterValue()
     standard: ClassVar = {"scale": 1.0}
 
     def __init__(
@@ -80,8 +160,8 @@ class Gamma(Tabulated, ByMoments):
     def _check(self, shape: Value, scale: Value) -> None:
         self.refuse((shape <= 0) | (scale <= 0), "the shape and the scale must be above 0")
 
-    def frozen(self, shape: Value, scale: Value) -> Any:
-        return scipy_stats().gamma(shape, scale=scale)
+    def _plain_moments(self) -> tuple[Value, Value]:
+        return self.shape * self.scale, np.sqrt(self.shape) * self.scale
 
     def placement(self, shape: Any, scale: Any) -> tuple[Any, Any, Any]:
         return [shape], 0.0, scale
@@ -89,23 +169,23 @@ class Gamma(Tabulated, ByMoments):
     def support(self) -> tuple[Value, Value]:
         return 0.0, math.inf
 
-    def far_table(self, *arguments: float) -> Array:
-        shape, low, high = arguments
-        table = self.table(*arguments)
-        return continued_table(table, False, lambda x: (shape - 1) * np.log(x) - x, max(low, 0), high)
-
     @staticmethod
-    def standard_inverse(*shapes: float) -> Inverse:
+    @cache
+    def standard_variable() -> Standard:
         from scipy import special
 
+        def log_density(shape: Value, x: Value) -> Array:
+            return np.asarray(special.xlogy(shape - 1, x) - x - special.gammaln(shape))
+
         functions = special.gammaincinv, special.gammainccinv, special.gammainc, special.gammaincc
-        return Inverse.of(functions, shapes, 0, math.inf)
+        return Standard(*functions, log_density, np.random.Generator.standard_gamma, math.inf)
 
 
 class Beta(Tabulated):
     """A beta distribution with shapes `a` and `b`, stretched from `low` to `high`."""
 
     names = ("a", "b", "low", "high")
+    a, b, low, high = (ParameterValue() for _ in names)
     standard: ClassVar = {"low": 0.0, "high": 1.0}
 
     def __init__(self, a: ArrayLike, b: ArrayLike, low: Parameter = 0.0, high: Parameter = 1.0) -> None:
@@ -114,14 +194,15 @@ class Beta(Tabulated):
     @classmethod
     def fit(cls, data: ArrayLike, low: float = 0.0, high: float = 1.0) -> Self:
         """Fit the shapes by maximum likelihood, between the ends given."""
-        values = observations("data", data, least=2)
+        values = observations("data", data, must_vary=True)
         if not finite(Option("low"), low) < values.min() < values.max() < finite(Option("high"), high):
             raise refusal("bad_values", "data", "between {low:g} and {high:g}", data, low=low, high=high)
         a, b, _, _ = scipy_stats().beta.fit(values, floc=low, fscale=high - low)
         return cls(a, b, low, high)
 
-    def frozen(self, a: Value, b: Value, low: Value, high: Value) -> Any:
-        return scipy_stats().beta(a, b, low, high - low)
+    def _plain_moments(self) -> tuple[Value, Value]:
+        span, total = self.high - self.low, self.a + self.b
+        return self.low + span * self.a / total, span / total * np.sqrt(self.a * self.b / (total + 1))
 
     def _check(self, a: Value, b: Value, low: Value, high: Value) -> None:
         self.refuse((a <= 0) | (b <= 0), "a and b must be above 0")
@@ -134,9 +215,12 @@ class Beta(Tabulated):
         return self.low, self.high
 
     @staticmethod
-    def standard_inverse(*shapes: float) -> Inverse:
+    @cache
+    def standard_variable() -> Standard:
         from scipy import special
 
-        return Inverse.of(
-            (special.betaincinv, special.betainccinv, special.betainc, special.betaincc), shapes, 0, 1
-        )
+        def log_density(a: Value, b: Value, x: Value) -> Array:
+            return np.asarray(special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b))
+
+        functions = special.betaincinv, special.betainccinv, special.betainc, special.betaincc
+        return Standard(*functions, log_density, np.random.Generator.beta, 1.0)

@@ -88,17 +88,13 @@ def diagnose(
     if unreached is not None and (rows := _widen_moments(results, unreached)) is not None:
         findings.append(_unreached_moments(problem, rows))
     if not sampling.adaptive and sampling.levels:
-        level = min(sampling.levels, key=_tail)
-        tail = _tail(level)
+        lowest, highest = sampling.levels[0], sampling.levels[-1]
+        level, tail = (lowest, lowest) if lowest <= 1 - highest else (highest, 1 - highest)
         if tail < 0.01 and (rows := flagged((fields.draws > 0) & (fields.draws * tail < 1))) is not None:
             text, remedy = "Too few draws reach the {level:g} quantile to estimate it.", "Use {n} or more."
             note = Note("few_tail_draws", text, remedy, level=level, n=Option("n", round(10 / tail)))
             findings.append(Finding(note, rows, SamplingWarning))
     return findings
-
-
-def _tail(level: float) -> float:
-    return min(level, 1 - level)
 
 
 def _rows(flags: Array) -> Array | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from ..datatypes import Floats
+from ..distributions.numerics import normal_score
 from ..formula.graph import Node, apply, constant
 from .graph import LastError
 from .model_error import STUDENT_CUT
@@ -23,9 +24,7 @@ def error_law(lognormal: bool, dof: float | None) -> _core.sampling.ErrorLaw:
 
 def score_quantiles(levels: Sequence[float], dof: float | None) -> list[float]:
     if dof is None:
-        from statistics import NormalDist
-
-        return list(map(NormalDist().inv_cdf, levels))
+        return list(map(normal_score, levels))
     from scipy.special import stdtrit
 
     return [float(stdtrit(dof, level)) for level in levels]

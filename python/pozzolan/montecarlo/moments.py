@@ -9,7 +9,6 @@ moment of order k is infinite when kα ≥ c. tails.py does the same far beyond 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
-from statistics import NormalDist
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,6 +18,7 @@ from .. import _core
 from ..datatypes import Array, Floats, Mask
 from ..distributions import LogNormal, Weibull
 from ..distributions.draw import Draw
+from ..distributions.numerics import normal_score
 from ..formula import analysis
 from ..formula.graph import Node, apply, constant, substitute, symbol, symbols, walk, where
 from ..formula.lowering import all_of, lower
@@ -43,7 +43,7 @@ _STEEP = 3000.0
 _FAR_SCORE, _HEAVY = 20, 100.0
 #: The growth is measured at these distances from a pole, and at these scores in a tail.
 _DISTANCES = 10.0 ** -np.arange(5, 10)
-_TAIL_SCORES = -np.array([NormalDist().inv_cdf(p) for p in _DISTANCES])
+_TAIL_SCORES = -np.array([normal_score(p) for p in _DISTANCES])
 #: A measured growth may fall this little short of the limit.
 _ALLOWANCE = 0.97
 _STARTS, _GRID, _ZOOMS, _EDGE, _STEP = 32, np.linspace(-1, 1, 17), 15, 8.0, 1e-4
@@ -244,7 +244,7 @@ def _searched_slabs(problem: Problem, rows: Array) -> Iterator[Slab]:
 def _starts(dimensions: int) -> Array:
     """Some ordinary points, (dimensions, points), which are the same for every seed."""
     uniforms = _core.sampling.uniform_draws(Sampling(SOBOL, 0, _STARTS).design(), dimensions)
-    return np.asarray(np.vectorize(NormalDist().inv_cdf)(uniforms))
+    return np.asarray(np.vectorize(normal_score)(uniforms))
 
 
 def _at(evaluate: Callable[[list[Array]], Array], scores: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -70,7 +71,7 @@ class Plan:
         remote: Callable[[Array, Ranges], Iterable[Array]] | None = None,
     ) -> tuple[Array, Array | None]:
         """Return the table of the slab's Results, and its samples. `progress` takes the rows done."""
-        request = self._request(sampling)
+        request = _request(sampling, self.trimmed)
         return _core.sampling.summarise(
             self.simulation, request, slab.parameters, slab.tables, slab.rows, keep, threads, progress, remote
         )
@@ -78,12 +79,15 @@ class Plan:
     def tally(
         self, sampling: Sampling, slab: Slab, threads: int, blank: Array, ranges: Ranges
     ) -> list[Array]:
+        request = _request(sampling, self.trimmed)
         return _core.sampling.tally(
-            self.simulation, self._request(sampling), slab.parameters, slab.tables, blank, ranges, threads
+            self.simulation, request, slab.parameters, slab.tables, blank, ranges, threads
         )
 
-    def _request(self, sampling: Sampling) -> _core.sampling.Request:
-        return _core.sampling.Request(sampling.design(), sampling.levels, sampling.tolerance, self.trimmed)
+
+@lru_cache(maxsize=64)
+def _request(sampling: Sampling, trimmed: bool) -> _core.sampling.Request:
+    return _core.sampling.Request(sampling.design(), sampling.levels, sampling.tolerance, trimmed)
 
 
 def plan_for(problem: Problem, draws: int, outputs: Outputs) -> Plan:

@@ -13,10 +13,11 @@ import numpy as np
 
 from .. import _core, checks
 from ..datatypes import Array, Value
-from ..distributions.base import Distribution, as_value, distinct_rows
+from ..distributions.base import Distribution, as_value
 from ..distributions.closed_form import scattered
 from ..distributions.copula import Copula, gaussian_copula
 from ..distributions.dimensions import dimensions
+from ..distributions.row_tables import tables_by_row
 from ..distributions.scipy_adapter import from_scipy
 from ..errors import InputError
 from ..model import (
@@ -142,10 +143,7 @@ class Problem:
         return low, high
 
     def _compares_with_zero(self) -> bool:
-        thresholds = [each for each in (self.below, self.above) if each is not None]
-        return all(
-            each == 0 if isinstance(each, float) else each.size and not each.any() for each in thresholds
-        )
+        return _is_zero_or_none(self.below) and _is_zero_or_none(self.above)
 
     def _finish(self, correlation: object) -> None:
         if (count := len(self.distributions)) > (limit := _core.sampling.MOST_DIMENSIONS):
@@ -160,7 +158,8 @@ class Problem:
         self.form: Hashable = (
             self.guarded,
             tuple(self.first_parameter),
-            tuple([(name, distribution.form) for name, distribution in self.distributions.items()]),
+            tuple(self.distributions),
+            tuple([distribution.form for distribution in self.distributions.values()]),
             tuple([(name, formula.text) for name, formula in self.derived.formulas.items()]),
             self.copula,
         )
@@ -223,7 +222,9 @@ class Problem:
     def slabs(self, most_rows: int, rows: Array | None = None) -> Iterator[Slab]:
         """Go through the `rows` given by their flat numbers, or through all, at most `most_rows` at a time."""
         tabulated = [each for each in self.distributions.values() if each.is_tabulated]
-        arguments = [distribution.table_arguments() for distribution in tabulated]
+        if not (self.shape or tabulated) and rows is None:
+            yield Slab(slice(0, 1), 1, self.parameters, [])
+            return
         total = self.rows if rows is None else len(rows)
         for start in range(0, total, most_rows):
             places = slice(start, min(start + most_rows, total))
@@ -234,13 +235,7 @@ class Problem:
             if not tabulated:
                 yield Slab(places, count, parameters, [])
                 continue
-            columns = [self._take(value, chosen) for own in arguments for value in own]
-            for combination, members in distinct_rows(columns, count):
-                values = iter(combination)
-                tables = [
-                    distribution.table(*(next(values) for _ in own))
-                    for distribution, own in zip(tabulated, arguments, strict=True)
-                ]
+            for tables, members in tables_by_row(tabulated, partial(self._take, rows=chosen), count):
                 if isinstance(members, slice):
                     yield Slab(places, count, parameters, tables)
                 else:
@@ -263,6 +258,12 @@ def _without_collection(build: Callable[[], T]) -> T:
         return build()
     finally:
         gc.enable()
+
+
+def _is_zero_or_none(threshold: Value | None) -> bool:
+    if isinstance(threshold, np.ndarray):
+        return threshold.size > 0 and not threshold.any()
+    return not threshold
 
 
 def require_order(below: Value | None, above: Value | None) -> None:

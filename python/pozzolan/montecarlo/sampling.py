@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -67,10 +68,11 @@ def checked_level(given: object) -> float:
     return checks.share(Note("quantile", "A quantile"), given, 0.05)
 
 
-def _levels(quantiles: Any) -> tuple[float, ...]:
+def _levels(quantiles: object) -> tuple[float, ...]:
     if quantiles is None:
         return ()
-    levels = list(quantiles) if np.iterable(quantiles) and not isinstance(quantiles, str) else [quantiles]
+    is_list = np.iterable(quantiles) and not isinstance(quantiles, str)
+    levels = list(cast(Iterable[object], quantiles)) if is_list else [quantiles]
     if len(levels) > _MOST_LEVELS:
         raise PozzolanError(
             "too_many_quantiles",

@@ -6,7 +6,7 @@ the direction in which it is largest, for as long as it is finite.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from ..datatypes import Array, Floats, Value
 from ..distributions import Distribution, Gamma, Gumbel, LogNormal, Weibull
 from ..distributions.draw import Draw
+from ..distributions.row_tables import Arguments
 from ..formula.graph import Node, apply, replace, where
 from .graph import Graphs
 from .problem import Problem
@@ -58,8 +59,8 @@ class _Continued(Distribution):
     def table_arguments(self) -> list[Value]:
         return self.own.table_arguments()
 
-    def table(self, *arguments: float) -> Array:
-        return self.own.far_table(*arguments)
+    def tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        return self.own.far_tables(arguments)
 
 
 def continued(problem: Problem) -> Problem:
