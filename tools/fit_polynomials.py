@@ -20,12 +20,34 @@ def of_square(function):
     return lambda z: function(mp.sqrt(z))
 
 
+def log_cell(cell):
+    """Return a double near 15/(15 + cell), and the log2 of its inverse, which is all but a multiple of 2^-14.
+
+    This is Gal's accurate table: of the nearby multiples, take the one whose power of 2 rounds least.
+    """
+    centre = int(mp.nint(mp.log(1 + mpf(cell) / 15, 2) * 2**14))
+    logs = [mpf(centre + step) / 2**14 for step in sorted(range(-16, 17), key=abs)]
+    best = min(logs, key=lambda log: abs(float(2**-log) * 2**log - 1))
+    return 2**-best, best
+
+
+def print_array(name, meaning, values):
+    numbers = [f"{float(value)!r}," for value in values]
+    print(f"\n// {meaning}\ninline constexpr double k{name}[] = {{")
+    for start in range(0, len(numbers), 4):
+        print("   ", *numbers[start : start + 4])
+    print("};")
+
+
 HALF_LN2, QUARTER_PI, EIGHTH = 0.3466, 0.7855, 0.41422
 # name: what it approximates, as text and as a function, on which interval, with how many terms
 FITS = {
-    "Exp": ("(e^r - 1 - r) / r²", lambda r: (mp.expm1(r) - r) / r**2, (-HALF_LN2, HALF_LN2), 10),
-    "Expm1": ("the same, closer", lambda r: (mp.expm1(r) - r) / r**2, (-HALF_LN2, HALF_LN2), 12),
+    "Exp": ("(e^r - 1) / r", lambda r: mp.expm1(r) / r, (-HALF_LN2, HALF_LN2), 11),
+    "Expm1": ("(e^r - 1 - r) / r²", lambda r: (mp.expm1(r) - r) / r**2, (-HALF_LN2, HALF_LN2), 12),
     "Exp2": ("(2^r - 1) / r", lambda r: (2**r - 1) / r, (-0.5001, 0.5), 11),
+    "CellExp": ("(e^r - 1) / r, in a cell", lambda r: mp.expm1(r) / r, (-0.02167, 0.02167), 6),
+    "CellExp2": ("(2^r - 1) / r, in a cell", lambda r: (2**r - 1) / r, (-0.03126, 0.03126), 6),
+    "CellLog": ("log(1 + r) / r, in a cell", lambda r: mp.log1p(r) / r, (-0.032, 0.0334), 8),
     "Log": ("(2 atanh s - 2s) / s³, in s²", of_square(lambda s: 2 * (mp.atanh(s) - s) / s**3), (0, 0.04), 8),
     "LongLog": (
         "(2 atanh s - 2s - 2s³/3) / s⁵, in s²",
@@ -33,7 +55,7 @@ FITS = {
         (0, 0.04),
         8,
     ),
-    "InverseCbrt": ("r^(-1/3)", lambda r: 1 / mp.cbrt(r), (0.75, 6), 8),
+    "InverseCbrtSquared": ("r^(-2/3)", lambda r: mp.cbrt(r) ** -2, (0.9, 1.107), 7),
     "Sin": ("(sin r - r) / r³, in r²", of_square(lambda r: (mp.sin(r) - r) / r**3), (0, QUARTER_PI**2), 6),
     "Cos": ("(cos r - 1) / r², in r²", of_square(lambda r: (mp.cos(r) - 1) / r**2), (0, QUARTER_PI**2), 7),
     "Atan": ("(atan t - t) / t³, in t²", of_square(lambda t: (mp.atan(t) - t) / t**3), (0, EIGHTH**2), 11),
@@ -55,9 +77,9 @@ print("#pragma once\n\n// clang-format off\nnamespace pozzolan::coefficients {")
 for name, (meaning, function, interval, terms) in FITS.items():
     # The nudge steps off the removable singularities at the ends and in the middle.
     fit, error = mp.chebyfit(lambda x, f=function: f(x + NUDGE), interval, terms, error=True)
-    numbers = [f"{float(c)!r}," for c in reversed(fit)]
-    print(f"\n// {meaning}, to {float(error):.0e}\ninline constexpr double k{name}[] = {{")
-    for start in range(0, terms, 4):
-        print("   ", *numbers[start : start + 4])
-    print("};")
+    print_array(name, f"{meaning}, to {float(error):.0e}", reversed(fit))
+print_array("CellPowers", "2^(j/16)", [2 ** (mpf(cell) / 16) for cell in range(16)])
+inverses, logs = zip(*map(log_cell, range(16)), strict=True)
+print_array("CellInverses", "about 15 / (15 + j)", inverses)
+print_array("CellLogs", "-log2 of those", logs)
 print("\n}  // namespace pozzolan::coefficients")

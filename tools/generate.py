@@ -20,6 +20,7 @@ sys.meta_path[:] = [finder for finder in sys.meta_path if "Redirecting" not in t
 
 from pozzolan.formula import lowering  # noqa: E402
 from pozzolan.formula.instructions import INSTRUCTIONS, KERNELS, PIECEWISE_CUBICS, TABLE_OPERATIONS  # noqa: E402
+from pozzolan.formula.screening import screened  # noqa: E402
 from pozzolan.formula.tape import NOWHERE, WIDTH, Tape, assemble, decode  # noqa: E402
 from pozzolan.model.chain import Chain  # noqa: E402
 from pozzolan.model.file import read_stages  # noqa: E402
@@ -69,10 +70,19 @@ def catalogue_tapes() -> list[Tape]:
     tapes = {}
     for file in sorted((PACKAGE / "catalogue").glob("*.json")):
         chain = Chain(read_stages(file.read_text(encoding="utf-8")))
-        for guarded in (True, False):
-            tape = assemble([chain.result(guarded)], chain.symbols)
+        guarded, bare = [chain.result(True)], [chain.result(False)]
+        for outputs in (guarded, bare, screened(guarded) or guarded):
+            tape = assemble(outputs, chain.symbols)
             tapes[tuple(tape.code)] = tape
     return list(tapes.values())
+
+
+def vectors_in_step(tape: Tape) -> int:
+    """The long functions need many vectors to hide their latency, but many columns leave no registers for them."""
+    calls = sum(KERNELS[step.op].is_call for step in decode(tape.code))
+    if calls == 0 or tape.columns > 4:
+        return 2
+    return 8 if tape.columns == 1 and calls > 1 else 4
 
 
 def fused_formula(name: str, tape: Tape) -> str:
@@ -88,9 +98,10 @@ def fused_formula(name: str, tape: Tape) -> str:
             slots[target] = f"t{index}"
     body = "\n    ".join(lines)
     return f"""struct {name} {{
-  static constexpr int columns = {tape.columns};
+  static constexpr int columns = {tape.columns}, constants = {len(tape.constants)}, vectors = {vectors_in_step(tape)};
+  static constexpr bool is_screened = {"true" if "watch(" in body else "false"};
   template <class R>
-  POZZOLAN_INLINE static R of(auto column, const double* __restrict s) {{
+  POZZOLAN_INLINE static R of(auto column, const double* __restrict s, [[maybe_unused]] Watch& watch) {{
     {body}
     return {slots[tape.columns]};
   }}

@@ -107,6 +107,14 @@ class Blocks {
   std::unique_ptr<NpyIter, Close> iterator_;
 };
 
+/// Counts the call for each tape that it may run.
+void warm_all(const ArrayCall& call, double rows) {
+  const Program& program = call.program;
+  warm(program.body, rows);
+  if (program.screened) warm(*program.screened, rows);
+  if (PyArray_TYPE(call.outputs[0]) == NPY_FLOAT) warm_for(Storage::floats, program.quickest(), rows);
+}
+
 void run(const RowSplit& split, double nanoseconds, auto task) {
   std::optional<WithoutGil> release;
   if (nanoseconds > kWorthReleasing) release.emplace();
@@ -118,7 +126,7 @@ void run(const RowSplit& split, double nanoseconds, auto task) {
 py::object evaluate_arrays(const ArrayCall& call) {
   const npy_intp size = PyArray_SIZE(call.outputs[0]);
   if (size == 0) return py::none();
-  warm(call.program.body, static_cast<double>(size));
+  warm_all(call, static_cast<double>(size));
   const std::size_t count = call.inputs.size();
   SmallBuffer<Column, 32> inputs(count), outputs(call.outputs.size());
   const auto reset = [&](Column* columns) {

@@ -37,4 +37,7 @@ struct ArrayCall {
 /// An output may be an input; any other overlap is copied first.
 py::object evaluate_arrays(const ArrayCall& call);
 
+/// warm(), for code that reads and writes `storage`.
+void warm_for(Storage storage, const Tape& tape, double rows);
+
 }  // namespace pozzolan

@@ -10,16 +10,17 @@
 namespace pozzolan {
 namespace {
 
-/// From this many rows, a program that hoists the constant inputs' work is worth looking up.
+/// From this many rows, a program that screens its blocks and hoists the constant inputs' work is worth
+/// compiling.
 constexpr npy_intp kWorthHoisting = 4096;
 
 struct Callable {
   PyObject ob_base;
   vectorcallfunc vectorcall;
   PyObject* names;
-  /// The bare and the guarded Program, once asked for.
-  PyObject* owners[2];
-  const Program* programs[2];
+  /// The bare Program, the guarded one, and the guarded one for long arrays alone, once asked for.
+  PyObject* owners[3];
+  const Program* programs[3];
 
   py::handle handle() { return &ob_base; }
 
@@ -34,15 +35,24 @@ struct Callable {
     return first;
   }
 
-  const Program& program(bool guarded) {
-    if (programs[guarded] == nullptr) {
-      py::object owner = call_python(handle().attr("_program"), guarded);
-      if (programs[guarded] == nullptr) {  // unless another thread got there meanwhile
-        programs[guarded] = owner.cast<const Program*>();
-        owners[guarded] = owner.release().ptr();
+  /// Asks for the program of a long call, which depends on which of its `inputs` are numbers.
+  py::object long_program(bool guarded, std::span<const Input> inputs) {
+    py::tuple constant(inputs.size());
+    for (std::size_t k = 0; k < inputs.size(); ++k) constant[k] = py::bool_(inputs[k].array == nullptr);
+    return call_python(handle().attr("_program"), guarded, constant);
+  }
+
+  const Program& program(bool guarded, std::span<const Input> long_arrays = {}) {
+    const int kind = !guarded ? 0 : long_arrays.empty() ? 1 : 2;
+    if (programs[kind] == nullptr) {
+      py::object owner =
+          kind == 2 ? long_program(guarded, long_arrays) : call_python(handle().attr("_program"), guarded);
+      if (programs[kind] == nullptr) {  // unless another thread got there meanwhile
+        programs[kind] = owner.cast<const Program*>();
+        owners[kind] = owner.release().ptr();
       }
     }
-    return *programs[guarded];
+    return *programs[kind];
   }
 };
 
@@ -119,13 +129,11 @@ py::object call_on_arrays(Callable& self, std::span<const Input> inputs, PyArray
   }
   if (options.out && (options.raise || !PyArray_SAMESHAPE(options.out, first))) return {};
 
-  py::object hoisting;
-  if (constants && PyArray_SIZE(first) >= kWorthHoisting) {
-    py::tuple constant(inputs.size());
-    for (std::size_t k = 0; k < inputs.size(); ++k) constant[k] = py::bool_(inputs[k].array == nullptr);
-    hoisting = call_python(self.handle().attr("_program"), options.guarded, constant);
-  }
-  const Program& program = hoisting ? hoisting.cast<const Program&>() : self.program(options.guarded);
+  const bool is_long = PyArray_SIZE(first) >= kWorthHoisting;
+  const py::object hoisting =
+      constants && is_long ? self.long_program(options.guarded, inputs) : py::object();
+  const Program& program = hoisting ? hoisting.cast<const Program&>()
+                                    : self.program(options.guarded, is_long ? inputs : inputs.first(0));
   const auto result = py::reinterpret_steal<py::object>(
       options.out ? Py_NewRef(options.out)
                   : PyArray_NewLikeArray(first, NPY_KEEPORDER,
@@ -215,7 +223,7 @@ int initialise(PyObject* object, PyObject* args, PyObject*) {
 
 void destroy(PyObject* object) {
   Callable& self = *reinterpret_cast<Callable*>(object);
-  for (PyObject* held : {self.names, self.owners[0], self.owners[1]}) Py_XDECREF(held);
+  for (PyObject* held : {self.names, self.owners[0], self.owners[1], self.owners[2]}) Py_XDECREF(held);
   PyTypeObject* const type = Py_TYPE(object);
   type->tp_free(object);
   Py_DECREF(type);

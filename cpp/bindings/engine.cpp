@@ -54,10 +54,11 @@ std::unique_ptr<Native> translate(const char* function, const Tape& tape, auto..
   return nullptr;
 }
 
-/// A copy of a program with other constants: the body's, and then the prelude's.
+/// A copy of a program with other constants: the body's, the prelude's, and then the screened tape's.
 Program with_constants(Program program, const std::vector<double>& constants) {
-  const std::span<const double> rest = program.body.set_constants(constants);
-  if (program.prelude) program.prelude->set_constants(rest);
+  std::span<const double> rest = program.body.set_constants(constants);
+  if (program.prelude) rest = program.prelude->set_constants(rest);
+  if (program.screened) program.screened->set_constants(rest);
   return program;
 }
 
@@ -90,11 +91,14 @@ py::tuple row_kernel(const Tape& tape) {
 
 }  // namespace
 
-void warm(const Tape& tape, double rows) {
+void warm_for(Storage storage, const Tape& tape, double rows) {
   const Isa isa = active_isa;
-  if (tape.becomes_busy(rows))
-    tape.adopt(translate("translate", tape, tape.outputs(), active_isa_name()), isa);
+  if (!tape.becomes_busy(rows, storage)) return;
+  const bool floats = storage == Storage::floats;
+  tape.adopt(translate("translate", tape, tape.outputs(), active_isa_name(), floats), isa, storage);
 }
+
+void warm(const Tape& tape, double rows) { warm_for(Storage::doubles, tape, rows); }
 
 void register_engine(py::module_& core) {
   core.def("available_isas", available_isas);
@@ -113,15 +117,18 @@ void register_engine(py::module_& core) {
       .def_property_readonly("outputs", &Tape::outputs)
       .def_property_readonly("is_fused", &Tape::is_fused)
       .def_property_readonly("nanoseconds", &Tape::nanoseconds)
-      .def_property_readonly("is_native", &Tape::is_native)
+      .def_property_readonly("is_native", [](const Tape& tape) { return tape.is_native(); })
+      .def_property_readonly("is_native_on_floats",
+                             [](const Tape& tape) { return tape.is_native(Storage::floats); })
       .def("constant_value", constant_value)
       .def("warm", warm)
       .def("row_kernel", row_kernel);
   py::class_<Native>(core, "Native");
   py::class_<Program>(core, "Program")
-      .def(py::init<Tape, std::optional<Tape>, bool>(), "body"_a, "prelude"_a = py::none(),
-           "guarded"_a = false)
+      .def(py::init<Tape, std::optional<Tape>, bool, std::optional<Tape>>(), "body"_a,
+           "prelude"_a = py::none(), "guarded"_a = false, "screened"_a = py::none())
       .def_readonly("body", &Program::body)
+      .def_readonly("screened", &Program::screened)
       .def("with_constants", with_constants);
   core.def("evaluate", evaluate, "program"_a, "inputs"_a, "outputs"_a, "mask"_a = py::none(), "fill"_a = NAN,
            "explain"_a = false, "check_only"_a = false, "threads"_a = 0, "tables"_a = py::list());

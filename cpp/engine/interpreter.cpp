@@ -20,6 +20,7 @@ bool run_strips(const Code code, const Frame frame, Slots& places, std::size_t s
 #define HOLD(expression) POZZOLAN_UNROLL for (int i = 0; i < Vectors; ++i) held[i] = Real<1>(expression)
   double* const* const slots = places.data();
   Real<1> probe = 0.0;
+  Watch watch;
   for (; strips > 0; --strips, places.advance(Vectors * kLanes)) {
     Real<1> held[Vectors];
     HOLD(0.0);
@@ -44,7 +45,7 @@ bool run_strips(const Code code, const Frame frame, Slots& places, std::size_t s
     POZZOLAN_UNROLL for (int i = Vectors - 1; i > 0; --i) held[(i - 1) / 2] = held[(i - 1) / 2] + held[i];
     probe = probe + held[0];
   }
-  return any(probe != probe);
+  return any(probe != probe) || watch.has_doubt();
 }
 
 }  // namespace

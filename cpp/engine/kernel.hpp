@@ -31,8 +31,8 @@ struct Frame {
   const double* const* tables;
 };
 
-/// Computes `rows` rows, a multiple of lanes(). Returns false only if the first output holds no NaN.
-/// It keeps no state, so threads may share everything but the outputs.
+/// Computes `rows` rows, a multiple of lanes(). Returns false only if the first output holds no NaN, and
+/// a screened tape has no doubt. It keeps no state, so threads may share everything but the outputs.
 using Kernel = bool(const Code& code, const Frame& frame, std::size_t rows);
 
 /// One row of a tape with one output, in the form that scipy calls. NaN if `count` or `data` is wrong.

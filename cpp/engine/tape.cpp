@@ -52,25 +52,34 @@ double Tape::nanoseconds() const {
   return (cost_ + 4 * (columns_ + outputs_)) * 0.12 / static_cast<double>(POZZOLAN_ACTIVE(lanes)());
 }
 
-bool Tape::becomes_busy(double rows) const {
-  Usage& used = usage(active_isa);
-  if (used.busy || is_fused() || active_isa == Isa::baseline) return false;
+bool Tape::becomes_busy(double rows, Storage storage) const {
+  Usage& used = usage(active_isa, storage);
+  if (used.busy || (is_fused() && storage == Storage::doubles) || active_isa == Isa::baseline) return false;
   const std::uint64_t so_far = used.rows +=
       static_cast<std::uint64_t>(std::min<double>(rows, kRowsForOneCall));
   const bool busy = so_far >= (++used.calls >= kCallsForALoop ? kRowsForALoop : kRowsForOneCall);
-  return busy && !used.busy.exchange(true);
+  if (!busy || used.busy.exchange(true)) return false;
+  // The long functions take only doubles.
+  const auto is_long = [](const Instruction& step) {
+    return POZZOLAN_ACTIVE(on_numbers)(step.opcode) != nullptr;
+  };
+  return storage == Storage::doubles || std::ranges::none_of(code_, is_long);
 }
 
-void Tape::adopt(std::unique_ptr<Native> native, Isa isa) const {
+void Tape::adopt(std::unique_ptr<Native> native, Isa isa, Storage storage) const {
   const Native* none = nullptr;
-  if (usage(isa).native.compare_exchange_strong(none, native.get())) native.release();
+  if (usage(isa, storage).native.compare_exchange_strong(none, native.get())) native.release();
 }
 
 bool Tape::run(const Frame& frame, std::size_t rows) const {
-  const Code code{code_.data(), code_.data() + code_.size(), columns_, outputs_, slots_};
+  const Code code = kernel_code();
   if (is_fused()) return POZZOLAN_ACTIVE(fused)(fused_).rows(code, frame, rows);
-  const Native* const translated = native();
+  const Native* const translated = native(Storage::doubles);
   return translated ? translated->run(code, frame, rows) : POZZOLAN_ACTIVE(interpret)(code, frame, rows);
+}
+
+bool Tape::run_on_floats(const Frame& frame, std::size_t rows) const {
+  return native(Storage::floats)->run(kernel_code(), frame, rows);
 }
 
 void Tape::run_row(const double* inputs, double* outputs, const double* const* tables) const {

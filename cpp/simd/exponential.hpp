@@ -13,14 +13,6 @@ namespace pozzolan::POZZOLAN_ISA {
 inline constexpr double kLn2High = 0x1.62e42fefa2p-1, kLn2Low = 0x1.9ef35793c7673p-41;
 inline constexpr double kLog10Of2High = 0x1.34413509f6p-2, kLog10Of2Low = 0x1.9fef311f12b36p-42;
 
-template <int N>
-POZZOLAN_INLINE Real<N> exp(Real<N> x) {
-  x = clamp(x, -750.0, 750.0);
-  const Real<N> k = round_product(x, std::numbers::log2e);
-  const Real<N> r = fnma(k, kLn2Low, fnma(k, kLn2High, x));
-  return scale(fma(fma(polynomial(r, coefficients::kExp), r, 1.0), r, 1.0), k);
-}
-
 /// (e^x − 1) / 2^Halvings, which overflows only if the result does. A zero has no sign here.
 template <int Halvings, int N>
 POZZOLAN_INLINE Real<N> halved_expm1(Real<N> x) {
@@ -34,13 +26,6 @@ POZZOLAN_INLINE Real<N> halved_expm1(Real<N> x) {
 template <int N>
 POZZOLAN_INLINE Real<N> expm1(Real<N> x) {
   return halved_expm1<0>(x) | sign_bit(x);
-}
-
-/// 2^(exact + small), where `exact` may be large but carries no rounding error.
-template <int N>
-POZZOLAN_INLINE Real<N> exp2_sum(Real<N> exact, Real<N> small) {
-  const Real<N> k = (exact + small + kRounder) - kRounder, r = (exact - k) + small;
-  return scale(fma(polynomial(r, coefficients::kExp2), r, 1.0), k);
 }
 
 /// e^(x·(high + low)), close enough that a result which a double can hold comes out exact.
@@ -88,16 +73,110 @@ POZZOLAN_INLINE Real<N> log1p(Real<N> x) {
   return (log(sum) + (lost & (lost == lost))) | sign_bit(x);
 }
 
-// The two halves of a log that fractional powers of one base share: see formula/powers.py.
+// exp, and the three parts of a fractional power, which formula/powers.py puts together:
+// - log2_head(x) is near log2 x, and a multiple of 2^-14. It is NaN for a finite x below 0.
+// - log_tail(x) is the rest of log |x|, as a natural logarithm.
+// - exp2_sum(exact, small) is 2^(exact + small), where `exact` may be large but carries no rounding error.
+#if defined(__AVX512F__)
+
+// One instruction reads a table of 16 numbers, so an octave is cut into cells and the polynomials are short.
+
+/// The entry that the low four bits of `cell` number.
 template <int N>
-POZZOLAN_INLINE Real<N> log_mantissa(Real<N> x) {
-  return log_of_mantissa(split(x).mantissa);
+POZZOLAN_INLINE Real<N> entry(const double (&table)[16], Real<N> cell) {
+  POZZOLAN_EACH(Real<N>,
+                _mm512_permutex2var_pd(_mm512_loadu_pd(table), cell.bits(i), _mm512_loadu_pd(table + 8)));
+}
+
+/// Adding this rounds to sixteenths.
+inline constexpr double kCellRounder = kRounder / 16;
+
+/// 2^k · (1 + r · slope(r)), given k + kCellRounder too. Here scale() rounds k down by itself.
+template <int N>
+POZZOLAN_INLINE Real<N> from_cell(Real<N> rounded, Real<N> k, Real<N> r, const auto& slope) {
+  const Real<N> power = entry(coefficients::kCellPowers, rounded);
+  return scale(fma(power * r, polynomial(r, slope), power), k);
 }
 
 template <int N>
-POZZOLAN_INLINE Real<N> binary_exponent(Real<N> x) {
+POZZOLAN_INLINE Real<N> exp(Real<N> x) {
+  const Real<N> rounded = fma(x, std::numbers::log2e, kCellRounder), k = rounded - kCellRounder;
+  // The r of a huge x means nothing. Without the top bit of its exponent it is below 2, and k decides.
+  const Real<N> r = fnma(k, kLn2Low, fnma(k, kLn2High, x)) & Real<N>(from_bits(~(1ull << 62)));
+  return from_cell(rounded, k, r, coefficients::kCellExp);
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> exp2_sum(Real<N> exact, Real<N> small) {
+  const Real<N> rounded = exact + small + kCellRounder, k = rounded - kCellRounder;
+  return from_cell(rounded, k, (exact - k) + small, coefficients::kCellExp2);
+}
+
+/// The mantissa of |x|, from 1 to 2, and its nearest fifteenth.
+template <int N>
+struct LogCell {
+  Real<N> mantissa, cell;
+
+  POZZOLAN_INLINE explicit LogCell(Real<N> x) {
+    POZZOLAN_UNROLL for (int i = 0; i < N; ++i) {
+      mantissa.v[i] = _mm512_maskz_getmant_pd(0xff, x.v[i], _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
+    }
+    cell = fma(mantissa, 15.0, kRounder + 1);
+  }
+};
+
+template <int N>
+POZZOLAN_INLINE Real<N> log2_head(Real<N> x) {
+  const Real<N> in_octave = entry(coefficients::kCellLogs, LogCell<N>(x).cell);
+  // A digit for each class of x. That of the finite negative numbers asks for NaN.
+  const __m512i fixes = _mm512_set1_epi64(0x03000000);
+  POZZOLAN_EACH(Real<N>, _mm512_fixupimm_pd(_mm512_maskz_getexp_pd(0xff, x.v[i]) + in_octave.v[i].data,
+                                            x.v[i], fixes, 0));
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> log_tail(Real<N> x) {
+  const auto [mantissa, cell] = LogCell<N>(x);
+  const Real<N> r = fms(mantissa, entry(coefficients::kCellInverses, cell), 1.0);
+  return polynomial(r, coefficients::kCellLog) * r;
+}
+
+#else
+
+/// 2^k · (1 + r · slope(r)), given k + kExponentRounder. The r of a huge k means nothing, and k decides.
+template <int N>
+POZZOLAN_INLINE Real<N> from_octave(Real<N> rounded, Real<N> r, const auto& slope) {
+  if (!any_bits(subtract_bits(rounded, kExponentRounder - 512), ~1023ull)) [[likely]]
+    return fma(polynomial(r, slope), r, 1.0) * shift_left(rounded, 52);
+  const Real<N> k = rounded - kExponentRounder;
+  return scale(where(abs(k) > 1100.0, 1.0, fma(polynomial(r, slope), r, 1.0)), k);
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> exp(Real<N> x) {
+  const Real<N> rounded = fma(x, std::numbers::log2e, kExponentRounder), k = rounded - kExponentRounder;
+  return from_octave(rounded, fnma(k, kLn2Low, fnma(k, kLn2High, x)), coefficients::kExp);
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> exp2_sum(Real<N> exact, Real<N> small) {
+  const Real<N> rounded = exact + small + kExponentRounder, k = rounded - kExponentRounder;
+  return from_octave(rounded, (exact - k) + small, coefficients::kExp2);
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> log2_head(Real<N> x) {
+  if (all_moderate(x)) [[likely]]
+    return split_normal(x).exponent;
   return where((x < 0.0) & (x > -kInfinity), kNaN, split(x).exponent);
 }
+
+template <int N>
+POZZOLAN_INLINE Real<N> log_tail(Real<N> x) {
+  return log_of_mantissa(split(x).mantissa);
+}
+
+#endif
 
 /// pow(x, 0.5), which differs from the square root at −0 and −∞.
 template <int N>
@@ -135,16 +214,26 @@ POZZOLAN_INLINE Real<N> pow(Real<N> x, Real<N> y) {
   return where((x == 1.0) | (y == 0.0), 1.0, result);
 }
 
+/// cbrt() for 0, or for a number whose size is within 2^±900.
+template <int N>
+POZZOLAN_INLINE Real<N> moderate_cbrt(Real<N> x) {
+  // The bits of a double, as an integer, are nearly its logarithm. So a third of them give |x|^(−1/3)
+  // to 3.5%.
+  constexpr double kOffset = 0x1p52 * 4 / 3 + 0x553ef0ff00000;
+  const Real<N> guess = shift_left(fma(shift_right(abs(x), 12) | 0x1p52, -1.0 / 3, kOffset), 12);
+  const Real<N> square = guess * guess, near_one = abs(x) * guess * square;
+  const Real<N> inverse = square * polynomial(near_one, coefficients::kInverseCbrtSquared),
+                root = x * inverse;
+  return fnma(fms(root * root, root, x), inverse * (1.0 / 3), root);  // Newton's step
+}
+
 template <int N>
 POZZOLAN_INLINE Real<N> cbrt(Real<N> x) {
-  const auto [mantissa, e] = split(x);
-  const Real<N> k = round_product(e - 1.0, 1.0 / 3), r = scale(mantissa, fnma(k, 3.0, e));
-  // y tends to r^(−1/3), which takes no division: one step of fourth order, then Newton's on the root.
-  Real<N> y = polynomial(r, coefficients::kInverseCbrt);
-  const Real<N> miss = fnma(r * y, y * y, 1.0);
-  y = fma(y * miss, fma(fma(miss, 14.0 / 81, 2.0 / 9), miss, 1.0 / 3), y);
-  const Real<N> y2 = y * y, root = r * y2;
-  return scale(fma(fnma(root * root, root, r), y2 * (1.0 / 3), root), k) | sign_bit(x);
+  if (all_moderate(abs(x))) [[likely]]
+    return moderate_cbrt(x);
+  const Mask<N> tiny = abs(x) < 0x1p-511, huge = abs(x) >= 0x1p513;
+  const Real<N> root = moderate_cbrt(x * where(tiny, 0x1p600, where(huge, 0x1p-600, 1.0)));
+  return where(abs(x) == kInfinity, x, root * where(tiny, 0x1p-200, where(huge, 0x1p200, 1.0)));
 }
 
 template <int N>

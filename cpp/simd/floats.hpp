@@ -29,6 +29,28 @@ POZZOLAN_INLINE Real<N> polynomial(Real<N> x, const double (&c)[Terms]) {
   return sum;
 }
 
+/// Whether any lane of `x` has one of the set bits of `wanted`.
+template <int N>
+POZZOLAN_INLINE bool any_bits(Real<N> x, std::uint64_t wanted) {
+  Bits all = x.bits(0);
+  POZZOLAN_UNROLL for (int i = 1; i < N; ++i) all |= x.bits(i);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return !_mm256_testz_si256(all, Bits(wanted));
+#else
+  return xsimd::any((all & Bits(wanted)) != Bits(0));
+#endif
+}
+
+/// The sign and the top bit of the exponent. A double has neither only if it is from +0 up to 2.
+inline constexpr std::uint64_t kTopBits = 3ull << 62;
+
+/// Whether every lane is from 2^-511 up to 2^513, where no function needs a special case. It takes no
+/// comparison.
+template <int N>
+POZZOLAN_INLINE bool all_moderate(Real<N> x) {
+  return !any_bits(subtract_bits(x, 0x1p-511), kTopBits);
+}
+
 /// |x| = mantissa · 2^exponent, with the mantissa in [0.75, 1.5).
 /// The exponent of 0 is −∞, that of ±∞ is ∞, and that of NaN is NaN; the first two have a mantissa of 1.
 template <int N>
@@ -66,29 +88,24 @@ POZZOLAN_INLINE Split<N> split_normal(Real<N> x) {
 
 template <int N>
 POZZOLAN_INLINE Split<N> split(Real<N> x) {
+  if (all_moderate(x)) [[likely]]
+    return split_normal(x);
   x = abs(x);
-  Split<N> parts = split_normal(x);
-  parts.exponent = where(x == 0.0, -kInfinity, parts.exponent);  // zero is too common to branch on
-  if (const Mask<N> tiny = (x < 0x1p-1022) & (x > 0.0), finite = x < kInfinity; any(tiny | ~finite))
-      [[unlikely]] {
-    const Split<N> raised = split_normal(x * 0x1p54);
-    return {where(tiny, raised.mantissa, where(x == x, parts.mantissa, x)),
-            where(tiny, raised.exponent - 54.0, where(finite, parts.exponent, x))};
-  }
-  return parts;
+  const Mask<N> tiny = x < 0x1p-1022;
+  const auto [mantissa, e] = split_normal(x * where(tiny, 0x1p54, 1.0));
+  return {where(x == x, mantissa, x),
+          where(tiny, where(x == 0.0, -kInfinity, e - 54.0), where(x < kInfinity, e, x))};
 }
 
-template <int N>
-POZZOLAN_INLINE Real<N> power_of_two(Real<N> k) {
-  return shift_left(k + (kRounder + 1023), 52);
-}
+/// Adding this rounds k as kRounder does, and leaves the biased exponent of 2^k in the low bits.
+inline constexpr double kExponentRounder = kRounder + 1023;
 
 template <int N>
 POZZOLAN_INLINE Real<N> scale(Real<N> x, Real<N> k) {
-  x = where(abs(k) == kInfinity, 1.0, x);
-  k = clamp(k, -2000.0, 2000.0);
-  const Real<N> half = round_product(k, 0.5);  // two steps reach the subnormals with one rounding
-  return x * power_of_two(half) * power_of_two(k - half);
+  // Two steps reach the subnormals with one rounding.
+  const Real<N> exponents = clamp(k, -2000.0, 2000.0) + (kExponentRounder + 1023);
+  const Real<N> half = shift_left(shift_right(exponents, 1), 52);
+  return where(abs(k) == kInfinity, 1.0, x) * half * subtract_bits(shift_left(exponents, 52), half);
 }
 
 #endif

@@ -36,6 +36,20 @@ POZZOLAN_INLINE auto and_within(auto so_far, auto x, auto low, auto high) {
   return and_le(and_le(so_far, low, x), x, high);
 }
 
+POZZOLAN_INLINE auto or_bits(auto a, auto b) { return a | b; }
+
+/// What a kernel keeps of the witnesses of formula/screening.py.
+struct Watch {
+  Real<1> witnesses = 0.0;
+
+  template <int N>
+  POZZOLAN_INLINE Real<N> operator()(Real<N> result, Real<N> witness) {
+    POZZOLAN_UNROLL for (int i = 0; i < N; ++i) witnesses.v[0] = witnesses.v[0] | witness.v[i];
+    return result;
+  }
+  POZZOLAN_INLINE bool has_doubt() const { return any_bits(witnesses, kTopBits); }
+};
+
 /// The first value whose cumulative probability reaches p. `table` is a count G; G + 1 guides, each the
 /// place to start from for a p of at least guide / G; and then pairs of probability and value, ending at 1.
 template <int N>

@@ -128,6 +128,9 @@ struct Real {
   POZZOLAN_INLINE friend Real add_bits(Real a, Real b) {
     POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) + b.bits(i)));
   }
+  POZZOLAN_INLINE friend Real subtract_bits(Real a, Real b) {
+    POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) - b.bits(i)));
+  }
   POZZOLAN_INLINE friend Real shift_left(Real a, int by) {
     POZZOLAN_EACH(Real, xsimd::bitwise_cast<double>(a.bits(i) << by));
   }

@@ -5,21 +5,26 @@
 
 namespace pozzolan::POZZOLAN_ISA {
 
+/// xsimd has one instruction for each of the next three only from AVX on.
+inline constexpr bool kRoundsAtOnce = kLanes > 2;
+
 /// A half goes to the even neighbour.
 template <int N>
 POZZOLAN_INLINE Real<N> round(Real<N> x) {
-  return where(abs(x) < 0x1p52, ((abs(x) + 0x1p52) - 0x1p52) | sign_bit(x), x);
+  if constexpr (!kRoundsAtOnce) return where(abs(x) < 0x1p52, ((abs(x) + 0x1p52) - 0x1p52) | sign_bit(x), x);
+  POZZOLAN_EACH(Real<N>, xsimd::nearbyint(x.v[i]));
 }
 
 template <int N>
 POZZOLAN_INLINE Real<N> floor(Real<N> x) {
-  const Real<N> nearest = round(x);
-  return nearest - (Real<N>(1.0) & (nearest > x));
+  if constexpr (!kRoundsAtOnce) return round(x) - (Real<N>(1.0) & (round(x) > x));
+  POZZOLAN_EACH(Real<N>, xsimd::floor(x.v[i]));
 }
 
 template <int N>
 POZZOLAN_INLINE Real<N> ceil(Real<N> x) {
-  return -floor(-x);
+  if constexpr (!kRoundsAtOnce) return -floor(-x);
+  POZZOLAN_EACH(Real<N>, xsimd::ceil(x.v[i]));
 }
 
 template <int N>

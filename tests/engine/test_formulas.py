@@ -183,6 +183,16 @@ def test_a_constant_has_the_bits_of_an_input_of_that_value(isa, part):
     assert pz.Model("sqrt(1 - x**0.3/14**0.3)")(14) == 0
 
 
+@pytest.mark.parametrize("exponent", [2.5, 0.3, -1.7, -3, 6.1])
+def test_a_constant_power_has_the_bits_of_the_power_beside_it(isa, exponent):
+    for base in (7, 0.37, 10, 96.5):
+        constant = f"{base}**{exponent}"
+        assert pz.Model(f"{base}**x == {constant}")(exponent) == 1
+        assert pz.Model(f"x**y == {constant}")(base, exponent) == 1
+        assert pz.Model(f"x**{exponent} == {constant} and 2**x > 0")(base) == 1
+        assert pz.Model("b**x == b**c", {"b": base, "c": exponent})(exponent) == 1
+
+
 @pytest.mark.parametrize(
     ("trouble", "environment"),
     [
@@ -195,17 +205,17 @@ def test_the_interpreter_carries_on_without_generated_code(python, trouble, envi
     code = f"""
         import sys, types, numpy as np, pozzolan as pz
         {trouble}
-        model, x = pz.Model("x*x + 0.125"), np.arange(10_000.0)
+        model, x = pz.Model("x*x + 0.125"), np.arange(4000.0)
         kernel = model.low_level_callable()
-        print([float(model(x)[2]) for _ in range(4)], kernel.function(1, x[2:].ctypes.data_as(
+        print([float(model(x)[2]) for _ in range(8)][-2:], kernel.function(1, x[2:].ctypes.data_as(
             kernel.function.argtypes[1]), kernel.user_data), pz.model.program_of(model, True).body.is_native)
     """
-    assert python(code, **environment) == "[4.125, 4.125, 4.125, 4.125] 4.125 False"
+    assert python(code, **environment) == "[4.125, 4.125] 4.125 False"
 
 
 def test_a_busy_formula_becomes_native_by_itself():
-    model, x = pz.Model("x*x + 0.125"), np.arange(10_000.0)
-    for _ in range(4):
+    model, x = pz.Model("x*x + 0.125"), np.arange(4000.0)
+    for _ in range(8):
         assert_array_equal(model(x), x * x + 0.125)
     assert program_of(model, True).body.is_native == _core.active_isa().startswith("avx")
 
@@ -221,4 +231,4 @@ def test_shared_subterms_are_computed_once():
     chain = chain_of(pz.models.mortar_nlr)
 
     ops = [step.op for step in decode(assemble([chain.result(False)], chain.symbols).code)]
-    assert (ops.count("log_mantissa"), ops.count("exp2_sum"), ops.count("pow")) == (3, 2, 0)
+    assert (ops.count("log_tail"), ops.count("exp2_sum"), ops.count("pow")) == (3, 2, 0)

@@ -127,10 +127,15 @@ def test_special_values_are_those_of_c(isa, name):
     assert_same_kind(bare("-x", x), -x)
 
 
+def atan2(y, x):
+    """Microsoft's library rounds a subnormal angle the wrong way."""
+    return np.where((x > 0) & (abs(y / x) < 1e-300), y / x, np.atan2(y, x))
+
+
 def test_special_pairs_are_those_of_numpy(isa):
     x, y = np.array(list(itertools.product(SPECIAL, repeat=2))).T
     with np.errstate(all="ignore"):
-        for formula, function in {"hypot(x, y)": np.hypot, "atan2(x, y)": np.atan2, "x % y": np.mod}.items():
+        for formula, function in {"hypot(x, y)": np.hypot, "atan2(x, y)": atan2, "x % y": np.mod}.items():
             assert_same_kind(bare(formula, x, y), function(x, y))
 
 
@@ -154,7 +159,7 @@ def test_steps_and_remainders_are_exactly_those_of_numpy(isa):
 def test_powers_keep_the_special_cases_of_c(isa, y):
     x = np.array(SPECIAL)
     with np.errstate(all="ignore"):
-        expected = np.array([np.power(np.longdouble(each), y) for each in x]).astype(float)
+        expected = np.power(x.astype(np.longdouble), np.full(len(x), y, np.longdouble)).astype(float)
     assert_same_kind(bare(f"x**{y!r}", x), expected)
     assert_same_kind(bare("x**y", x, np.full_like(x, y)), expected)
 
@@ -166,6 +171,14 @@ def test_infinite_exponents_keep_the_special_cases_of_c(isa):
         assert_same_kind(bare("0.5**y", y), np.power(0.5, y))
 
 
+@pytest.mark.parametrize("formula", ["exp(x)", "log(x)", "cbrt(x)", "x**0.3", "x**-3.7"])
+def test_an_extreme_neighbour_changes_no_bit(isa, formula):
+    """These functions take a short way when all the rows of a vector are of moderate size."""
+    for extreme in (0.0, 5e-324, 1e300, -1e300, math.inf, math.nan):
+        mixed = np.column_stack([NEAR_ONE * 30, np.full_like(NEAR_ONE, extreme)]).ravel()
+        assert_array_equal(bare(formula, mixed)[::2], bare(formula, NEAR_ONE * 30))
+
+
 def test_results_that_a_double_can_hold_are_exact(isa):
     whole = np.arange(1.0, 23)
     assert_array_equal(bare("10**x", whole), [10.0**k for k in range(1, 23)])
@@ -174,6 +187,7 @@ def test_results_that_a_double_can_hold_are_exact(isa):
     assert_array_equal(bare("log2(x)", 2**whole), whole)
     assert_array_equal(bare("gamma(x)", whole), [float(math.factorial(k)) for k in range(22)])
     assert_array_equal(bare("cbrt(x)", -(whole**3)), -whole)
+    assert bare("x**0.3 * x**-3.7 * exp(x - 1)", 1.0) == 1
 
 
 def test_normal_quantiles_keep_their_stated_error(isa):

@@ -136,15 +136,21 @@ def _partials(node: Node) -> list[Node]:
 def _plus(a: Node, b: Node) -> Node:
     if ZERO in (a, b):
         return b if a is ZERO else a
+    if a.op == "neg":
+        return -(a.args[0] + b.args[0]) if b.op == "neg" else b - a.args[0]
     return a - b.args[0] if b.op == "neg" else a + b
 
 
 def _times(a: Node, b: Node) -> Node:
+    """Signs move to the front of a product, where they cancel or a sum takes them in."""
     if ZERO in (a, b):
         return ZERO
-    for unit, other in (a, b), (b, a):
-        if unit is ONE:
-            return other
-        if unit is MINUS_ONE:
-            return other.args[0] if other.op == "neg" else -other
-    return a * b
+    (is_a_negated, a), (is_b_negated, b) = _without_sign(a), _without_sign(b)
+    product = b if a is ONE else a if b is ONE else a * b
+    return product if is_a_negated == is_b_negated else MINUS_ONE if product is ONE else -product
+
+
+def _without_sign(node: Node) -> tuple[bool, Node]:
+    if node is MINUS_ONE:
+        return True, ONE
+    return (True, node.args[0]) if node.op == "neg" else (False, node)

@@ -13,10 +13,11 @@ from contextlib import suppress
 from functools import reduce
 from typing import cast
 
-from .graph import COMPARISONS, Node, apply, constant, symbol, walk, where
+from ..caching import cached_property
+from .graph import COMPARISONS, CONDITIONS, Node, apply, constant, symbol, walk, where
 from .instructions import KERNELS
-from .ops import OPERATIONS
-from .powers import Product, power
+from .ops import OPERATIONS, Sign
+from .powers import Product, exponential, power
 from .recording import decide, derive
 from .tape import assemble
 
@@ -38,7 +39,7 @@ def lower_together(roots: Sequence[Node], parameters: Mapping[str, float] | None
 
 class _Lowering:
     def __init__(self, order: list[Node], parameters: Mapping[str, float], exact: bool) -> None:
-        self.parameters = parameters
+        self.order, self.parameters = order, parameters
         self.as_written = _delicate(order, exact)
         self.values: dict[Node, Node] = {}
         self.products: dict[Node, Product] = {}
@@ -69,8 +70,11 @@ class _Lowering:
             if product := left.combined(op, right):
                 return product
         args = [self.value(arg) for arg in node.args]
-        if op in OPERATIONS and all(arg.op == "const" for arg in args) and (folded := _fold(op, args)):
-            return folded
+        if op in OPERATIONS and all(arg.op == "const" for arg in args):
+            if op == "pow":
+                return constant(engine_value(self.constant_power(node, *args)))
+            if folded := _fold(op, args):
+                return folded
         if op == "pow":
             return power(*args)
         if op in ("min", "max"):
@@ -94,6 +98,32 @@ class _Lowering:
             elif op == "div":
                 args[0] = _without_division(args[0])
         return apply(op, *args)
+
+    def constant_power(self, node: Node, base: Node, exponent: Node) -> Node:
+        """Lower a power of constants as the formula's other powers are, since each kind rounds in its own way.
+
+        So 7**2.5 has the bits of 7**x at 2.5 beside that, of x**y beside that, and otherwise of x**2.5 at 7.
+        """
+        others = self.varying_powers
+        if (None, node.args[1]) not in others:
+            if (node.args[0], None) in others:
+                return exponential(base, exponent)
+            if (None, None) in others:
+                return apply("pow", base, exponent)
+        lowered = power(base, exponent)
+        return lowered.node() if isinstance(lowered, Product) else lowered
+
+    @cached_property
+    def varying_powers(self) -> set[tuple[Node | None, ...]]:
+        """The base and exponent of each power that varies, with None for those that do."""
+        varying: set[Node] = set()
+        for node in self.order:
+            if (node.op == "symbol" and node.value not in self.parameters) or not varying.isdisjoint(
+                node.args
+            ):
+                varying.add(node)
+        powers = [node for node in varying if node.op == "pow"]
+        return {tuple(None if arg in varying else arg for arg in node.args) for node in powers}
 
 
 def delicate(root: Node, exact: bool = False) -> set[Node]:
@@ -121,10 +151,9 @@ def _fold(op: str, constants: list[Node]) -> Node | None:
     if operation.exact:
         with suppress(ArithmeticError, ValueError):  # the engine will give the infinity or NaN
             return constant(derive(operation.exact, *[cast(float, each.number) for each in constants]))
-    elif not (operation.kernel and operation.kernel.is_call):
+    elif op in CONDITIONS or operation.sign in (Sign.CHOICE, Sign.LARGER):
         return None
-    lowered = power(*constants) if op == "pow" else apply(op, *constants)
-    return constant(engine_value(lowered.node() if isinstance(lowered, Product) else lowered))
+    return constant(engine_value(apply(op, *constants)))
 
 
 def engine_value(lowered: Node) -> float:

@@ -124,6 +124,10 @@ def _step(sign: Sign, jumps: Places, spellings: Spellings) -> Operation:
     return _function(4, lambda x, y: 0, sign, Tail.POWER, spellings, jumps=jumps)
 
 
+def _rounding(jumps: Places, spellings: Spellings) -> Operation:
+    return _step(Sign.ANY, jumps, spellings)._replace(kernel=Kernel(1))
+
+
 def _condition(kernel: Kernel, spellings: Spellings) -> Operation:
     return Operation(kernel, lambda y, *args: [0] * len(args), Sign.ANY, _POWERS[: kernel.arity], spellings)
 
@@ -348,15 +352,15 @@ OPERATIONS: dict[str, Operation] = {
         Sign.SAME, _at_0,
         called("sign", title="sgn", c=Form("{0} > 0 ? 1.0 : {0} < 0 ? -1.0 : fabs({0})", TERNARY, (SUM,)),
                torch=lambda m, x: m.where(m.isnan(x), x, m.sign(x)))),
-    "floor": _step(
-        Sign.ANY, _at_whole_numbers,
+    "floor": _rounding(
+        _at_whole_numbers,
         _bracketed("floor", r"\left\lfloor {0}\right\rfloor ", "⌊", "⌋", excel="INT({0})")),
-    "ceil": _step(
-        Sign.ANY, _at_whole_numbers,
+    "ceil": _rounding(
+        _at_whole_numbers,
         _bracketed("ceil", r"\left\lceil {0}\right\rceil ", "⌈", "⌉", excel=Form("-INT(-{0})", SIGN, (ATOM,)),
                    sympy="ceiling")),
-    "round": _step(
-        Sign.ANY, lambda x: [apply("cos", math.pi * x)],
+    "round": _rounding(
+        lambda x: [apply("cos", math.pi * x)],
         called("round", numpy="rint", c="rint({0})", casadi=lambda m, x: x - m.remainder(x, 1),
                sympy=lambda m, x: m.floor(x + m.S.Half) - m.Piecewise((1, m.Eq(m.Mod(x, 2), m.S.Half)), (0, True)),
                excel=Form("IF(MOD({0},1)=0.5,2*ROUND({0}/2,0),ROUND({0},0))", ATOM, (PRODUCT,)))),

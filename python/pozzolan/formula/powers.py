@@ -12,8 +12,8 @@ from .recording import decide, derive
 _LARGEST_WHOLE = 8
 _LARGEST_FRACTION = 4
 _MOST_FACTORS = 4
-# Exponents are cut to a multiple of this, so that their products with binary exponents add up exactly.
-_GRID = 2.0**-32
+# Exponents are cut to a multiple of this, so that their products with the heads of logarithms add up exactly.
+_GRID = 2.0**-24
 # Logarithms are summed in whole numbers of 2^-160. The series' 24 terms leave an error under 2^-125 of the sum.
 _BITS = 160
 _LOG_2 = 0xB17217F7D1CF79ABC9E3B39803F2F6AF40F34326
@@ -38,17 +38,15 @@ class Product(NamedTuple):
         return Product(coefficient, (*self.factors, *factors))
 
     def node(self) -> Node:
-        """With x = m·2^e, x^y is 2^(y·e + y·log2 m). The large part of that sum is kept exact."""
+        """With log2 x = head + tail/log 2, x^y is 2^(y·head + y·tail/log 2). The large part is kept exact."""
         exact = small = None
         for base, y in self.factors:
             fine = derive(math.fmod, y, _GRID)
-            exponent = apply("binary_exponent", base)
-            exact = _multiply_add(exponent, derive(operator.sub, y, fine), exact)
-            small = _multiply_add(
-                apply("log_mantissa", base), derive(operator.truediv, y, math.log(2)), small
-            )
+            head = apply("log2_head", base)
+            exact = _multiply_add(head, derive(operator.sub, y, fine), exact)
+            small = _multiply_add(apply("log_tail", base), derive(operator.truediv, y, math.log(2)), small)
             if decide(bool, fine):
-                small = _multiply_add(exponent, fine, small)
+                small = _multiply_add(head, fine, small)
         assert exact is not None and small is not None
         powers = apply("exp2_sum", exact, small)
         return powers if self.coefficient is None else self.coefficient * powers
@@ -60,11 +58,9 @@ def _multiply_add(x: Node, factor: float, total: Node | None) -> Node:
 
 def power(base: Node, exponent: Node) -> Node | Product:
     """Lower `base ** exponent`, keeping the special cases of C's `pow`."""
-    x, y = base.number, exponent.number
+    y = exponent.number
     if y is None:
-        if x is None or not decide(_is_usual_base, x):
-            return apply("pow", base, exponent)
-        return apply("exp_scaled", exponent, derive(_log_high, x), derive(_log_low, x))
+        return exponential(base, exponent)
     form = decide(_exponent_form, y)
     if isinstance(form, str):
         return Product(None, ((base, y),)) if form == "fraction" else apply("pow", base, exponent)
@@ -76,6 +72,14 @@ def power(base: Node, exponent: Node) -> Node | Product:
         root = apply("half_power", base)
         magnitude = root if abs(form) < 1 else _whole_power(abs(base), int(abs(form))) * root
     return magnitude if form > 0 else constant(1) / magnitude
+
+
+def exponential(base: Node, exponent: Node) -> Node:
+    """Lower `base ** exponent` for an exponent that may vary."""
+    x = base.number
+    if x is None or not decide(_is_usual_base, x):
+        return apply("pow", base, exponent)
+    return apply("exp_scaled", exponent, derive(_log_high, x), derive(_log_low, x))
 
 
 def _exponent_form(y: float) -> float | str:

@@ -129,7 +129,8 @@ def hoisted(outputs: Sequence[Node], fixed: Sequence[Node]) -> list[Node]:
     parts: dict[Node, None] = {}
     for node in walk(outputs):
         variables = [arg for arg in node.args if arg.op != "const"]
-        if node.args and all(arg in invariant for arg in variables):
+        # A kernel must do its own watching, to report on it.
+        if node.args and node.op != "watch" and all(arg in invariant for arg in variables):
             invariant.add(node)
         else:
             parts.update((arg, None) for arg in variables if arg in invariant)

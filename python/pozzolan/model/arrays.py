@@ -187,8 +187,7 @@ class Rows:
 
     def constants(self) -> tuple[bool, ...] | None:
         """Tell which inputs are the same in all rows, if there are enough rows for that to matter."""
-        mixed = 0 < len(self.arrays) < len(self.values) and self.mask is None
-        if not mixed or math.prod(self.shape) < _core.WORTH_HOISTING:
+        if self.mask is not None or math.prod(self.shape) < _core.WORTH_HOISTING:
             return None
         return tuple(name not in self.arrays for name in self.values)
 

@@ -267,10 +267,7 @@ class Model(Runner):
         if (interop := interop_for(given)) and (library := interop.library_of(given)):
             return cast(tuple[Any, dict[str, Any]], interop.value_and_gradient(self, library, outside, names))
         rows = Rows(given)
-        program = self._keep(
-            (outside.guarded, names),
-            lambda: self._compile(self._chain.result_and_slopes(outside.guarded, names), outside.guarded),
-        )
+        program = self._gradient_program(outside.guarded, names, rows.constants())
         value, *slopes = self._run(program, rows, rows.several_empty(1 + len(names)), outside, threads)
         named = {name: rows.wrap(slope, name) for name, slope in zip(names, slopes, strict=True)}
         return rows.wrap(value, self.output.name), named

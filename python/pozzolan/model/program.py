@@ -6,7 +6,8 @@ from typing import TypeAlias
 from .. import _core
 from ..formula import Node, symbol
 from ..formula.recording import Recording
-from ..formula.tape import Tape, assemble, hoisted
+from ..formula.screening import screened
+from ..formula.tape import assemble, hoisted
 from .chain import Chain
 
 #: Builds the lowered graphs that a program computes.
@@ -21,23 +22,31 @@ def compile_program(
     constant: Sequence[bool] | None = None,
     guarded: bool = False,
 ) -> _core.Program:
-    """Compile `outputs`. What depends only on the `constant` inputs is done once a call, with the same bits."""
-    return _program(_tapes(outputs, inputs, constant), guarded)
+    """Compile `outputs`.
+
+    `constant` is given for long calls. What depends only on the constant inputs is then done once a call, and
+    blocks of rows are screened. The bits are the same.
+    """
+    return _compile(outputs, inputs, constant, guarded)[0]
 
 
-def _tapes(outputs: Sequence[Node], inputs: Sequence[Node], constant: Sequence[bool] | None) -> list[Tape]:
-    """Return the body, and the prelude if there is one."""
+def _compile(
+    outputs: Sequence[Node], inputs: Sequence[Node], constant: Sequence[bool] | None, guarded: bool
+) -> tuple[_core.Program, list[float]]:
+    """Return the program, and its constants in the order that `with_constants` takes."""
+    cheaper = screened(outputs) if guarded and constant else None
     fixed = [each for each, same in zip(inputs, constant or (), strict=False) if same]
-    scalars = hoisted(outputs, fixed) if fixed else []
-    if not scalars:
-        return [assemble(outputs, inputs)]
-    columns = [symbol("<hoisted>") if each in fixed else each for each in inputs]
-    return [assemble(outputs, columns, scalars), assemble(scalars, inputs)]
-
-
-def _program(tapes: Sequence[Tape], guarded: bool) -> _core.Program:
-    body, *prelude = (_core.Tape(*tape) for tape in tapes)
-    return _core.Program(body, prelude[0] if prelude else None, guarded)
+    scalars = hoisted([*outputs, *(cheaper or ())], fixed) if fixed else []
+    columns = [symbol("<hoisted>") if scalars and each in fixed else each for each in inputs]
+    tapes = [
+        assemble(outputs, columns, scalars),
+        assemble(scalars, inputs) if scalars else None,
+        assemble(cheaper, columns, scalars) if cheaper else None,
+    ]
+    body, prelude, screen = (_core.Tape(*tape) if tape else None for tape in tapes)
+    assert body
+    constants = [number for tape in tapes if tape for number in tape.constants]
+    return _core.Program(body, prelude, guarded, screen), constants
 
 
 class ProgramFamily:
@@ -60,8 +69,6 @@ class ProgramFamily:
                 return program.with_constants(constants)
         recording = Recording(values.values())
         chain = self._chain.with_parameters(dict(zip(values, recording.parameters, strict=True)))
-        tapes = _tapes(self._outputs(chain), chain.symbols, self._constant)
-        program = _program(tapes, self._guarded)
-        replay = recording.replayer([number for tape in tapes for number in tape.constants])
-        self._variants = [(program, replay), *self._variants][:_MOST_VARIANTS]
+        program, constants = _compile(self._outputs(chain), chain.symbols, self._constant, self._guarded)
+        self._variants = [(program, recording.replayer(constants)), *self._variants][:_MOST_VARIANTS]
         return program

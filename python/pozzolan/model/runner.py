@@ -178,6 +178,15 @@ class Runner(_core.Callable):
         key = guarded, constant, "call"
         return self._program_for(key, lambda chain: [chain.result(guarded)], constant, guarded)
 
+    def _gradient_program(
+        self, guarded: bool, names: tuple[str, ...], constant: tuple[bool, ...] | None
+    ) -> _core.Program:
+        def build() -> _core.Program:
+            graphs = self._keep((guarded, names), lambda: self._chain.result_and_slopes(guarded, names))
+            return compile_program(graphs, self._chain.symbols, constant, guarded)
+
+        return self._keep((guarded, names, constant), build)
+
     def _report_outside(self, found: Strays, shape: tuple[int, ...], raises: bool) -> None:
         note = outside_note(self, found, shape, raises)
         if raises:
@@ -224,9 +233,6 @@ class Runner(_core.Callable):
         )
         program = self._kept[key] = family.at(values)
         return program
-
-    def _compile(self, outputs: Sequence[Node], guarded: bool = False) -> _core.Program:
-        return compile_program(outputs, self._chain.symbols, guarded=guarded)
 
     def _keep(self, key: Hashable, build: Callable[[], T]) -> T:
         """Compile on first use, and keep the result."""
@@ -276,7 +282,7 @@ def cached(model: Runner, key: Hashable, build: Callable[[], T]) -> T:
 
 def compile_graphs(model: Runner, outputs: Sequence[Node]) -> _core.Program:
     """Compile lowered graphs over the model's inputs."""
-    return model._compile(outputs)
+    return compile_program(outputs, model._chain.symbols)
 
 
 def outside_note(model: Runner, found: Strays, shape: tuple[int, ...], raises: bool) -> Note:

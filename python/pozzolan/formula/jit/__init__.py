@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..instructions import KERNELS
 from ..tape import decode
 from .one_row import OneRow
 from .registers import TooManyValuesError
@@ -32,17 +33,19 @@ class Translation(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def translate(code: tuple[int, ...], columns: int, outputs: int, isa: str) -> Translation | None:
-    """Translate a tape's code, unless it is too large."""
+def translate(
+    code: tuple[int, ...], columns: int, outputs: int, isa: str, floats: bool
+) -> Translation | None:
+    """Translate a tape's code, unless it is too large. With `floats`, its columns and outputs hold float32."""
     steps = decode(code)
-    if len(steps) > _MOST_INSTRUCTIONS:
+    if len(steps) > _MOST_INSTRUCTIONS or (floats and any(KERNELS[step.op].is_call for step in steps)):
         return None
     machine_code, pieces = b"", []
     try:
         for piece in segments(steps, columns, outputs):
             machine_code += b"\xcc" * (-len(machine_code) % 64)
             pieces.append(~piece if isinstance(piece, int) else len(machine_code))
-            machine_code += b"" if isinstance(piece, int) else _MACHINES[isa](columns).compile(piece)
+            machine_code += b"" if isinstance(piece, int) else _MACHINES[isa](columns, floats).compile(piece)
     except TooManyValuesError:
         return None
     return Translation(machine_code, pieces)

@@ -33,7 +33,7 @@ class Value:
 def segments(steps: Sequence[Step], columns: int, outputs: int) -> Iterator[int | list[Value]]:
     """Yield each call's place in the tape, and between calls the values to compute, in order.
 
-    A "store" among those writes its argument to a slot.
+    A "store" among those writes its argument to a slot, and a "watch" gives it to the probe.
     """
     runs = [list(run) for _, run in groupby(range(len(steps)), lambda at: KERNELS[steps[at].op].is_call)]
     needed = set(range(columns, columns + outputs))
@@ -124,6 +124,9 @@ class _Segment:
         x = args[0]
         match op:
             case "copy":
+                return x
+            case "watch":
+                self.add("watch", args[1])
                 return x
             case "square":
                 return self.add("mul", x, x)

@@ -16,9 +16,12 @@ _BINARY = {
     "div": "VDIVPD",
     "flip": "VXORPD",
     "clear": "VANDNPD",
+    "or_bits": "VORPD",
 }
 _BOUNDS = {"at_least": "VMAXPD", "at_most": "VMINPD"}
 _FUSED = {"fma": "VFMADD", "fms": "VFMSUB", "fnma": "VFNMADD"}
+#: The modes of the rounding instruction, with the bit that keeps it from signalling.
+_ROUNDINGS = {"round": 8, "floor": 9, "ceil": 10}
 _PREDICATES = {
     "eq": 0x00,
     "unordered": 0x03,
@@ -43,10 +46,16 @@ class Avx2:
     """Compiles a Segment of cpp/engine/native.hpp. A condition is a vector of set or clear bits."""
 
     width, registers = 32, range(Register.YMM0, Register.YMM15 + 1)
+    half_scratch = Register.XMM1
     #: iced-x86's name for each form of instruction, given the mnemonic.
     forms: ClassVar = {
         "binary": "VEX_{}_YMM_YMM_YMMM256",
         "unary": "VEX_{}_YMM_YMMM256",
+        "widen": "VEX_VCVTPS2PD_YMM_XMMM128",
+        "narrow": "VEX_VCVTPD2PS_XMM_YMMM256",
+        "store_half": "VEX_VMOVUPS_XMMM128_XMM",
+        "root": "VEX_VSQRTPD_YMM_YMMM256",
+        "round": "VEX_VROUNDPD_YMM_YMMM256_IMM8",
         "store": "VEX_{}_YMMM256_YMM",
         "broadcast": "VEX_VBROADCASTSD_YMM_M64",
         "compare": "VEX_VCMPPD_YMM_YMM_YMMM256_IMM8",
@@ -54,10 +63,13 @@ class Avx2:
     }
     scalars = _SCALARS
 
-    def __init__(self, columns: int) -> None:
-        self.first_output = columns
+    def __init__(self, columns: int, floats: bool = False) -> None:
+        self.first_output, self.floats = columns, floats
+        #: The bytes that a vector's rows take in a slot.
+        self.stride = self.width // 2 if floats else self.width
+        self.is_watching = False
         self.encoder, self.code = Encoder(64), bytearray()
-        # The probe is the sum of the first output, which is NaN if any term is.
+        # The probe is the sum of the first output, which is NaN if any term is; or the OR of what is watched.
         self.probe, self.scratch = self.registers[:2]
         self.literals: dict[float, MemoryOperand] = {}
 
@@ -77,12 +89,20 @@ class Avx2:
     def function(self, values: Sequence[Value]) -> None:
         self.vector("binary", "VXORPD", self.probe, self.probe, self.probe)
         self.emit("XOR_R32_RM32", Register.EAX, Register.EAX)
+        if self.floats:  # the caller counts the bytes of doubles
+            self.emit("SHR_RM64_IMM8", _END, immediate=1)
+        self.is_watching = any(value.op == "watch" for value in values)
         room = len(self.registers) // max(1, pressure(values))
         if len(values) >= _WORTH_INTERLEAVING and room >= 2:
             vectors = 4 if room >= 5 else 2
-            self.loop(interleaved(values, vectors), vectors * self.width)
-        self.loop(values, self.width)
-        self.return_probe()
+            self.loop(interleaved(values, vectors), vectors * self.stride)
+        self.loop(values, self.stride)
+        if self.is_watching:  # the second bit joins the sign
+            self.vector("binary", "VPADDQ", self.scratch, self.probe, self.probe)
+            self.operate("or_bits", self.probe, self.probe, self.scratch)
+        else:
+            self.mark_nans()
+        self.return_signs()
         self.emit("VEX_VZEROUPPER")
 
     def loop(self, values: Sequence[Value], stride: int) -> None:
@@ -122,6 +142,8 @@ class Avx2:
     def compute(self, value: Value, args: list[Any]) -> None:
         if value.op == "store":
             self.store(value, *args)
+        elif value.op == "watch":
+            self.operate("or_bits", self.probe, self.probe, *args)
         else:
             self.operate(value.op, self.bank(value).assign(value, value.args, args[::-1]), *args)
 
@@ -138,7 +160,9 @@ class Avx2:
                 self.move(result, c)
                 self.vector("binary", f"{_FUSED[op]}231PD", result, a, b)
         elif op == "sqrt":
-            self.vector("unary", "VSQRTPD", result, *args)
+            self.vector("root", "", result, *args)
+        elif op in _ROUNDINGS:
+            self.vector("round", "", result, *args, immediate=_ROUNDINGS[op])
         elif op in _PREDICATES:
             self.vector("compare", "", result, *args, immediate=_PREDICATES[op])
         else:
@@ -158,8 +182,10 @@ class Avx2:
         else:
             self.move(result, condition)
 
-    def return_probe(self) -> None:
+    def mark_nans(self) -> None:
         self.operate("unordered", self.probe, self.probe, self.probe)
+
+    def return_signs(self) -> None:
         self.emit("VEX_VMOVMSKPD_R32_YMM", Register.EAX, self.probe)
 
     def bank_for_conditions(self, values: Sequence[Value], cells: list[int]) -> Registers:
@@ -183,16 +209,20 @@ class Avx2:
         self.vector("store", "VMOVUPD", at(Register.RSP, CELL * cell), register)
 
     def load_slot(self, register: Any, slot: Value) -> None:
-        self.vector("unary", "VMOVUPD", register, self.row_of(slot))
+        self.vector("widen" if self.floats else "unary", "VMOVUPD", register, self.row_of(slot))
 
     def store(self, slot: Value, register: Any) -> None:
-        self.vector("store", "VMOVUPD", self.row_of(slot), register)
-        if slot.number == self.first_output:
+        if self.floats:
+            self.vector("narrow", "", self.half_scratch, register)
+            self.vector("store_half", "", self.row_of(slot), self.half_scratch)
+        else:
+            self.vector("store", "VMOVUPD", self.row_of(slot), register)
+        if slot.number == self.first_output and not self.is_watching:
             self.operate("add", self.probe, self.probe, register)
 
     def row_of(self, slot: Value) -> MemoryOperand:
         self.emit("MOV_R64_RM64", _SPARE, at(_SLOTS, 8 * slot.number))
-        return at(_SPARE, slot.vector * self.width, _OFFSET)
+        return at(_SPARE, slot.vector * self.stride, _OFFSET)
 
     def move(self, result: Any, source: Any) -> None:
         if result != source:
@@ -221,19 +251,19 @@ class Avx512(Avx2):
     """Conditions have registers of their own."""
 
     width, registers = 64, range(Register.ZMM0, Register.ZMM31 + 1)
+    half_scratch = Register.YMM1
     forms: ClassVar = {
         "binary": "EVEX_{}_ZMM_K1Z_ZMM_ZMMM512B64",
         "unary": "EVEX_{}_ZMM_K1Z_ZMMM512",
+        "widen": "EVEX_VCVTPS2PD_ZMM_K1Z_YMMM256B32",
+        "narrow": "EVEX_VCVTPD2PS_YMM_K1Z_ZMMM512B64",
+        "store_half": "VEX_VMOVUPS_YMMM256_YMM",
+        "root": "EVEX_VSQRTPD_ZMM_K1Z_ZMMM512B64",
+        "round": "EVEX_VRNDSCALEPD_ZMM_K1Z_ZMMM512B64_IMM8",
         "store": "EVEX_{}_ZMMM512_K1Z_ZMM",
         "broadcast": "EVEX_VBROADCASTSD_ZMM_K1Z_XMMM64",
         "compare": "EVEX_VCMPPD_KR_K1_ZMM_ZMMM512B64_IMM8",
     }
-
-    def operate(self, op: str, result: Any, *args: Any) -> None:
-        if op == "sqrt":
-            self.emit("EVEX_VSQRTPD_ZMM_K1Z_ZMMM512B64", result, *args)
-        else:
-            super().operate(op, result, *args)
 
     def logic(self, op: str, result: Any, condition: Any, *args: Any) -> None:
         if op == "where":
@@ -244,8 +274,12 @@ class Avx512(Avx2):
             name = {"to_condition": "EVEX_VPMOVQ2M_KR_ZMM", "from_condition": "EVEX_VPMOVM2Q_ZMM_KR"}.get(op)
             self.emit(name or f"VEX_K{op.upper()}B_KR_KR{'_KR' * len(args)}", result, condition, *args)
 
-    def return_probe(self) -> None:
+    def mark_nans(self) -> None:
         self.operate("unordered", Register.K1, self.probe, self.probe)
+        self.logic("from_condition", self.probe, Register.K1)
+
+    def return_signs(self) -> None:
+        self.logic("to_condition", Register.K1, self.probe)
         self.emit("VEX_KMOVB_R32_KR", Register.EAX, Register.K1)
 
     def bank_for_conditions(self, values: Sequence[Value], cells: list[int]) -> Registers:
