@@ -20,7 +20,6 @@ from .stage import Quantity
 
 #: The types of input that carry no labels, mask or other library with them.
 PLAIN = frozenset({float, int, list, np.ndarray, np.float64})
-_LARGE_BLOCK = 2**25
 #: Up to this many rows, copying a whole pandas frame is quicker than asking it for each column.
 _SHORT_FRAME = 2000
 
@@ -163,6 +162,11 @@ def thread_count(threads: object) -> int:
     return 0 if threads is None else min(whole(Option("threads"), threads, 1), _core.MOST_THREADS)
 
 
+def _is_ready(value: object) -> bool:
+    """Whether the core takes it as it is. Most inputs are such, and `as_real` would only confirm it."""
+    return type(value) is float or (type(value) is np.ndarray and value.dtype.kind == "f" and value.ndim > 0)
+
+
 class Rows:
     """The inputs of one call."""
 
@@ -174,7 +178,7 @@ class Rows:
         is_plain = PLAIN.issuperset(map(type, given.values()))
         if not is_plain and "xarray" in sys.modules and any(map(is_labelled, given.values())):
             given, self.labels = aligned(given)
-        self.values = {name: as_real(name, value) for name, value in given.items()}
+        self.values = {name: x if _is_ready(x) else as_real(name, x) for name, x in given.items()}
         self.arrays = {name: value for name, value in self.values.items() if isinstance(value, np.ndarray)}
         self.shape = broadcast_shape(self.arrays) if self.arrays else ()
         if is_plain:
@@ -193,17 +197,19 @@ class Rows:
 
     def empty(self) -> Array:
         """Allocate a result: float32 if every array is, and laid out as the inputs are."""
-        single = self.arrays and all(array.dtype.char == "f" for array in self.arrays.values())
-        dtype = np.float32 if single else np.float64
         like = next((array for array in self.arrays.values() if array.shape == self.shape), None)
-        return np.empty(self.shape, dtype) if like is None else np.empty_like(like, dtype)
+        return np.empty(self.shape, self._dtype()) if like is None else np.empty_like(like, self._dtype())
 
     def several_empty(self, count: int) -> list[Array]:
-        """Long columns come from one block, which the system can back with huge pages from end to end."""
+        """Columns come from one block. The allocator reuses that, but would give separate ones back to the system."""
+        if len(self.shape) <= 1:
+            block = np.empty((count, *self.shape), self._dtype())
+            return [block[k, ...] for k in range(count)]
         first = self.empty()
-        if first.ndim == 1 and count * first.nbytes > _LARGE_BLOCK:
-            return list(np.empty((count, len(first)), first.dtype))
         return [first, *(np.empty_like(first) for _ in range(count - 1))]
+
+    def _dtype(self) -> str:
+        return "f" if {array.dtype.char for array in self.arrays.values()} == {"f"} else "d"
 
     def checked_out(self, out: object) -> Array:
         option = Option("out")
