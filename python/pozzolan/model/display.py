@@ -34,7 +34,9 @@ def _sections(stage: Stage) -> Iterator[tuple[str, list[str]]]:
     if stage.binding:
         yield "with", [f"{name} = {text}" for name, text in stage.binding.formulas.items()]
     limits = [
-        f"{each.range[0]:g} <= {each.label} <= {each.range[1]:g}" for each in stage.inputs if each.range
+        f"{each.range[0]:g} <= {each.label} <= {each.range[1]:g}"
+        for each in stage.inputs
+        if each.range and not each.categories
     ]
     limits += [f"{each.name} in {listed(dict(each.categories))}" for each in stage.inputs if each.categories]
     limits += [*stage.conditions, *(f"abs({pole.divisor}) >= {pole.margin:g}" for pole in stage.poles)]
