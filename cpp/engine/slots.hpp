@@ -29,7 +29,7 @@ class Slots {
 
  private:
   int given_;
-  SmallBuffer<double, 24 * 128> temporaries_;
+  SmallBuffer<double, 48 * 128> temporaries_;
   SmallBuffer<double*, 64> slots_;
 };
 
