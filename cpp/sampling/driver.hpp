@@ -49,7 +49,7 @@ class RowScalars {
       : tape_(tape),
         parameters_(parameters),
         tables_(tables),
-        room_(std::min(rounded_up(rows, kRowMultiple), kRowBlock)),
+        room_(std::min<std::size_t>(rounded_up(rows, kRowMultiple), kRowBlock)),
         inputs_(tape.columns(), room_),
         outputs_(tape.outputs(), room_) {}
 
