@@ -27,16 +27,25 @@ def agree(ours, peers, rtol=0.01):
         np.testing.assert_allclose(peer(), figures(ours()), rtol=rtol)
 
 
+def race_apart_from_c(race, suite, name, ours, peers, targets=(8, 3), **options):
+    """The libraries and hand-tuned C each have their own target."""
+    libraries = {key: peer for key, peer in peers.items() if key != "C"}
+    race(suite, name, ours, libraries, mean_target=targets[0], **options)
+    if "C" in peers:
+        race(f"{suite}, against C", name, ours, {"C": peers["C"]}, mean_target=targets[1], **options)
+
+
 @pytest.mark.parametrize("name", HEADLINE_MODELS)
 def test_one_case(race, name):
     ours, peers = cases.one_case(name, 2**22)
     agree(ours, peers)
-    race("one case, 2²² draws", name, ours, peers, target=5, mean_target=8)
+    race_apart_from_c(race, "one case, 2²² draws", name, ours, peers)
 
 
 @pytest.mark.parametrize("name", HEADLINE_MODELS)
 def test_small_case(race, name):
-    race("one case, 1,024 draws", name, cases.one_case(name, 1024).ours, {"the limit": 100e-6}, target=1)
+    ours = partial(cases.with_normal_inputs, Case.of(pz.models[name]), 1024)
+    race("one case, 1,024 draws", name, ours, {"the limit": 100e-6}, target=1)
 
 
 @pytest.mark.parametrize("name", HEADLINE_MODELS)
@@ -54,14 +63,14 @@ def rows_of(name, count=10**5, **options):
 
 
 @pytest.mark.parametrize("name", HEADLINE_MODELS)
-@pytest.mark.parametrize(("n", "target"), [(None, 30), (1024, 4)])
-def test_per_row(race, name, n, target):
+@pytest.mark.parametrize(("n", "targets"), [(None, (30, None)), (1024, (8, 3))])
+def test_per_row(race, name, n, targets):
     case, columns, ours = rows_of(name, n=n)
     peers = per_row_peers(case, columns, 1024)
     for peer in peers.values():
         np.testing.assert_allclose(peer()[[0, 3]], np.array(figures(ours()))[[0, 3]], rtol=0.1)
     suite = "10⁵ rows × 1,024 draws" if n else "10⁵ rows, default settings, against 1,024 draws"
-    race(suite, name, ours, peers, mean_target=target, rounds=3)
+    race_apart_from_c(race, suite, name, ours, peers, targets, rounds=3)
 
 
 @pytest.mark.parametrize("name", HEADLINE_MODELS)

@@ -38,5 +38,5 @@ def _cases(quick: bool) -> Iterator[tuple[str, Callable[[], Any]]]:
     for name in HEADLINE_MODELS:
         for rows in (10**4,) if quick else (10**4, 10**7):
             yield f"{name}, {rows:,} rows", partial(cases.arrays, name, rows, quick)
-        yield f"{name}, {draws:,} draws", partial(cases.one_case, name, draws)
+        yield f"{name}, {draws:,} draws", partial(cases.one_case, name, draws, quick)
         yield f"{name}, {mixes:,} uncertain rows", partial(cases.per_row, name, mixes)

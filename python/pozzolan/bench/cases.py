@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..catalogue import models
 from ..distributions import Normal
-from ..montecarlo import propagate
+from ..montecarlo import Propagation, propagate
 from .array_peers import array_peers, valid_rows
 from .equations import CATALOGUE
 from .sampling_peers import Case, one_case_peers, per_row_peers, scattered_rows
@@ -22,14 +22,16 @@ def arrays(name: str, rows: int, quick: bool = False) -> Race:
     return Race(partial(models[name], *columns), array_peers(CATALOGUE[name], columns, quick))
 
 
-def one_case(name: str, draws: int) -> Race:
+def with_normal_inputs(
+    case: Case, draws: int | None, seed: int = 0, rtol: float | None = None
+) -> Propagation:
+    inputs = dict(zip(case.model.inputs, map(Normal, case.means, case.sds), strict=True))
+    return propagate(case.model, inputs, draws, below=case.below, seed=seed, rtol=rtol)
+
+
+def one_case(name: str, draws: int, quick: bool = False) -> Race:
     case = Case.of(models[name])
-
-    def ours() -> Any:
-        inputs = dict(zip(case.model.inputs, map(Normal, case.means, case.sds), strict=True))
-        return propagate(case.model, inputs, draws, below=case.below)
-
-    return Race(ours, one_case_peers(case, draws))
+    return Race(partial(with_normal_inputs, case, draws), one_case_peers(case, draws, quick=quick))
 
 
 def per_row(name: str, rows: int) -> Race:

@@ -1,9 +1,10 @@
-"""Monte Carlo as an expert would write it with numpy, numba, JAX and OpenTURNS.
+"""Monte Carlo as an expert would write it with numpy, numba, C, PyTorch, JAX and OpenTURNS.
 
 Each gives the mean, the sd, three quantiles and a probability, with lognormal model error. None of them judges
 validity or gives standard errors, as we do.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -19,7 +20,9 @@ from .. import _core
 from ..datatypes import Array
 from ..distributions import Normal
 from ..model import Model
-from .array_peers import formula_of, library, load_jax, numba_loop, numba_scalar, valid_rows
+from . import sampling_in_c
+from .array_peers import formula_of, library, load_jax, numba_loop, numba_scalar, torch_compiled, valid_rows
+from .c_compiler import has_c_compiler
 from .equations import CATALOGUE
 
 LEVELS = (0.05, 0.5, 0.95)
@@ -57,8 +60,8 @@ class Case(NamedTuple):
         ]
 
     def factor(self, scores: Any, xp: Any = np) -> Any:
-        variance = np.log1p(self.cov**2)
-        return xp.exp(np.sqrt(variance) * scores - variance / 2)
+        variance = math.log1p(self.cov**2)
+        return xp.exp(math.sqrt(variance) * scores - variance / 2)
 
 
 @cache
@@ -80,11 +83,13 @@ def _quantiles(results: Array) -> list[float]:
     return [results[low], results[middle], results[high]]
 
 
-def _threaded(case: Case, evaluate: Callable[..., Array], sampler: Sampler, draws: int) -> list[float]:
+def _threaded(
+    case: Case, evaluate: Callable[..., Array], sampler: Sampler, draws: int, seed: int = 0
+) -> list[float]:
     results = np.empty(draws)
 
     def work(begin: int, end: int) -> Array:
-        generator, sums = np.random.Generator(np.random.SFC64(begin)), np.zeros(3)
+        generator, sums = np.random.Generator(np.random.SFC64([seed, begin])), np.zeros(3)
         for first in range(begin, end, _BLOCK):
             block = results[first : min(first + _BLOCK, end)]
             factor = case.factor(generator.standard_normal(len(block)))
@@ -96,20 +101,59 @@ def _threaded(case: Case, evaluate: Callable[..., Array], sampler: Sampler, draw
     return [mean, np.sqrt(square - mean**2), *_quantiles(results), probability]
 
 
-def one_case_peers(case: Case, draws: int, sampler: Sampler | None = None) -> dict[str, Callable[[], Any]]:
-    """JAX and OpenTURNS run only the plain case, with no `sampler`."""
-    equation = CATALOGUE[case.model.name]
+def one_case_peers(
+    case: Case, draws: int, sampler: Sampler | None = None, quick: bool = False
+) -> dict[str, Callable[[], Any]]:
+    """Only numpy and numba take a `sampler`. `quick` leaves out torch.compile, which is slow to start."""
     peers: dict[str, Callable[[], Any]] = {
-        "numpy": partial(_threaded, case, equation(library(np)), sampler or case.normals, draws)
+        name: partial(peer, draws, 0) for name, peer in seeded_peers(case, sampler).items()
     }
-    if find_spec("numba"):
-        loop = numba_loop(equation, len(case.means), False)
-        peers["numba"] = partial(_threaded, case, loop, sampler or case.normals, draws)
+    if sampler is None and find_spec("torch") and has_c_compiler() and not quick:
+        peers["torch.compile"] = _torch(case, draws)
     if sampler is None and find_spec("jax"):
         peers["JAX"] = _jax(case, draws)
     if sampler is None and find_spec("openturns"):
         peers["OpenTURNS"] = _openturns(case, draws)
     return peers
+
+
+def seeded_peers(case: Case, sampler: Sampler | None = None) -> dict[str, Callable[[int, int], Any]]:
+    """The fastest peers, as functions of the number of draws and a seed."""
+    equation = CATALOGUE[case.model.name]
+    peers: dict[str, Callable[[int, int], Any]] = {
+        "numpy": partial(_threaded, case, equation(library(np)), sampler or case.normals)
+    }
+    if find_spec("numba"):
+        loop = numba_loop(equation, len(case.means), False)
+        peers["numba"] = partial(_threaded, case, loop, sampler or case.normals)
+    if sampler is None and has_c_compiler():
+        peers["C"] = sampling_in_c.one_case(equation, case.means, case.sds, case.cov, case.below, LEVELS)
+    return peers
+
+
+def _torch(case: Case, draws: int) -> Callable[[], Any]:
+    """The draws are made inside the compiled graph, which spreads them over the threads."""
+    torch = import_module("torch")
+
+    def simulation(xp: Any) -> Callable[[], Any]:
+        evaluate = CATALOGUE[case.model.name](xp)
+
+        def simulate() -> Any:
+            *scores, last = (torch.randn(draws, dtype=torch.float64) for _ in range(len(case.means) + 1))
+            inputs = [mean + sd * z for mean, sd, z in zip(case.means, case.sds, scores, strict=True)]
+            results = evaluate(*inputs) * case.factor(last, torch)
+            return results, results.mean(), results.square().mean(), (results < case.below).sum()
+
+        return simulate
+
+    compiled = torch_compiled(simulation, [])
+
+    def run() -> list[float]:
+        results, mean, square, hits = compiled()
+        std = math.sqrt(square - mean**2)
+        return [float(mean), std, *_quantiles(results.numpy()), int(hits) / draws]
+
+    return run
 
 
 def _jax(case: Case, draws: int) -> Callable[[], Any]:
@@ -189,9 +233,11 @@ def per_row_peers(case: Case, columns: Sequence[Array], draws: int) -> dict[str,
         return scores
 
     peers: dict[str, Callable[[], Any]] = {"numpy": partial(score, with_numpy)}
+    table = np.column_stack(columns)
+    if has_c_compiler():
+        peers["C"] = sampling_in_c.per_row(equation, table, offsets, factor, case.below, ranks)
     if find_spec("numba"):
-        loop, table = _numba_rows(case.model.name), np.column_stack(columns)
-        first, second = offsets.values()
+        loop, (first, second) = _numba_rows(case.model.name), offsets.values()
         peers["numba"] = partial(score, lambda rows: loop(table[rows], first, second, factor))
     return peers
 
