@@ -59,7 +59,7 @@ def test_mean_and_interval(race, name, rows):
     race(
         "Gaussian process, mean and sd",
         f"{name}, {rows:,} rows",
-        ours=lambda: (model(**columns), model.error_std(**columns)),
+        ours=lambda: model.value_and_error_std(**columns),
         peers={"scikit-learn": lambda: other.predict(points, return_std=True)},
         target=3,
     )

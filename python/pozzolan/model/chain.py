@@ -148,6 +148,10 @@ class Chain:
                 return link.place([link.equation.lowered(link.equation.error_sd)])[0]
         return NAN
 
+    def result_and_error_sd(self, guarded: bool) -> list[Node]:
+        result = self.result(guarded)
+        return [result, where(apply("ordered", result, result), self.error_sd(), NAN)]
+
     def result_and_slopes(self, guarded: bool, names: Sequence[str]) -> list[Node]:
         result, values = self.result(guarded), self.values()
         defined = apply("ordered", result, result)

@@ -236,6 +236,26 @@ class Model(Runner):
         return rows.wrap(sd, "error_std")
 
     @overload
+    def value_and_error_std(self, /, *args: Number, **inputs: float | str) -> tuple[float, float]: ...
+    @overload
+    def value_and_error_std(
+        self, /, *args: ArrayLike | Tabular, **inputs: ArrayLike
+    ) -> tuple[Array, Array]: ...
+    def value_and_error_std(self, /, *args: Any, **inputs: Any) -> tuple[Any, Any]:
+        """Return the result and `error_std` in one pass, since the error depends on the result.
+
+        It takes `outside=` and `threads=` as a call does. A row outside validity has an sd of NaN, or of 0 if
+        `outside` is a number.
+        """
+        outside, threads = Outside.from_option(inputs.pop("outside", "nan")), inputs.pop("threads", None)
+        rows, guarded = Rows(self._bind(args, inputs)), outside.guarded
+        program = self._program_for(
+            ("value and error", guarded), lambda chain: chain.result_and_error_sd(guarded), None, guarded
+        )
+        value, sd = self._run(program, rows, rows.several_empty(2), outside, threads)
+        return rows.wrap(value, self.output.name), rows.wrap(sd, "error_std")
+
+    @overload
     def gradient(self, /, *args: Number, **inputs: NumberOrOption) -> dict[str, float]: ...
     @overload
     def gradient(self, /, *args: ArrayLike | Tabular, **inputs: ArrayLike | None) -> dict[str, Array]: ...
