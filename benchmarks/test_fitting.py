@@ -1,12 +1,15 @@
-"""Fitting and calibrating, beside scipy given a Jacobian written by hand.
+"""Fitting, calibrating and judging, beside scipy given a Jacobian written by hand, scikit-learn and polars.
 
 The peers return the parameters and their covariance. Ours also return ranges, the tested mixes and metrics
 on held-out tests, which on a small table take longer than the fit.
 """
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.optimize import curve_fit, least_squares
+from scipy.special import stdtr
+from sklearn import metrics, model_selection
 
 import pozzolan as pz
 
@@ -88,5 +91,86 @@ def test_calibrate(race, rows):
         f"mortar NLR, {rows:,} tests",
         ours=lambda: pz.calibrate(NLR, tests, "strength"),
         peers={"least_squares": ridge},
+        rounds=3,
+    )
+
+
+@pytest.mark.parametrize("rows", SIZES[:2])
+def test_cross_validate(race, rows):
+    tests = simulated(rows)
+
+    def scipy():
+        predicted = np.empty(rows)
+        for training, testing in model_selection.KFold(20, shuffle=True, random_state=0).split(predicted):
+            known, new = ({name: each[some] for name, each in tests.items()} for some in (training, testing))
+            value, jacobian = by_hand(known)
+            found = curve_fit(value, known["w_c"], known["strength"], PUBLISHED, jac=jacobian)[0]
+            predicted[testing] = by_hand(new)[0](0, *found)
+        return predicted
+
+    race(
+        "cross_validate",
+        f"20 fits, {rows:,} tests",
+        ours=lambda: pz.cross_validate(NLR, tests, "strength", parameters=list(NLR.parameters)),
+        peers={"curve_fit": scipy},
+        rounds=3,
+    )
+
+
+def three_scores(observed, predicted):
+    scores = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
+    return [score(observed, predicted) for score in scores]
+
+
+@pytest.mark.parametrize("rows", SIZES)
+def test_compare(race, rows):
+    """The peer's error is one number, where ours has a local part and the parameters' own."""
+    tests = simulated(rows)
+    lab = pz.calibrate(NLR, {name: each[:100] for name, each in tests.items()}, "strength")
+    *values, scale, offset = lab.parameters.values()
+
+    def scipy():
+        predicted = scale * by_hand(tests)[0](0, *values) + offset
+        ranks = stdtr(lab.stages[0].error.dof, (tests["strength"] - predicted) / 0.5)
+        return three_scores(tests["strength"], predicted), ranks
+
+    race(
+        "judging",
+        f"compare, {rows:,} tests",
+        ours=lambda: pz.compare(lab, tests, "strength", outside="extrapolate"),
+        peers={"scikit-learn and scipy": scipy},
+        rounds=3,
+    )
+
+
+@pytest.mark.parametrize("rows", SIZES)
+def test_metrics(race, rows):
+    tests = simulated(rows)
+    pair = tests["strength"], NLR(tests)
+    peers = {"scikit-learn's three": lambda: three_scores(*pair)}
+    race("judging", f"metrics, {rows:,} tests", ours=lambda: pz.metrics(*pair), peers=peers, rounds=3)
+
+
+@pytest.mark.parametrize("rows", SIZES)
+def test_describe(race, rows):
+    tests = simulated(rows)
+    frame, names = (
+        pl.DataFrame(tests),
+        ["null_count", "min", "max", "mean", "median", "std", "skew", "kurtosis"],
+    )
+    statistics = [getattr(pl.all(), name)().name.suffix(name) for name in names]
+    peers = {"polars": lambda: frame.select(statistics)}
+    race("judging", f"describe, {rows:,} tests", ours=lambda: pz.describe(tests), peers=peers, rounds=3)
+
+
+@pytest.mark.parametrize("rows", SIZES)
+def test_split(race, rows):
+    mixes = np.arange(rows) // 4
+    splitter = model_selection.GroupShuffleSplit(1, random_state=0)
+    race(
+        "judging",
+        f"split by mixes, {rows:,} tests",
+        ours=lambda: pz.split(rows, group=mixes),
+        peers={"scikit-learn": lambda: next(splitter.split(mixes, groups=mixes))},
         rounds=3,
     )

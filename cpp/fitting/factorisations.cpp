@@ -1,7 +1,6 @@
 #include "fitting/factorisations.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 
 #include "fitting/loops.hpp"
@@ -12,29 +11,6 @@ namespace {
 /// A block of a usual width fits the first cache. A task's rows are fixed, so that its sums are too.
 constexpr std::size_t kBlockRows = 256, kTaskRows = 10 * kBlockRows;
 constexpr double kNanosecondsPerProduct = 0.04;
-/// Two rows are orthogonal once the square of their cosine is below this.
-constexpr double kOrthogonal = 1e-29;
-/// Jacobi's method converges quadratically, and takes under ten sweeps.
-constexpr int kMostSweeps = 40;
-
-/// Rotates two rows so that their first `count` values are orthogonal, and updates their squared norms.
-bool rotate(double* a, double* b, double& a_square, double& b_square, std::size_t count) {
-  if (std::min(a_square, b_square) < kLeastSquare) return false;
-  const double product = dot(a, b, count);
-  if (!(product / a_square * (product / b_square) > kOrthogonal)) return false;
-  const double cotangent = (b_square - a_square) / (2 * product);  // of twice the angle
-  const double size = std::abs(cotangent), hypotenuse = size < 1e8 ? std::sqrt(1 + size * size) : size;
-  const double tangent = std::copysign(1 / (size + hypotenuse), cotangent);
-  const double cosine = 1 / std::sqrt(1 + tangent * tangent), sine = cosine * tangent;
-  for (std::size_t i = 0; i <= count; ++i) {
-    const double first = a[i], second = b[i];
-    a[i] = cosine * first - sine * second;
-    b[i] = sine * first + cosine * second;
-  }
-  a_square -= tangent * product;
-  b_square += tangent * product;
-  return true;
-}
 
 }  // namespace
 
@@ -82,18 +58,9 @@ Matrix triangular_factor(const Columns& columns, const double* weights, const Th
 }
 
 Vector orthogonalise(Matrix& factor) {
-  const std::size_t count = factor.size - 1;
-  Vector squares(count);
-  bool rotated = true;
-  for (int sweep = 0;; ++sweep) {
-    for (std::size_t row = 0; row < count; ++row) squares[row] = dot(factor[row], factor[row], count);
-    if (!rotated || sweep == kMostSweeps) return squares;
-    rotated = false;
-    // Pairs with one sum share no row, so the processor overlaps their rotations.
-    for (std::size_t sum = 1; sum + 2 < 2 * count; ++sum)
-      for (std::size_t i = sum < count ? 0 : sum - count + 1, j = sum - i; i < j; ++i, --j)
-        rotated |= rotate(factor[i], factor[j], squares[i], squares[j], count);
-  }
+  Vector squares(factor.size - 1);
+  POZZOLAN_ACTIVE(fitting_loops)().orthogonalise(factor.values.data(), squares.size(), squares.data());
+  return squares;
 }
 
 }  // namespace pozzolan::fitting

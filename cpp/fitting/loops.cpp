@@ -9,6 +9,11 @@ using fitting::Block;
 using Rows = Real<4>;
 static_assert(fitting::kPadding % Rows::size == 0);
 
+/// Two rows are orthogonal once the square of their cosine is below this.
+constexpr double kOrthogonal = 1e-29;
+/// Jacobi's method converges quadratically, and takes about ten sweeps.
+constexpr int kMostSweeps = 40;
+
 Batch folded(Rows x, auto combine) { return combine(combine(x.v[0], x.v[1]), combine(x.v[2], x.v[3])); }
 
 double sum(Rows x) {
@@ -68,6 +73,48 @@ void absorb(Block block, double* factor) {
   }
 }
 
+/// The inner product of two rows of a factor, which have no padding.
+POZZOLAN_INLINE double row_dot(const double* a, const double* b, std::size_t count) {
+  const std::size_t whole = count / Rows::size * Rows::size;
+  double total = whole ? dot(a, b, whole) : 0;
+  for (std::size_t i = whole; i < count; ++i) total += a[i] * b[i];
+  return total;
+}
+
+/// Rotates two rows so that their first `count` values are orthogonal, and updates their squared norms.
+bool rotate(double* __restrict a, double* __restrict b, double& a_square, double& b_square,
+            std::size_t count) {
+  if (a_square < fitting::kLeastSquare || b_square < fitting::kLeastSquare) return false;
+  const double product = row_dot(a, b, count);
+  if (!(product / a_square * (product / b_square) > kOrthogonal)) return false;
+  const double cotangent = (b_square - a_square) / (2 * product);  // of twice the angle
+  const double size = __builtin_fabs(cotangent), hypotenuse = size < 1e8 ? __builtin_sqrt(1 + size * size) : size;
+  const double tangent = __builtin_copysign(1 / (size + hypotenuse), cotangent);
+  const double cosine = 1 / __builtin_sqrt(1 + tangent * tangent), sine = cosine * tangent;
+  for (std::size_t i = 0; i <= count; ++i) {
+    const double first = a[i], second = b[i];
+    a[i] = cosine * first - sine * second;
+    b[i] = sine * first + cosine * second;
+  }
+  a_square -= tangent * product;
+  b_square += tangent * product;
+  return true;
+}
+
+void orthogonalise(double* factor, std::size_t count, double* squares) {
+  const auto row = [=](std::size_t i) { return factor + i * (count + 1); };
+  bool rotated = true;
+  for (int sweep = 0;; ++sweep) {
+    for (std::size_t i = 0; i < count; ++i) squares[i] = row_dot(row(i), row(i), count);
+    if (!rotated || sweep == kMostSweeps) return;
+    rotated = false;
+    // Pairs whose numbers have one total share no row, so the processor overlaps their rotations.
+    for (std::size_t total = 1; total + 2 < 2 * count; ++total)
+      for (std::size_t i = total < count ? 0 : total - count + 1, j = total - i; i < j; ++i, --j)
+        rotated |= rotate(row(i), row(j), squares[i], squares[j], count);
+  }
+}
+
 fitting::Covering cover(Block points, std::size_t centre, double number, double* nearest, double* owners) {
   Largest farthest;
   Rows gap = kInfinity;
@@ -102,7 +149,7 @@ std::size_t farthest(Block points, const double* radii, const double* direction)
 }  // namespace
 
 const fitting::Loops& fitting_loops() {
-  static constexpr fitting::Loops loops{absorb, cover, farthest};
+  static constexpr fitting::Loops loops{absorb, orthogonalise, cover, farthest};
   return loops;
 }
 

@@ -29,6 +29,8 @@ struct Covering {
 struct Loops {
   /// Adds the rows of `block` to the upper triangular `factor`, by Householder reflections. Spoils `block`.
   void (*absorb)(Block block, double* factor);
+  /// See factorisations.hpp. `factor` has `count` + 1 columns.
+  void (*orthogonalise)(double* factor, std::size_t count, double* squares);
   /// Makes row `centre` the centre with this `number`. For each row, `nearest` has the squared distance from
   /// its nearest centre, and `owners` that centre's number.
   Covering (*cover)(Block points, std::size_t centre, double number, double* nearest, double* owners);

@@ -9,7 +9,7 @@ from ..datatypes import Floats
 from ..errors import InputError
 from ..presentation import TabularResult, tabulate
 from ..wording import listed
-from .data.columns import column, column_names, numbers, numeric_names, require_same_length
+from .data.columns import column_names, columns_of, numbers, numeric_columns, require_same_length
 from .statistics import centred, median, ratio
 
 
@@ -68,11 +68,11 @@ def describe(table: object, columns: list[str] | None = None) -> Description:
     The last four are the sample estimates that Excel and pandas give; the kurtosis of a normal is 0.
     """
     present = column_names(table) if columns is None else columns
-    names = numeric_names(table, present) if columns is None else columns
-    cells = {name: numbers(column(table, name), name).copy() for name in names}
+    given = numeric_columns(table, present) if columns is None else columns_of(table, columns)
+    cells = {name: numbers(values, name).copy() for name, values in given.items()}
     require_same_length(cells)
     values = {name: cell[~gaps] if (gaps := np.isnan(cell)).any() else cell for name, cell in cells.items()}
-    if (empty := [name for name in names if not len(values[name])]) or not names:
+    if (empty := [name for name in cells if not len(values[name])]) or not cells:
         cause = "There are no numbers to describe in the columns ({names:quoted})."
         raise InputError("no_numbers", cause, "Choose columns that hold some.", names=empty or present)
     return Description(
@@ -86,7 +86,7 @@ def describe(table: object, columns: list[str] | None = None) -> Description:
 def _statistics(x: Floats, rows: int) -> dict[str, float]:
     n, low, high, deviations = len(x), x.min(), x.max(), centred(x)
     variance = ratio(deviations @ deviations, n - 1)
-    z = deviations * ratio(1, np.sqrt(variance))
+    z = np.multiply(deviations, ratio(1, np.sqrt(variance)), out=deviations)
     squares = z * z
     tails = n * (n + 1) / max(n - 1, 1) * (squares @ squares) - 3 * (n - 1) ** 2
     figures = {

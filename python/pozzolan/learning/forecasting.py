@@ -130,7 +130,8 @@ def forecast(
     first = np.append(representatives(codes), np.zeros(len(labels), np.intp))[: len(labels)]
     is_read = np.bincount(codes, minlength=len(labels)) > 0
     mixes = data.take(np.where(is_read, first, 0)).columns | {batch.age: np.full(len(labels), later)}
-    (early, early_sds), (expected, sds) = (_mean_and_sd(model, each) for each in (data.columns, mixes))
+    early, early_sds = model.value_and_error_std(data.columns, outside="extrapolate")
+    expected, sds = model.value_and_error_std(mixes, outside="extrapolate")
     with np.errstate(all="ignore"):
         scores, checked = (data.y - early) / early_sds, model.check(mixes)
     usable, answered = np.isfinite(scores), np.isfinite(expected + sds) & (error.additive | (expected > 0))
@@ -151,10 +152,9 @@ def forecast(
         mean, sds * np.sqrt(shares * (dof + surprises) / (dof + results)), dof + results, error.additive
     )
 
-    findings = [
-        [each.note for each in checked.findings(code)] if code else [] for code in checked.codes.tolist()
-    ]
-    _add_early_findings(findings, model, data.take(~usable), codes[~usable])
+    notes = {code: [each.note for each in checked.findings(code)] for code in set(checked.codes.tolist())}
+    findings = [notes[code].copy() for code in checked.codes.tolist()]
+    _add_early_findings(findings, model, data, codes, np.flatnonzero(~usable))
     for place in np.flatnonzero(~is_read):
         findings[place] = [Note("no_result", "it has no complete row")]
     for place in np.flatnonzero(_unlikely(surprises, results, dof)):
@@ -164,10 +164,6 @@ def forecast(
     _report_missing(labels, findings, is_read & ~answered, raises=outside == "raise")
     expected = np.where(answered, expected, np.nan)
     return Forecast(labels, expected, results, {batch.age: later}, below, above, model.output, findings, law)
-
-
-def _mean_and_sd(model: Model, columns: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-    return model(columns, outside="extrapolate"), model.error_std(columns)
 
 
 def _stated_error(model: Model) -> tuple[ModelError, BatchCorrelation]:
@@ -255,10 +251,12 @@ def _unlikely(lengths: Floats, counts: Indices, dof: float) -> Mask:
     return np.asarray(fdtrc(counts, dof, lengths / counts) < UNLIKELY)
 
 
-def _add_early_findings(findings: list[list[Note]], model: Model, unused: Dataset, codes: Indices) -> None:
+def _add_early_findings(
+    findings: list[list[Note]], model: Model, data: Dataset, codes: Indices, unused: Indices
+) -> None:
     if len(unused):
-        check = model.check(unused.columns)
-        for place, row, code in zip(codes, unused.rows, check.codes.tolist(), strict=True):
+        check = model.check(data.take(unused).columns)
+        for place, row, code in zip(codes[unused], data.rows[unused], check.codes.tolist(), strict=True):
             reasons = [each.note for each in check.findings(code)] or "the model gives no interval there"
             findings[place].append(
                 Note("result_unused", "the result at index {row} is not used: {why}", row=row, why=reasons)

@@ -117,12 +117,16 @@ def scored(observed: Floats, predicted: Floats) -> Metrics:
 
 def _scores(o: Floats, p: Floats) -> dict[str, float]:
     """Every score follows from a few sums, which are taken about the means to avoid cancellation."""
-    rows, error = len(o), p - o
-    o_mean, p_mean, mbe = float(o.sum()) / rows, float(p.sum()) / rows, float(error.sum()) / rows
-    o_centred, p_centred, error_centred = centred(o), centred(p), centred(error)
+    rows, o_centred, p_centred = len(o), centred(o), centred(p)
     o_spread, p_spread = float(o_centred @ o_centred), float(p_centred @ p_centred)
-    shared, error_spread = float(o_centred @ p_centred), float(error_centred @ error_centred)
-    squared_error, mae = error_spread + rows * mbe * mbe, float(np.abs(error, out=error).sum()) / rows
+    shared = float(o_centred @ p_centred)
+    error = np.subtract(p, o, out=o_centred)  # on long columns, new memory costs more than the sums
+    o_mean, p_mean, mbe, mae = (
+        float(each.sum()) / rows for each in (o, p, error, np.abs(error, out=p_centred))
+    )
+    error = centred(error, out=error)
+    error_spread = float(error @ error)
+    squared_error = error_spread + rows * mbe * mbe
     rmse, variance = sqrt(squared_error / rows), ratio(error_spread, rows - 1)
     r2 = 1 - ratio(squared_error, o_spread)
     r = min(max(ratio(shared, sqrt(o_spread) * sqrt(p_spread)), -1.0), 1.0)

@@ -95,6 +95,17 @@ def test_a_fit_that_cannot_be_made_says_why(lab, formula, starts, rows, message)
         pz.fit(formula, lab[rows], "strength", starts)
 
 
+@pytest.mark.parametrize("learn", [pz.fit, pz.calibrate])
+@pytest.mark.parametrize("size", [1e-120, 1e120])
+def test_results_of_any_size_are_learnt_from_or_refused_by_name(learn, size):
+    x, model = np.linspace(1, 2, 30), pz.Model("a*x**b", {"a": 1, "b": 1})
+    y = size * x**2 * (1 + 0.001 * np.sin(50 * x))
+    start = model.with_parameters(a=size) if learn is pz.fit else model
+    assert_allclose(learn(start, {"x": x, "y": y}, "y")(x), y, rtol=0.005)
+    with pytest.raises(pz.FitError, match=r"'y' reaches .* too extreme"):
+        learn(model, {"x": x, "y": y * size}, "y")
+
+
 def test_a_parameter_that_runs_away_or_into_a_wall_is_no_answer():
     x = np.arange(10.0)
     with pytest.raises(pz.FitError, match="did not converge"):

@@ -60,9 +60,22 @@ def test_the_tails_of_the_residuals_set_the_degrees_of_freedom(dof, low, high):
 @pytest.mark.parametrize("error", [pz.ModelError(3, 0.2, dof=5), pz.ModelError(3, additive=True)])
 def test_the_closed_form_is_the_distribution_that_propagate_draws(error):
     model, x = pz.Model("10*x", error=error), {"x": np.array([1.0, 4.0])}
-    law, drawn = Predictive.of(model, x), pz.propagate(model, x, below=9)
+    law = Predictive.about(*model.value_and_error_std(x), error.dof or np.inf, error.additive)
+    drawn = pz.propagate(model, x, below=9)
     assert_allclose(law.quantile(0.05), drawn.quantile(0.05), rtol=0.003)
     assert_allclose(law.share_below(9)[0], drawn.probability[0], rtol=0.01)
+
+
+def test_one_call_gives_the_bits_of_the_result_and_of_its_error(lab):
+    model = pz.calibrate(pz.models.mortar_nlr, lab, "strength")
+    for each in (model, model.with_parameters(b1=8.0), model.then(pz.models.splitting_vipulanandan)):
+        value, sd = each.value_and_error_std(lab[:2])
+        assert value.equals(each(lab[:2])) and sd.equals(each.error_std(lab[:2]))
+    mixes = {"w_c": [0.5, 2.0], "age": 28, "fly_ash": 20}
+    with pytest.warns(pz.OutsideWarning, match="w_c"):
+        assert np.isnan(model.value_and_error_std(mixes)).tolist() == [[False, True]] * 2
+    assert np.array(model.value_and_error_std(mixes, outside=-1))[:, 1].tolist() == [-1, 0]
+    assert model.value_and_error_std(2.0, 28, 20, outside="extrapolate")[1] == model.error_std(2.0, 28, 20)
 
 
 @pytest.mark.parametrize("mixes", [2, 3])

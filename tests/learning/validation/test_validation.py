@@ -6,6 +6,9 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 
 import pozzolan as pz
+from pozzolan.learning.data.columns import labelled
+from pozzolan.learning.data.dataset import as_dataset
+from pozzolan.learning.validation.fold_errors import error_sds
 
 NLR, MEP = pz.models.mortar_nlr, pz.models.mortar_mep
 
@@ -68,6 +71,41 @@ def test_cross_validation_predicts_each_mix_without_it(lab):
     assert pz.calibrate(NLR, lab, "strength").report["metrics"]["held_out"]["rmse"] == pytest.approx(
         held_out["rmse"], rel=0.1
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"parameters": ["b1", "b2", "b4"]}], ids=["calibrate", "fit"])
+def test_each_rank_is_the_one_that_its_folds_model_gives(options):
+    rng = np.random.default_rng(0)
+    tests = {
+        "fly_ash": rng.uniform(0, 40, 300),
+        "age": rng.uniform(3, 90, 300),
+        "w_c": rng.uniform(0.3, 0.7, 300),
+    }
+    tests["strength"] = NLR(tests) * np.exp(rng.normal(0, 0.02 + 0.004 * tests["fly_ash"]))
+    held_out = pz.cross_validate(NLR, tests, "strength", k=3, **options)
+    for rows in pz.kfold(300, 3):
+        known, new = ({name: each[some] for name, each in tests.items()} for some in rows)
+        model = (pz.fit if options else pz.calibrate)(NLR, known, "strength", **options)
+        assert "exp(clip(" in model.stages[0].error.local
+        ranks = pz.compare({"own": model}, new, "strength", outside="extrapolate").ranks["own"]
+        assert_allclose(held_out.ranks[rows[1]], ranks, rtol=1e-9)
+
+
+def test_a_folds_error_keeps_names_and_powers_apart_from_its_numbers():
+    local = (
+        "local_u1 = (x2 - 1e-05)/2.5e+02\nexp(clip(-0.5 - 2*(number0 == -1.0), -3, 4)) * (local_u1 + 0.25)**2"
+    )
+    model = pz.Model("x2 + number0", error=pz.ModelError(1.5, 0.1, local=local))
+    data = as_dataset({"x2": [3, 40, -500], "number0": [-1, 1, -1], "y": [1, 2, 3]}, "y", model.inputs)
+    value, sd = model.value_and_error_std(data.columns)
+    assert_allclose(error_sds(model.stages[0].error, data, value), sd, rtol=1e-12)
+
+
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=30), st.sampled_from([int, float]))
+def test_numbers_label_mixes_as_their_texts_do(labels, kind):
+    codes, found = labelled(np.array(labels, kind))
+    assert codes.tolist() == labelled(list(map(str, labels)))[0].tolist()
+    assert found == list(dict.fromkeys(labels))
 
 
 def test_cross_validation_warns_of_a_bad_row_once(lab):

@@ -18,7 +18,7 @@ from ..uncertainty.local import LocalShape, is_additive
 from ..uncertainty.residuals import model_error, relative_sd, sandwich_covariance, significant_crossover
 from .assembly import inherited, intervals, learnt_stage
 from .holdout import fit_metrics, held_out_shifts
-from .least_squares import Minimum, levenberg_marquardt, minpack_point
+from .least_squares import LARGEST, Minimum, levenberg_marquardt, minpack_point
 from .merging import one_stage
 from .parametric import ParametricFormula
 from .screening import require_units
@@ -74,6 +74,7 @@ def fit(
     model, names = starting_model(formula, parameters)
     data = model_dataset(table, target, model, group=group)
     require_units(model.quantities.values(), data)
+    data.require_sizes_within(LARGEST)
     if len(data) <= len(names):
         cause = "{rows} tests cannot give {count} parameters and their error."
         cure = "Add tests, write numbers for some parameters, or calibrate a published model."
@@ -190,12 +191,12 @@ def _require_convergence(minimum: Minimum, parametric: ParametricFormula, data: 
 def _whitening(minimum: Minimum, parametric: ParametricFormula, data: Dataset) -> Floats:
     """The matrix that makes the slopes orthonormal. It exists only if the tests determine every parameter."""
     square = minimum.factor[:-1, :-1]
-    units = np.linalg.norm(square, axis=0)
+    units = np.sqrt(np.square(square).sum(axis=0))
     _, singular, right = np.linalg.svd(square / np.where(units > 0, units, 1))
-    undetermined = np.linalg.norm(right[singular <= 1e-9 * singular[0]], axis=0) > 1e-3
+    undetermined = (singular <= 1e-9 * singular[0]) @ right**2 > 1e-6
     # A slope that has died away leaves its parameter as free as no slope does.
     size = np.maximum(np.abs(minimum.point), np.abs(parametric.start))
-    undetermined |= (parametric.start != 0) & (units * size < 1e-12 * np.linalg.norm(data.y))
+    undetermined |= (parametric.start != 0) & (units * size < 1e-12 * np.sqrt(data.y @ data.y))
     if undetermined.any():
         free = dict(compress(parametric.named(minimum.point).items(), undetermined))
         raise FitError(

@@ -8,6 +8,8 @@ import numpy as np
 from ... import _core
 from ...datatypes import Floats
 
+#: Past this size, or under its reciprocal, the squares of a column and of its residuals leave the range of floats.
+LARGEST = 1e125
 #: Maps a point to some values there and their slopes, a column a coordinate.
 ValuesAndSlopes = Callable[[Floats], tuple[Floats, Floats]]
 

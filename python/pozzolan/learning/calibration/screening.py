@@ -15,6 +15,7 @@ from ...notes import Note
 from ..data.dataset import Dataset
 from ..data.groups import mix_codes
 from ..statistics import median, rms
+from .least_squares import LARGEST
 from .merging import one_stage
 from .parametric import bare_model, graphs
 
@@ -29,6 +30,7 @@ def screened(model: Model, data: Dataset) -> tuple[Stage, Dataset, Floats]:
     A test outranks a published condition: one that it breaks is lifted as far as the tests reach.
     """
     require_units(model.quantities.values(), data)
+    data.require_sizes_within(LARGEST)
     stage = one_stage(model, data.columns)
     output = stage.output
     if output.floor is not None and data.result.low <= output.floor:

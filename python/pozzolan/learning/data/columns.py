@@ -1,5 +1,6 @@
 """The columns of a dict or a pandas, polars or Arrow table, as numbers or as labels."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sized
 from typing import Any, cast
 
@@ -9,6 +10,7 @@ from ...datatypes import Array, Floats, Indices
 from ...errors import InputError
 from ...model import arrays
 from ...notes import nearest
+from .groups import in_order_of_appearance, mix_codes, representatives
 
 Categories = tuple[tuple[str, float], ...]
 
@@ -23,27 +25,36 @@ def column_names(table: object) -> list[str]:
 
 
 def column(table: object, name: str) -> Any:
-    if type(table) is dict and name in table:  # a list of the names for each column would take their square
+    if type(table) is dict and name in table:
         return table[name]
-    names = column_names(table)
-    if name not in names:
-        cause, near = "The table has no column {name!r}.", nearest(name, map(str, names))
-        known = "Its columns are {names:quoted}."
-        raise InputError("unknown_column", cause, known, name=name, names=names or None, nearest=near)
-    if names.count(name) > 1:
-        raise InputError(
-            "repeated_column", "The table has more than one column {name!r}.", "Keep one.", name=name
-        )
-    try:
-        return cast(Mapping[str, object], table)[name]
-    except TypeError:
-        cause = "A {kind} has no columns to read yet."
-        raise InputError("lazy_table", cause, "Collect it first.", kind=type(table).__name__) from None
+    return columns_of(table, [name])[name]
 
 
-def numeric_names(table: object, names: Iterable[str]) -> list[str]:
-    """Name the columns that hold any number. A typing error in one is then refused, and not skipped."""
-    return [name for name in names if _holds_a_number(_cells(column(table, name)))]
+def columns_of(table: object, names: Iterable[str]) -> dict[str, Any]:
+    """Read several columns at once, since listing a wide frame's names for each would take their square."""
+    present, found = Counter(column_names(table)), {}
+    for name in names:
+        if name not in present:
+            cause, near = "The table has no column {name!r}.", nearest(name, map(str, present))
+            known = "Its columns are {names:quoted}."
+            raise InputError(
+                "unknown_column", cause, known, name=name, names=list(present) or None, nearest=near
+            )
+        if present[name] > 1:
+            cause = "The table has more than one column {name!r}."
+            raise InputError("repeated_column", cause, "Keep one.", name=name)
+        try:
+            found[name] = cast(Mapping[str, object], table)[name]
+        except TypeError:
+            cause = "A {kind} has no columns to read yet."
+            raise InputError("lazy_table", cause, "Collect it first.", kind=type(table).__name__) from None
+    return found
+
+
+def numeric_columns(table: object, names: Iterable[str]) -> dict[str, Any]:
+    """Return the columns that hold any number. A typing error in one is then refused, and not skipped."""
+    cells = {name: _cells(values) for name, values in columns_of(table, names).items()}
+    return {name: values for name, values in cells.items() if _holds_a_number(values)}
 
 
 def numbers(values: object, name: str) -> Floats:
@@ -71,13 +82,19 @@ def label_codes(values: object) -> Indices:
 
 def labelled(values: object) -> tuple[Indices, list[Any]]:
     """Return the codes of `label_codes`, and the label that each stands for."""
-    cells = _column_cells(values, "labels").astype(object).tolist()
+    array = _column_cells(values, "labels")
+    if array.dtype.kind in "iuf" and len(array) and not np.isnan(array).any():
+        codes = in_order_of_appearance(mix_codes([array]))
+        return codes, array[representatives(codes)].tolist()
+    cells = array.astype(object, copy=False).tolist()
     labels: dict[object, int] = {}
-    codes = {}
+    numbered = {}
     for cell in dict.fromkeys(cells):
-        label = cell.strip() if isinstance(cell, str) else cell
-        codes[cell] = -1 if _is_empty(label) else labels.setdefault(label, len(labels))
-    return np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells)), list(labels)
+        is_text = isinstance(cell, str)
+        label = cell.strip() if is_text else cell
+        is_empty = not label if is_text else _is_empty(label)
+        numbered[cell] = -1 if is_empty else labels.setdefault(label, len(labels))
+    return np.fromiter(map(numbered.__getitem__, cells), np.intp, len(cells)), list(labels)
 
 
 def category_numbers(values: object) -> tuple[Floats, Categories]:

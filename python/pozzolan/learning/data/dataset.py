@@ -1,5 +1,6 @@
 """A table of tests, read into clean arrays."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeGuard
@@ -18,10 +19,11 @@ from .columns import (
     category_numbers,
     column,
     column_names,
+    columns_of,
     is_label_column,
     label_codes,
     numbers,
-    numeric_names,
+    numeric_columns,
     require_same_length,
 )
 from .groups import mix_codes, renumbered
@@ -118,10 +120,22 @@ class Dataset:
         """Codes that are equal for tests of one recipe and, if a column gave the groups, of one group."""
         return self.recipes if self.group is None else mix_codes([self.groups, self.recipes])
 
+    def require_sizes_within(self, limit: float) -> None:
+        """Refuse a column whose values pass `limit`, or all stay under its reciprocal."""
+        for name, (low, high, _) in (self.spans | {self.target: self.result}).items():
+            if (size := max(-low, high)) > limit or 0 < size < 1 / limit:
+                cause = "{name!r} reaches {size:.3g}, too extreme to learn from."
+                raise FitError("extreme_values", cause, "Change its unit.", name=name, size=size)
+
     def take(self, tests: Indices | Mask) -> "Dataset":
         places = np.flatnonzero(tests) if tests.dtype == bool else tests
         x, groups = self.x.T.take(places, axis=1).T, renumbered(self.groups[places])
         return replace(self, x=x, y=self.y[places], groups=groups, rows=self.rows[places])
+
+    def only(self, kept: Mask) -> "Dataset":
+        """Count the other tests as left out."""
+        count = len(self) - int(np.count_nonzero(kept))
+        return self.take(kept).updated(left_out=self.left_out + count) if count else self
 
     def updated(self, **fields: Any) -> "Dataset":
         """Change fields that leave the tests' values as they are, and keep what was found from those."""
@@ -146,7 +160,7 @@ class Dataset:
         )
         if tests.all():
             raise FitError("no_rows_left", "{note}", "Check the columns and their units.", note=note)
-        return replace(self.take(~tests), left_out=self.left_out + count).noted([note])
+        return self.only(~tests).noted([note])
 
     def select(self, inputs: Sequence[str]) -> "Dataset":
         if tuple(inputs) == self.inputs:
@@ -163,11 +177,13 @@ def as_dataset(
     group: str | None = None,
     categories: Sequence[str] = (),
     models: Sequence[Model] = (),
+    finds_mixes: bool = True,
 ) -> Dataset:
     """Read a dict, pandas, polars or Arrow table, and warn of whatever is left out. A `Dataset` passes through.
 
     The inputs are those of the `models`, those in `inputs` or else chosen from the table, and the
-    `categories`. Without `group`, the mixes are found from the table's labels and its structure.
+    `categories`. Without `group`, the mixes are found from the table's labels and its structure or, unless it
+    `finds_mixes`, each test is a mix of its own.
     """
     needed = {name: quantity for model in models for name, quantity in model.quantities.items()}
     categories = checks.texts(Option("categories"), categories)
@@ -196,11 +212,11 @@ def as_dataset(
     gaps |= {name: (codes < 0) | gaps.get(name, False) for name, codes in labels.items()}
     rows = _complete_rows(gaps, notes)
     x = np.array([columns[name] if len(rows) == len(y) else columns[name][rows] for name in names]).T
-    groups = rows if group is None else renumbered(labels[group][rows])
+    groups = np.arange(len(rows)) if group is None else renumbered(labels[group][rows])
     data = Dataset(
         names, target, x, y[rows], groups, rows, left_out=len(y) - len(rows), categories=levels, group=group
     )
-    data = _with_mixes(data, table) if group is None else data
+    data = _with_mixes(data, table) if group is None and finds_mixes else data
     if _is_from_file(table):
         described = table.label(Model("0", inputs=names, output=target), target)
         data = data.updated(quantities=described.quantities | {target: described.output})
@@ -212,9 +228,9 @@ def as_dataset(
     return data
 
 
-def model_dataset(table: object, target: str, *models: Model, group: str | None = None) -> Dataset:
-    """Read just the inputs that `models` need."""
-    return as_dataset(table, target, (), group, models=models)
+def model_dataset(table: object, target: str, model: Model, *, group: str | None = None) -> Dataset:
+    """Read just the inputs that `model` needs."""
+    return as_dataset(table, target, (), group, models=[model])
 
 
 def _input_columns(
@@ -224,8 +240,8 @@ def _input_columns(
     categories: Sequence[str],
     needed: Mapping[str, Quantity],
 ) -> tuple[dict[str, Floats], dict[str, Categories]]:
-    measured, present = column(table, target), column_names(table)
-    given = {name: column(table, name) for name in names if name in present}
+    measured, present = column(table, target), set(column_names(table))
+    given = columns_of(table, [name for name in names if name in present])
     given |= absent_inputs(needed.values(), given)
     given = {name: given[name] if name in given else column(table, name) for name in names}
     arrays.shared_index(given | {target: measured})
@@ -265,15 +281,16 @@ def _default_inputs(table: object, y: Floats, others: Container[object]) -> tupl
     from ...tables.default_inputs import default_inputs
 
     candidates = [name for name in column_names(table) if name not in others and not roles.names_mix(name)]
-    numeric = {name: numbers(column(table, name), name) for name in numeric_names(table, candidates)}
+    numeric = {name: numbers(cells, name) for name, cells in numeric_columns(table, candidates).items()}
     require_same_length(numeric | {"the target": y})
     return default_inputs(numeric, y, table.headers if _is_from_file(table) else None)
 
 
 def _unused_columns(data: Dataset, table: object) -> Iterator[Note]:
     """Name the columns of text that were passed over, and the inputs that teach nothing."""
-    others = [name for name in column_names(table) if name not in (data.target, data.group, *data.inputs)]
-    numeric = numeric_names(table, others)
+    used = {data.target, data.group, *data.inputs}
+    others = [name for name in column_names(table) if name not in used]
+    numeric = numeric_columns(table, others)
     if texts := [name for name in others if name not in numeric and not roles.names_mix(name)]:
         yield Note(
             "text_columns",
@@ -291,12 +308,13 @@ def _unused_columns(data: Dataset, table: object) -> Iterator[Note]:
 
 def _with_mixes(data: Dataset, table: object) -> Dataset:
     """Group the tests by a column of labels that tells the mixes apart, or else by their recipes."""
-    names, labels = column_names(table), {}
-    for name in names:
-        if name not in (data.target, *data.inputs) and names.count(name) == 1:
-            cells = column(table, name)
-            if is_label_column(cells, roles.names_mix(name), len(data) + data.left_out):
-                labels[name] = label_codes(cells)[data.rows]
+    used = {data.target, *data.inputs}
+    others = [name for name, times in Counter(column_names(table)).items() if times == 1 and name not in used]
+    labels = {
+        name: label_codes(cells)[data.rows]
+        for name, cells in columns_of(table, others).items()
+        if is_label_column(cells, roles.names_mix(name), len(data) + data.left_out)
+    }
     if labels and (found := find_mix_column(labels, data.recipes, mix_codes(data.x.T))):
         return data.updated(groups=renumbered(labels[found]), group=found)
     # One or two mixes make a study of age, in which the next test is another age.

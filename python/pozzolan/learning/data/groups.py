@@ -36,7 +36,7 @@ def _ranks(values: Array, levels: Array) -> Indices:
 
 
 def representatives(codes: Indices) -> Indices:
-    """Pick a row for each code."""
+    """Pick the last row of each code."""
     rows = np.zeros(codes.max() + 1, dtype=np.intp)
     rows[codes] = np.arange(len(codes))
     return rows
@@ -45,6 +45,12 @@ def representatives(codes: Indices) -> Indices:
 def renumbered(codes: Indices) -> Indices:
     """Number the codes that occur from 0."""
     return (np.cumsum(np.bincount(codes) > 0, dtype=np.intp) - 1)[codes]
+
+
+def in_order_of_appearance(codes: Indices) -> Indices:
+    """Number codes from 0 up, none of which is missing, in the order in which they first appear."""
+    firsts = len(codes) - 1 - representatives(codes[::-1])
+    return renumbered(firsts)[codes]
 
 
 def group_sums(columns: Floats, groups: Indices) -> Floats:

@@ -9,7 +9,7 @@ from ... import checks
 from ...datatypes import Indices
 from ...errors import FitError, InputError
 from ...notes import Option
-from .columns import column, column_names, label_codes
+from .columns import column, column_names, columns_of, label_codes
 from .dataset import Dataset
 
 
@@ -56,7 +56,7 @@ def kfold(
 def fold_numbers(groups: Indices, k: int | None = None, seed: int = 0) -> Indices:
     """Give each row the number of its fold."""
     if k is None:
-        k = int(np.clip(groups.max(initial=0) + 1, 2, 20))
+        k = min(max(int(groups.max(initial=0)) + 1, 2), 20)
     k = checks.whole(Option("k"), k, 2, max(len(groups), 2))
     return _assign(groups, [1 / k] * k, seed)
 
@@ -67,7 +67,7 @@ def _groups(table: object, group: object) -> Indices:
     elif isinstance(table, Dataset | np.ndarray):
         rows = len(table)
     else:
-        rows = max((len(column(table, name)) for name in column_names(table)), default=0)
+        rows = max(map(len, columns_of(table, column_names(table)).values()), default=0)
     if group is None:
         return table.groups if isinstance(table, Dataset) else np.arange(rows)
     codes = label_codes(column(table, group) if isinstance(group, str) else group)
@@ -84,11 +84,14 @@ def _assign(groups: Indices, shares: Sequence[float], seed: int) -> Indices:
         cause, cure = "Cannot make {sets} sets out of {mixes} mixes.", "Add tests, or ask for fewer sets."
         raise FitError("few_mixes", cause, cure, sets=len(wanted), mixes=len(sizes))
     order = np.random.default_rng(seed).permutation(len(sizes))
-    middles = np.cumsum(sizes[order]) - sizes[order] / 2
-    cuts = np.searchsorted(middles, np.cumsum(shares)[wanted[:-1]] * len(groups))
+    sizes = sizes[order]
+    twice_middles = 2 * np.cumsum(sizes) - sizes
+    cuts = twice_middles.searchsorted(
+        np.ceil(2 * np.cumsum(shares)[wanted[:-1]] * len(groups)).astype(np.intp)
+    )
     # Move cuts that coincide apart, so that each set gets a group.
     least = np.arange(1, len(wanted))
     cuts = least + np.maximum.accumulate(np.clip(cuts - least, 0, len(sizes) - len(wanted)))
     sets = np.empty(len(sizes), dtype=np.intp)
-    sets[order] = wanted[np.searchsorted(cuts, np.arange(len(sizes)), side="right")]
+    sets[order] = wanted.repeat(np.diff([0, *cuts.tolist(), len(sizes)]))
     return sets[groups]

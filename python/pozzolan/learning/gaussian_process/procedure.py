@@ -147,10 +147,7 @@ def _enough(data: Dataset) -> Dataset:
             count=int(count),
             calibrate=Function("calibrate"),
         )
-    for name, values in (data.columns | {data.target: data.y}).items():
-        if (size := np.abs(values).max()) > 1e50 or 0 < size < 1e-50:
-            cause = "{name!r} reaches {size:.3g}, too extreme to train on."
-            raise FitError("extreme_values", cause, "Change its unit.", name=name, size=size)
+    data.require_sizes_within(1e50)
     return data
 
 

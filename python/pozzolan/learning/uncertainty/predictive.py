@@ -1,13 +1,11 @@
 """The distribution of a new test about a model's prediction, in closed form, as `propagate` draws it."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...datatypes import Floats, Value
-from ...model import Model
 
 
 class Predictive(NamedTuple):
@@ -20,14 +18,6 @@ class Predictive(NamedTuple):
     scale: Floats
     dof: Value
     logarithmic: bool
-
-    @classmethod
-    def of(cls, model: Model, columns: Mapping[str, Floats]) -> "Predictive":
-        """Take the bare equation, and the error of the last stage, which must state one."""
-        error = model.stages[-1].error
-        assert error is not None
-        mean, sd = np.asarray(model(columns, outside="extrapolate")), model.error_std(columns)
-        return cls.about(mean, sd, error.dof or np.inf, error.additive)
 
     @classmethod
     @np.errstate(all="ignore")

@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 
 from ... import checks
-from ...datatypes import Floats, Indices, Mask
+from ...datatypes import Floats, Indices
 from ...errors import InputError, OutsideError, PozzolanWarning, warn
 from ...model import Model, require_model
 from ...notes import Note, Option
 from ...presentation import TabularResult, tabulate
 from ..calibration.screening import require_units
-from ..data.dataset import Dataset, model_dataset
+from ..data.dataset import Dataset, as_dataset
 from ..metrics import Metrics, Scores, metrics
-from .coverage import coverage, ranks
+from .coverage import bare_predictions, coverage, predictions_and_ranks
 
 HEADLINES = ("rows", "rmse", "mae", "mbe", "r2", "si", "si_band", "coverage", "below_q05")
 
@@ -72,12 +72,12 @@ def compare(
     if len(units) > 1:
         cause, cure = "The models answer in different units: {units:list}.", "Compare those of one unit."
         raise InputError("different_units", cause, cure, units=sorted(units))
-    data = model_dataset(table, target, *named.values())
-    predicted, kept, causes = {}, np.ones(len(data), dtype=bool), []
+    data = as_dataset(table, target, (), models=list(named.values()), finds_mixes=False)
+    kept, causes = np.ones(len(data), dtype=bool), []
     for name, model in named.items():
         require_units(model.quantities.values(), data)
-        predicted[name] = bare_predictions(model, data)
-        valid = np.isfinite(predicted[name]) if outside == "extrapolate" else model.check(data.columns).valid
+        is_bare = outside == "extrapolate"
+        valid = np.isfinite(bare_predictions(model, data)) if is_bare else model.check(data.columns).valid
         if not valid.all():
             reason = model.check(data.take(np.flatnonzero(~valid)[:1]).columns).reasons[0]
             cause = "{count} for {name} (first: {reason})"
@@ -98,29 +98,28 @@ def compare(
         if refused:
             raise OutsideError(note)
         warn(PozzolanWarning(note))
-    comparison = ranked(data, predicted, kept)
-    shares = {name: ranks(named[name], data.take(kept)) for name in comparison}
+    data, predicted, shares = data.only(kept), {}, {}
+    for name, model in named.items():
+        predicted[name], shares[name] = predictions_and_ranks(model, data)
+    comparison = ranked(data, predicted)
     scores = {
         name: replace(each, scores={**each, **coverage(shares[name])}) for name, each in comparison.items()
     }
-    return replace(comparison, scores=scores, unit=next(iter(units), ""), ranks=shares)
+    return replace(
+        comparison, scores=scores, unit=next(iter(units), ""), ranks={name: shares[name] for name in scores}
+    )
 
 
-def bare_predictions(model: Model, data: Dataset) -> Floats:
-    return np.asarray(model(data.columns, outside="extrapolate"), dtype=np.float64)
-
-
-def ranked(data: Dataset, predicted: dict[str, Floats], kept: Mask) -> Comparison:
-    left_out = data.left_out + int((~kept).sum())
+def ranked(data: Dataset, predicted: dict[str, Floats]) -> Comparison:
     scores = {
-        name: replace(metrics(data.y[kept], p[kept]), left_out=left_out) for name, p in predicted.items()
+        name: replace(metrics(data.y, each), left_out=data.left_out) for name, each in predicted.items()
     }
     order = sorted(scores, key=lambda name: scores[name]["rmse"])
     return Comparison(
         data.target,
-        data.y[kept],
-        {name: predicted[name][kept] for name in order},
-        data.rows[kept],
+        data.y,
+        {name: predicted[name] for name in order},
+        data.rows,
         {name: scores[name] for name in order},
     )
 

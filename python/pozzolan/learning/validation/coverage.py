@@ -6,28 +6,41 @@ import numpy as np
 
 from ...datatypes import Floats
 from ...errors import PozzolanWarning
-from ...model import Model
+from ...model import Model, ModelError
 from ..data.dataset import Dataset
 from ..uncertainty.predictive import Predictive
 
 
-def ranks(model: Model, data: Dataset) -> Floats:
-    """Return the model's probability of a result below each test, or NaN if it states no error."""
-    stating = [stage for stage in model.stages if stage.error]
-    if not stating:
-        return np.full(len(data), np.nan)
+def bare_predictions(model: Model, data: Dataset) -> Floats:
+    return np.asarray(model(data.columns, outside="extrapolate"), dtype=np.float64)
+
+
+def predictions_and_ranks(model: Model, data: Dataset) -> tuple[Floats, Floats]:
+    """Return the bare results, and the probability of a result below each test. With no error, that is NaN."""
+    *earlier, last = model.stages
     columns = {name: data.columns[name] for name in model.inputs}
-    if stating == [model.stages[-1]]:
-        shares = Predictive.of(model, columns).share_below(data.y)
-    else:
+    if any(stage.error for stage in earlier):
         from ...montecarlo import propagate
 
         with warnings.catch_warnings(action="ignore", category=PozzolanWarning):
-            shares = np.asarray(
-                propagate(model, columns, below=data.y, n=1024, outside="extrapolate").probability
-            )
-    # Where the model gives no interval, the test is not inside one.
-    return np.where(np.isnan(shares), data.y > np.asarray(model(columns, outside="extrapolate")), shares)
+            shares = propagate(model, columns, below=data.y, n=1024, outside="extrapolate").probability
+        predicted = bare_predictions(model, data)
+        return predicted, _completed(np.asarray(shares), data.y, predicted)
+    if last.error is None:
+        return bare_predictions(model, data), np.full(len(data), np.nan)
+    predicted, sds = model.value_and_error_std(columns, outside="extrapolate")
+    return predicted, ranks(data.y, predicted, sds, last.error)
+
+
+def ranks(observed: Floats, predicted: Floats, sds: Floats, error: ModelError) -> Floats:
+    """Return the probability of a result below each test, given the sds of `error` there."""
+    law = Predictive.about(predicted, sds, error.dof or np.inf, error.additive)
+    return _completed(law.share_below(observed), observed, predicted)
+
+
+def _completed(shares: Floats, observed: Floats, predicted: Floats) -> Floats:
+    """Where the model gives no interval, the test is not inside one."""
+    return np.where(np.isnan(shares), observed > predicted, shares)
 
 
 def coverage(shares: Floats) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,17 +11,25 @@ from ...errors import FitError, InputError, PozzolanWarning, warn
 from ...model import Model, require_model
 from ...presentation import TabularResult
 from ..calibration.fitting import fit, starting_model
+from ..calibration.parametric import ParametricFormula
 from ..calibration.procedure import calibrate
 from ..calibration.screening import screened
 from ..data.dataset import Dataset, as_dataset, model_dataset
 from ..data.splits import kfold
 from ..metrics import Metrics, metrics
 from ..uncertainty.local import held_out_error
-from .comparison import Comparison, bare_predictions, ranked
-from .coverage import coverage, ranks
+from .comparison import Comparison, ranked
+from .coverage import bare_predictions, coverage, predictions_and_ranks, ranks
+from .fold_errors import error_sds
 
 Learner = Callable[..., Model]
 Method = str | Model | Learner
+
+
+class Fold(NamedTuple):
+    training: Indices
+    testing: Indices
+    model: Model
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -79,29 +87,25 @@ def cross_validate(
         share under the 5% fractile.
     """
     data = _read(method, table, target, inputs, group, options)
+    is_fitted = isinstance(method, Model) or (isinstance(method, str) and "parameters" in options)
     # A search is slow, so each fold takes its error from the predictions of the other folds.
-    shares_errors = (
-        isinstance(method, str) and method != "gp" and not options.keys() & {"parameters", "folds"}
-    )
+    shares_errors = isinstance(method, str) and method != "gp" and not (is_fitted or "folds" in options)
     folds = list(_folds(method, data, k, seed, {"folds": 0, **options} if shares_errors else options))
-    predicted, shares = _predictions(data, folds), np.empty(len(data))
-    for training, testing, model in folds:
-        if shares_errors and np.isfinite(predicted[training]).any():
-            error = held_out_error(data.take(training), predicted[training])
-            model = Model.from_stages([replace(model.stages[0], error=error)])
-        shares[testing] = ranks(model, data.take(testing))
+    judge = _judge_fitted if is_fitted else _judge_together if shares_errors else _judge_each
+    predicted, shares = judge(data, folds)
+    predicted[~np.isfinite(predicted)] = np.nan
     scores = metrics(data.y, predicted)
     return Validation(
         {**scores, **coverage(shares[np.isfinite(predicted)])},
         scores.rows,
         data.left_out + scores.left_out,
         target=target,
-        unit=folds[0][2].output.unit,
+        unit=folds[0].model.output.unit,
         observed=data.y,
         predicted=predicted,
         ranks=shares,
         positions=data.rows,
-        mixes=int(data.groups.max()) + 1,
+        mixes=data.mixes,
     )
 
 
@@ -142,7 +146,10 @@ def drop_one(
     if not kept.all():
         cause = "Left out {count} of {rows} rows, for which some retrained model is undefined."
         warn(PozzolanWarning("undefined_rows", cause, count=int((~kept).sum()), rows=len(data)))
-    return replace(ranked(data, predicted, kept), unit=folds["all"][0][2].output.unit)
+    return replace(
+        ranked(data.only(kept), {name: each[kept] for name, each in predicted.items()}),
+        unit=folds["all"][0].model.output.unit,
+    )
 
 
 def _with_units_of(data: Dataset, options: dict[str, Any]) -> dict[str, Any]:
@@ -176,21 +183,53 @@ def _read(
 
 def _folds(
     method: Method, data: Dataset, k: int | None, seed: int, options: dict[str, Any]
-) -> Iterator[tuple[Indices, Indices, Model]]:
+) -> Iterator[Fold]:
     for fold, (training, testing) in enumerate(kfold(data, k, seed=seed), 1):
         try:
-            yield training, testing, _learn(method, data.take(training), seed, options)
+            yield Fold(training, testing, _learn(method, data.take(training), seed, options))
         except FitError as error:
             raise FitError(
                 "fold_failed", "With fold {fold} held out: {note}", fold=fold, note=error.note
             ) from error
 
 
-def _predictions(data: Dataset, folds: Sequence[tuple[Indices, Indices, Model]]) -> Floats:
+def _predictions(data: Dataset, folds: Sequence[Fold]) -> Floats:
     predicted = np.empty(len(data))
     for _, testing, model in folds:
         predicted[testing] = bare_predictions(model, data.take(testing))
-    return np.where(np.isfinite(predicted), predicted, np.nan)
+    return predicted
+
+
+# Each of the next three returns every test's prediction and rank, by the model that did not see it.
+
+
+def _judge_each(data: Dataset, folds: Sequence[Fold]) -> tuple[Floats, Floats]:
+    predicted, shares = np.empty((2, len(data)))
+    for _, testing, model in folds:
+        predicted[testing], shares[testing] = predictions_and_ranks(model, data.take(testing))
+    return predicted, shares
+
+
+def _judge_fitted(data: Dataset, folds: Sequence[Fold]) -> tuple[Floats, Floats]:
+    predicted, shares = np.empty((2, len(data)))
+    for _, testing, model in folds:
+        [stage], tests = model.stages, data.take(testing)
+        assert stage.error
+        parametric = ParametricFormula(stage, stage.error.parameters)
+        own, slopes = parametric(tests.select(model.inputs).x, parametric.start)
+        predicted[testing] = own
+        shares[testing] = ranks(tests.y, own, error_sds(stage.error, tests, own, slopes), stage.error)
+    return predicted, shares
+
+
+def _judge_together(data: Dataset, folds: Sequence[Fold]) -> tuple[Floats, Floats]:
+    predicted, shares = _predictions(data, folds), np.full(len(data), np.nan)
+    for training, testing, _ in folds:
+        if np.isfinite(predicted[training]).any():
+            error, tests = held_out_error(data.take(training), predicted[training]), data.take(testing)
+            own = predicted[testing]
+            shares[testing] = ranks(tests.y, own, error_sds(error, tests, own), error)
+    return predicted, shares
 
 
 def _learn(method: Method, data: Dataset, seed: int, options: dict[str, Any]) -> Model:
