@@ -75,6 +75,9 @@ def _number(name: str, known: Mapping[str, float], cell: str | bool) -> float:
     label = str(cell).strip()
     if label in known or not label:
         return known.get(label, np.nan)
+    lowered = {each.lower(): number for each, number in known.items()}
+    if len(lowered) == len(known) and label.lower() in lowered:
+        return lowered[label.lower()]
     cause, remedy = "{label!r} is not a category of {name!r}.", "Its categories are {known:quoted}."
     near = nearest(label, known)
     raise InputError(

@@ -102,7 +102,7 @@ def category_numbers(values: object) -> tuple[Floats, Categories]:
 
     Labels that are all numbers stand for themselves. Others are numbered from 0 in alphabetical order.
     """
-    codes, labels = labelled(values)
+    codes, labels = _in_one_spelling(*labelled(values))
     texts, given = list(map(str, labels)), [_number(label) for label in labels]
     if None in given or len(set(given)) < len(given):
         places = {text: place for place, text in enumerate(sorted(texts))}
@@ -112,6 +112,18 @@ def category_numbers(values: object) -> tuple[Floats, Categories]:
     stand_ins = np.array(given, dtype=np.float64)
     pairs = sorted(zip(texts, stand_ins.tolist(), strict=True), key=lambda pair: pair[1])
     return np.append(stand_ins, np.nan)[codes], tuple(pairs)
+
+
+def _in_one_spelling(codes: Indices, labels: list[Any]) -> tuple[Indices, list[Any]]:
+    """Merge the labels that differ only in their letter case, under the commonest spelling."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    folded = np.empty(len(labels), np.intp)
+    kept: dict[object, tuple[int, object]] = {}
+    for code in np.argsort(-counts, kind="stable").tolist():
+        label = labels[code]
+        key = label.lower() if isinstance(label, str) else label
+        folded[code] = kept.setdefault(key, (len(kept), label))[0]
+    return np.append(folded, -1)[codes], [label for _, label in kept.values()]
 
 
 def is_label_column(values: object, may_be_numbers: bool, rows: int) -> bool:
