@@ -60,7 +60,9 @@ def test_a_category_takes_the_tables_own_labels(concretes):
 def test_labels_in_another_letter_case_give_the_same_model(concretes):
     clean = concretes(12, plants={"North": 1, "South": 1.3})
     typed = clean.assign(plant=clean.plant.where(clean.index % 5 > 0, clean.plant.str.lower()))
-    first, second = (pz.train("gp", each, "strength", categories=["plant"], folds=0) for each in (clean, typed))
+    first, second = (
+        pz.train("gp", each, "strength", categories=["plant"], folds=0) for each in (clean, typed)
+    )
     assert first == second and second(typed).equals(first(clean))
 
 
