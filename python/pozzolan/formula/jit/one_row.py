@@ -1,6 +1,6 @@
 """A whole tape as a C function of one row, for `low_level_callable`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from iced_x86 import Code, Register
@@ -35,6 +35,9 @@ class OneRow(Avx2):
         self.emit("TEST_RM64_R64", self.scalars, self.scalars)
         self.return_unless(Code.JNE_REL32_64)
         return super().compile(values)
+
+    def slots_in(self, values: Sequence[Value]) -> Iterable[float]:
+        return ()  # the inputs lie side by side
 
     def return_unless(self, branch: Any) -> None:
         self.skip(branch, 1)

@@ -1,7 +1,7 @@
 """A segment as an x86-64 function, in the System V convention."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from iced_x86 import Code, Encoder, Instruction, MemoryOperand, Register
@@ -33,9 +33,12 @@ _PREDICATES = {
 }
 CELL, _BRANCH_SIZE, MOST_LITERALS = 64, 6, 4
 #: The processor overlaps shorter loops by itself.
-_WORTH_INTERLEAVING = 20
+_WORTH_INTERLEAVING = 8
 _SLOTS, _SCALARS, _END, _OFFSET = Register.RDI, Register.RSI, Register.RDX, Register.RAX
 _SPARE, STACK = Register.R8, Register.R9
+#: These hold the addresses of slots. The second kind must be restored.
+_FREE = (Register.RCX, Register.R10, Register.R11)
+_BORROWED = (Register.RBX, Register.RBP, Register.R12, Register.R13, Register.R14, Register.R15)
 
 
 def at(base: Any, displacement: float = 0, index: Any = Register.NONE) -> MemoryOperand:
@@ -68,12 +71,17 @@ class Avx2:
         #: The bytes that a vector's rows take in a slot.
         self.stride = self.width // 2 if floats else self.width
         self.is_watching = False
+        self.addresses: dict[float, int] = {}
         self.encoder, self.code = Encoder(64), bytearray()
         # The probe is the sum of the first output, which is NaN if any term is; or the OR of what is watched.
         self.probe, self.scratch = self.registers[:2]
         self.literals: dict[float, MemoryOperand] = {}
 
     def compile(self, values: Sequence[Value]) -> bytes:
+        self.addresses = dict(zip(self.slots_in(values), (*_FREE, *_BORROWED), strict=False))
+        borrowed = [register for register in self.addresses.values() if register in _BORROWED]
+        for register in borrowed:
+            self.emit("PUSH_R64", register)
         self.emit("MOV_R64_RM64", STACK, Register.RSP)
         self.emit("SUB_RM64_IMM32", Register.RSP, immediate=CELL * (MOST_CELLS + 1))
         self.emit("AND_RM64_IMM8", Register.RSP, immediate=-CELL)
@@ -83,12 +91,20 @@ class Avx2:
             self.emit("MOV_RM64_R64", self.literals[number], _SPARE)
         self.function(values)
         self.emit("MOV_R64_RM64", Register.RSP, STACK)
+        for register in reversed(borrowed):
+            self.emit("POP_R64", register)
         self.emit("RETNQ")
         return bytes(self.code)
+
+    def slots_in(self, values: Sequence[Value]) -> Iterable[float]:
+        used = (each for value in values for each in (*value.args, value))
+        return dict.fromkeys(each.number for each in used if each.op in ("slot", "store"))
 
     def function(self, values: Sequence[Value]) -> None:
         self.vector("binary", "VXORPD", self.probe, self.probe, self.probe)
         self.emit("XOR_R32_RM32", Register.EAX, Register.EAX)
+        for slot, register in self.addresses.items():
+            self.emit("MOV_R64_RM64", register, at(_SLOTS, 8 * slot))
         if self.floats:  # the caller counts the bytes of doubles
             self.emit("SHR_RM64_IMM8", _END, immediate=1)
         self.is_watching = any(value.op == "watch" for value in values)
@@ -221,8 +237,9 @@ class Avx2:
             self.operate("add", self.probe, self.probe, register)
 
     def row_of(self, slot: Value) -> MemoryOperand:
-        self.emit("MOV_R64_RM64", _SPARE, at(_SLOTS, 8 * slot.number))
-        return at(_SPARE, slot.vector * self.stride, _OFFSET)
+        if slot.number not in self.addresses:
+            self.emit("MOV_R64_RM64", _SPARE, at(_SLOTS, 8 * slot.number))
+        return at(self.addresses.get(slot.number, _SPARE), slot.vector * self.stride, _OFFSET)
 
     def move(self, result: Any, source: Any) -> None:
         if result != source:
