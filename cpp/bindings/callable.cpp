@@ -10,9 +10,10 @@
 namespace pozzolan {
 namespace {
 
-/// From this many rows, a program that screens its blocks and hoists the constant inputs' work is worth
-/// compiling.
+/// From this many rows, a program that hoists the constant inputs' work is worth looking up.
 constexpr npy_intp kWorthHoisting = 4096;
+/// A call on arrays alone needs no look-up, so it takes a screened program from this many.
+constexpr npy_intp kWorthScreening = 512;
 
 struct Callable {
   PyObject ob_base;
@@ -129,7 +130,7 @@ py::object call_on_arrays(Callable& self, std::span<const Input> inputs, PyArray
   }
   if (options.out && (options.raise || !PyArray_SAMESHAPE(options.out, first))) return {};
 
-  const bool is_long = PyArray_SIZE(first) >= kWorthHoisting;
+  const bool is_long = PyArray_SIZE(first) >= (constants ? kWorthHoisting : kWorthScreening);
   const py::object hoisting =
       constants && is_long ? self.long_program(options.guarded, inputs) : py::object();
   const Program& program = hoisting ? hoisting.cast<const Program&>()

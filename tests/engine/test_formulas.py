@@ -205,17 +205,17 @@ def test_the_interpreter_carries_on_without_generated_code(python, trouble, envi
     code = f"""
         import sys, types, numpy as np, pozzolan as pz
         {trouble}
-        model, x = pz.Model("x*x + 0.125"), np.arange(4000.0)
+        model, x = pz.Model("x*x + 0.125"), np.arange(500.0)
         kernel = model.low_level_callable()
-        print([float(model(x)[2]) for _ in range(8)][-2:], kernel.function(1, x[2:].ctypes.data_as(
+        print([float(model(x)[2]) for _ in range(40)][-2:], kernel.function(1, x[2:].ctypes.data_as(
             kernel.function.argtypes[1]), kernel.user_data), pz.model.program_of(model, True).body.is_native)
     """
     assert python(code, **environment) == "[4.125, 4.125] 4.125 False"
 
 
 def test_a_busy_formula_becomes_native_by_itself():
-    model, x = pz.Model("x*x + 0.125"), np.arange(4000.0)
-    for _ in range(8):
+    model, x = pz.Model("x*x + 0.125"), np.arange(500.0)
+    for _ in range(40):
         assert_array_equal(model(x), x * x + 0.125)
     assert program_of(model, True).body.is_native == _core.active_isa().startswith("avx")
 

@@ -34,7 +34,7 @@ EXTREMES = [
 
 def in_short_calls(function, columns):
     """These are too short to be screened."""
-    parts = [np.array_split(column, 3) if np.ndim(column) else [column] * 3 for column in columns]
+    parts = [np.array_split(column, 20) if np.ndim(column) else [column] * 20 for column in columns]
     return np.concatenate([function(*part) for part in zip(*parts, strict=True)], axis=-1)
 
 
