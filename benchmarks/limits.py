@@ -15,17 +15,18 @@ from pozzolan.bench.timing import Contender
 from pozzolan.formula.tape import assemble, decode
 
 IN_CACHE, IN_MEMORY = 2**13, 10**7
-#: What each operation asks of the FMA ports, counted in cpp/simd.
+#: What each operation asks of the FMA ports, counted in cpp/simd for AVX-512.
 PRODUCTS = {
     "mul": 1,
     "square": 1,
     "fma": 1,
     "fms": 1,
     "fnma": 1,
-    "exp": 14,
-    "exp2_sum": 11,
-    "log_mantissa": 10,
-    "cbrt": 21,
+    "exp": 10,
+    "exp2_sum": 7,
+    "log2_head": 2,
+    "log_tail": 9,
+    "cbrt": 16,
 }
 
 
@@ -52,7 +53,7 @@ for name, model in pz.models.items():
     )
     limits = {
         "FMA": product * sum(ops[op] * count for op, count in PRODUCTS.items()),
-        "divider": division * (ops["div"] + ops["log_mantissa"]) + root * ops["sqrt"],
+        "divider": division * ops["div"] + root * ops["sqrt"],
     }
     busier, columns = max(limits, key=limits.get), valid_rows(model, IN_MEMORY)
     cached = nanoseconds(model, valid_rows(model, IN_CACHE), threads=1)

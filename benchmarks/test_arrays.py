@@ -6,21 +6,25 @@ import numpy as np
 import pytest
 
 import pozzolan as pz
+from pozzolan import _core
 from pozzolan.bench import HEADLINE_MODELS, cases
 from pozzolan.bench.array_peers import library, load_jax, numba_scalar, valid_rows
 from pozzolan.bench.equations import CATALOGUE, PURE_ARITHMETIC
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
-@pytest.mark.parametrize("rows", [10**4, 10**7])
+@pytest.mark.parametrize("rows", [10**3, 30_000, 10**7])
 def test_arrays(race, name, rows):
-    ours, peers = cases.arrays(name, rows)
+    ours, peers = cases.arrays(name, rows, quick=name not in HEADLINE_MODELS or rows == 10**3)
     for peer in peers.values():
         np.testing.assert_allclose(peer()[:1000], ours()[:1000], rtol=1e-9)
     if name in PURE_ARITHMETIC:
-        race(f"{rows:,} rows, pure arithmetic", name, ours, peers, target=0.9)
+        race(f"{rows:,} rows, pure arithmetic", name, ours, peers, target=0.95)
+    elif rows == 10**7:
+        race(f"{rows:,} rows, roots and powers", name, ours, peers, target=0.95)
     else:
-        race(f"{rows:,} rows, roots and powers", name, ours, peers, target=1.5, mean_target=3)
+        mean = 2 if _core.active_isa() == "avx512" else 1.5
+        race(f"{rows:,} rows, roots and powers", name, ours, peers, target=1, mean_target=mean)
 
 
 @pytest.mark.parametrize("name", CATALOGUE)

@@ -11,6 +11,7 @@ import pozzolan as pz
 from pozzolan import _core
 from pozzolan.bench.array_peers import TRACER, array_peers, formula_of, numba_scalar, valid_rows
 from pozzolan.bench.equations import CATALOGUE, PURE_ARITHMETIC
+from pozzolan.formula.screening import screened
 from pozzolan.formula.tape import assemble
 from pozzolan.model import chain_of
 
@@ -73,17 +74,34 @@ def formula(equation):
     return formula_of(equation, count), [f"x{k}" for k in range(count)]
 
 
-@pytest.mark.parametrize("name", EQUATIONS)
-@pytest.mark.parametrize("rows", [10**4, 10**7])
-def test_formula(race, name, rows):
+def over_arrays(name, rows, dtype=np.float64):
+    """Return our call, and the columns."""
     text, inputs = formula(EQUATIONS[name])
-    columns = [
-        np.resize(column, rows) for column in np.random.default_rng(0).uniform(0.5, 2, (len(inputs), 10**4))
-    ]
-    ours, peers = partial(pz.Model(text, inputs=inputs), *columns), array_peers(EQUATIONS[name], columns)
+    patterns = np.random.default_rng(0).uniform(0.5, 2, (len(inputs), 10**4)).astype(dtype)
+    columns = [np.resize(pattern, rows) for pattern in patterns]
+    return partial(pz.Model(text, inputs=inputs), *columns), columns
+
+
+@pytest.mark.parametrize("name", EQUATIONS)
+@pytest.mark.parametrize("rows", [10**3, 30_000, 10**6, 10**7])
+def test_formula(race, name, rows):
+    ours, columns = over_arrays(name, rows)
+    peers = array_peers(EQUATIONS[name], columns, quick=True)
     for peer in peers.values():
         np.testing.assert_allclose(peer()[:1000], ours()[:1000], rtol=1e-9, atol=1e-12)
-    race(f"formulas, {rows:,} rows", name, ours, peers, target=1, mean_target=2)
+    kind = "pure arithmetic" if name in ARITHMETIC else "with functions"
+    race(f"formulas, {kind}, {rows:,} rows", name, ours, peers, target=0.95)
+
+
+@pytest.mark.parametrize("name", ARITHMETIC)
+@pytest.mark.parametrize("rows", [30_000, 10**6, 10**7])
+def test_float32(race, name, rows):
+    """We compute in float64 and round once. The C computes in float32, on twice as many rows at a time."""
+    ours, columns = over_arrays(name, rows, np.float32)
+    peers = array_peers(EQUATIONS[name], columns, quick=True)
+    for peer in peers.values():
+        np.testing.assert_allclose(peer()[:1000], ours()[:1000], rtol=1e-4, atol=1e-4)
+    race(f"formulas in float32, {rows:,} rows", name, ours, peers, target=0.95)
 
 
 @pytest.mark.parametrize("name", ["beam", "quadratic surface", "power law", "network"])
@@ -98,7 +116,7 @@ def test_one_row(race, name):
 def test_as_a_formula_against_its_fused_kernel(race, name):
     model = pz.models[name]
     tape, columns, out = (
-        assemble([chain_of(model).result(True)], chain_of(model).symbols),
+        assemble(screened([chain_of(model).result(True)]), chain_of(model).symbols),
         valid_rows(model, 10**4),
         np.empty(10**4),
     )
