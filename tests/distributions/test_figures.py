@@ -1,5 +1,6 @@
 """What a distribution tells of itself, and the other ways to declare one."""
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,6 +51,29 @@ def test_the_ends_of_the_line_have_their_figures(ours, reference):
     for each in (ours, ours.truncate(reference.ppf(0.6), None), ours.truncate(None, reference.ppf(0.1))):
         assert_array_equal(each.cdf([-np.inf, np.inf, np.nan]), [0, 1, np.nan])
         assert_array_equal(each.pdf([-np.inf, np.inf, np.nan]), [0, 0, np.nan])
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+@pytest.mark.parametrize("kind", [pz.Uniform, pz.Weibull, pz.Gamma, pz.Beta])
+def test_the_dtype_of_a_parameter_changes_no_figure(kind, dtype):
+    narrow, wide = (kind(*np.array([[2**30], [3 * 2**29]], each)) for each in (dtype, float))
+    x = wide.mean.astype("f4")
+    assert_array_equal(
+        [narrow.mean, narrow.std, narrow.cdf(x)], [wide.mean, wide.std, wide.cdf(x.astype(float))]
+    )
+
+
+@pytest.mark.parametrize("shape", [3e3, 4e3, 1e9])
+def test_a_narrow_weibull_keeps_its_std(shape):
+    with mpmath.workdps(40):
+        first, second = (mpmath.gamma(1 + mpmath.mpf(k) / shape) for k in (1, 2))
+        assert pz.Weibull(shape, 1).std == pytest.approx(
+            float(mpmath.sqrt(second - first**2)), rel=1e-8, abs=0
+        )
+
+
+def test_a_sliver_of_a_normal_keeps_its_probabilities():
+    assert pz.Normal(0, 1).truncate(0, 1e-7).cdf(5e-8) == pytest.approx(0.5, abs=1e-8)
 
 
 def test_a_normal_score_is_right_to_rounding():

@@ -51,6 +51,11 @@ def as_value(name: Subject, given: object) -> Value:
     return np.asarray(value, float) if is_narrow else value
 
 
+def in_doubles(value: Value) -> Value:
+    """For numpy's arithmetic, in which whole numbers would overflow and float32 would lose digits."""
+    return value if isinstance(value, float) else np.asarray(value, float)
+
+
 def observations(name: str, given: object, must_vary: bool = False) -> Floats:
     """Read a list of measured values."""
     data = np.asarray(as_value(name, np.asarray(given) if is_labelled(given) else given), float)
@@ -70,7 +75,7 @@ class ParameterValue:
         self.place = owner.names.index(name)
 
     def __get__(self, distribution: Distribution | None, owner: object = None) -> Value:
-        return cast(Value, self) if distribution is None else distribution.values[self.place]
+        return cast(Value, self) if distribution is None else in_doubles(distribution.values[self.place])
 
 
 class Distribution:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..checks import choice, refusal
-from ..datatypes import Value
+from ..datatypes import Array, Value
 from ..formula.graph import Node, apply, where
 from ..notes import Option
 from .base import Parameter, ParameterValue, as_value, held, observations
@@ -18,6 +18,8 @@ from .draw import Draw, NormalPart
 from .figures import WithFigures
 from .fitting import ByMoments, positive_observations, scipy_stats
 from .numerics import bisect
+
+_ZETA_OF_3 = 1.2020569031595942
 
 
 class ClosedForm(WithFigures):
@@ -293,8 +295,9 @@ class Weibull(ClosedForm, ByMoments):
     def _plain_moments(self) -> tuple[Value, Value]:
         from scipy.special import gamma
 
-        mean = self.scale * gamma(1 + 1 / self.shape)
-        return mean, mean * np.sqrt(np.expm1(_weibull_spread(1 / self.shape)))
+        with np.errstate(over="ignore"):
+            mean = self.scale * gamma(1 + 1 / self.shape)
+            return mean, mean * np.sqrt(np.expm1(_weibull_spread(1 / self.shape)))
 
     def density(self, x: Node, shape: Node, scale: Node) -> Node:
         ratio = apply("at_least", x, 0) / scale
@@ -311,11 +314,12 @@ class Weibull(ClosedForm, ByMoments):
         return 0.0, math.inf
 
 
-def _weibull_spread(inverse_shape: Value) -> Value:
-    """log(1 + CoV²)."""
+def _weibull_spread(t: Value) -> Array:
+    """log(1 + CoV²) at a shape of 1/t. The two terms cancel where t is small, so there it is Taylor's series."""
     from scipy.special import gammaln
 
-    return as_value("shape", gammaln(1 + 2 * inverse_shape) - 2 * gammaln(1 + inverse_shape))
+    series = t * t * (math.pi**2 / 6 - t * (2 * _ZETA_OF_3 - t * (3.5 * math.pi**4 / 90)))
+    return np.where(t < 3e-4, series, gammaln(1 + 2 * t) - 2 * gammaln(1 + t))
 
 
 def _exponential_split(x: Node) -> tuple[Node, Node]:

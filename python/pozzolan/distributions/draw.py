@@ -88,7 +88,7 @@ class NormalPart(NamedTuple):
 
 def _log_probability(z: Node) -> Node:
     far = apply("log", apply("normal_tail", abs(z))) - 0.5 * z * z
-    return where(z < 0, far, apply("log", Draw.from_score(z).below))
+    return where(z < -30, far, apply("log", apply("normal_cdf", z)))
 
 
 MEDIAN = Draw(constant(0.5), constant(0.5), constant(0))

@@ -12,7 +12,7 @@ from ..checks import whole
 from ..datatypes import Array, Floats, Value
 from ..formula.graph import Node, apply
 from ..notes import Option
-from .base import Distribution, as_value
+from .base import Distribution, as_value, in_doubles
 from .draw import Draw
 from .numerics import bisect, expectation
 
@@ -32,11 +32,11 @@ class WithFigures(Distribution):
 
     def cdf(self, x: ArrayLike) -> Value:
         """Return the probability of a value of at most `x`."""
-        return self._marginal(type(self)._cdf, as_value("x", x))
+        return self._marginal(type(self)._cdf, in_doubles(as_value("x", x)))
 
     def pdf(self, x: ArrayLike) -> Value:
         """Return the density at `x`; for a discrete distribution, the probability of `x`."""
-        return self._marginal(type(self)._pdf, as_value("x", x))
+        return self._marginal(type(self)._pdf, in_doubles(as_value("x", x)))
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
         """Return `n` independent values, along the first axis. Without a seed, each call gives new ones."""

@@ -14,7 +14,7 @@ from ..checks import finite, refusal
 from ..datatypes import Array, Value
 from ..formula.graph import Node, apply
 from ..notes import Option
-from .base import LEAST_KEPT, Parameter, ParameterValue, held, observations
+from .base import LEAST_KEPT, Parameter, ParameterValue, held, in_doubles, observations
 from .draw import Draw
 from .far_tables import far_tables
 from .figures import WithFigures
@@ -77,7 +77,7 @@ class Tabulated(WithFigures):
     def table_arguments(self) -> list[Value]:
         shapes, shift, scale = self._placed()
         ends = self.values[-2:] if self.is_truncated else ()
-        return [*shapes, *([(end - shift) / scale for end in ends] or [-math.inf, math.inf])]
+        return [*shapes, *([(in_doubles(end) - shift) / scale for end in ends] or [-math.inf, math.inf])]
 
     def tables(self, arguments: Sequence[Arguments]) -> list[Array]:
         variable = self.standard_variable()
@@ -94,7 +94,7 @@ class Tabulated(WithFigures):
         return kept_tables(_tables, (variable, far_tables), arguments, build)
 
     def _placed(self) -> tuple[list[Value], Value, Value]:
-        return self.placement(*self.values[: len(self.names)])
+        return self.placement(*map(in_doubles, self.values[: len(self.names)]))
 
     def _inverse(self) -> Inverse:
         return self.standard_variable().inverse(*self.table_arguments())
