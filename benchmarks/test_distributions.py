@@ -56,4 +56,4 @@ def test_a_shape_for_each_row(race, name):
         return nlr(w_c().ppf(levels), 28, 20).mean(axis=0)
 
     assert ours().mean() == pytest.approx(peer().mean(), rel=0.05)
-    race("500 rows, each with its own shape", name, ours, {"scipy": peer}, mean_target=3, rounds=3)
+    race("500 rows, each with its own shape", name, ours, {"scipy": peer}, target=1, rounds=3)
