@@ -149,7 +149,7 @@ def test_any_continuous_scipy_distribution_is_followed(reference):
 )
 def test_each_rows_table_is_right_and_the_same_as_alone(monkeypatch, family, shapes):
     """The rows have ends on either side or none, and some are too rough for the quick way."""
-    monkeypatch.setattr(row_tables, "_MOST_BYTES", 0)
+    monkeypatch.setattr(row_tables, "_MOST_KEPT", 0)
     shapes = np.array(shapes)
     law = from_scipy("x", family(*shapes))
     assert_follows(law, family(*shapes), SCORES[:, None])

@@ -37,19 +37,15 @@ class ClosedForm(WithFigures):
 
     def _cdf(self, x: Value) -> Value:
         shares, (least, greatest) = self._run(ClosedForm._cdf_graph, x), self.support()
-        return (
-            np.where(least == greatest, np.heaviside(x - least, 1), shares)
-            if np.any(least == greatest)
-            else shares
-        )
+        if np.any(is_constant := least == greatest):
+            return np.where(is_constant, np.heaviside(x - least, 1), shares)
+        return shares
 
     def _pdf(self, x: Value) -> Value:
         density, (least, greatest) = self._run(ClosedForm._pdf_graph, x), self.support()
-        return (
-            np.where(least == greatest, np.where(x == least, np.inf, 0), density)
-            if np.any(least == greatest)
-            else density
-        )
+        if np.any(is_constant := least == greatest):
+            return np.where(is_constant, np.where(x == least, np.inf, 0), density)
+        return density
 
     def _cdf_graph(self, x: Node, parameters: list[Node]) -> Node:
         if not self.is_truncated:

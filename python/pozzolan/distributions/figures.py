@@ -41,11 +41,8 @@ class WithFigures(Distribution):
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
         """Return `n` independent values, along the first axis. Without a seed, each call gives new ones."""
         generator, shape = np.random.default_rng(seed), (whole(Option("n"), n), *self.rows_shape)
-        fixed = (
-            self._given(iter(generator.standard_normal((self._random_count(), *shape))))
-            if self.parents
-            else self
-        )
+        scores = generator.standard_normal((self._random_count(), *shape))
+        fixed = self._given(iter(scores)) if self.parents else self
         return np.asarray(fixed._drawn(generator, shape))
 
     def _drawn(self, generator: np.random.Generator, shape: tuple[int, ...]) -> Value:

@@ -12,8 +12,8 @@ from ..datatypes import Array, Value
 Arguments: TypeAlias = tuple[float, ...]
 #: Tables by their kind and their arguments.
 TableCache: TypeAlias = dict[tuple[Hashable, Arguments], Array]
-#: So many tables are made at once, and so many bytes of them are kept in one cache.
-_BATCH, _MOST_BYTES = 128, 2**24
+#: So many tables are made at once. A cache that has so many is emptied before it takes more.
+_BATCH, _MOST_KEPT = 128, 64
 
 
 class HasTables(Protocol):
@@ -70,7 +70,7 @@ def kept_tables(
     found = {each: table for each in arguments if (table := cache.get((kind, each))) is not None}
     if missing := [each for each in dict.fromkeys(arguments) if each not in found]:
         found.update(zip(missing, build(missing), strict=True))
-        if sum([table.nbytes for table in list(cache.values())]) > _MOST_BYTES:
+        if len(cache) >= _MOST_KEPT:
             cache.clear()
         cache.update({(kind, each): found[each] for each in missing})
     return [found[each] for each in arguments]
