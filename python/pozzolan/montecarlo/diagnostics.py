@@ -142,8 +142,8 @@ def _no_moments(problem: Problem, lacking: Missing) -> Finding:
         which_moments = "std and some means are" if lacking.mean.any() else "std is"
     note = Note(
         "no_moments",
-        "In {which}, some of the result's moments do not exist (a divisor reaches 0, or an input has a heavy "
-        "tail), so {moments} NaN. Quantiles and probabilities stand.",
+        "In {which}, some of the result's moments do not exist (a divisor reaches 0, or the result grows too "
+        "fast in an input's tail), so {moments} NaN. Quantiles and probabilities stand.",
         "To get moments, truncate the input.",
         "Or declare {poles}.",
         which=which_rows(problem, rows),
