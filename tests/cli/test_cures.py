@@ -13,7 +13,8 @@ RIGHT = pz.models.mortar_nlr(0.5, 28, 20)
 SOIL = (
     "PL,LL,Clay,Silt,Sand,Organic,Water,Age,C (%),Fly ash,CaO,{},LOI\n30,70,35,40,25,0,90,28,8,10,12,{},5\n"
 )
-OPTION = r"--(?:column|unit|set|target|decimal|dates|sheet|blank) (?:'[^']*'|\S+=\S+|[.,](?= )|\w+-first|[A-Z@]\S*)"
+VALUE = r"""'[^']*'|"[^"]*"|\S+=\S+|[.,](?= )|\w+-first|[A-Z@]\S*"""
+OPTION = rf"--(?:column|unit|set|target|decimal|dates|sheet|blank) (?:{VALUE})"
 
 #: A table for `predict mortar_nlr`, each of one mix at w/c 0.5, 28 days and 20% of ash.
 TABLES = {
@@ -36,6 +37,10 @@ TABLES = {
     "a mass that is not known": "Age,Water (kg),Cement (kg),Ash (kg),XR-7 (kg)\n28,200,320,80,3",
     "ash in per cent beside masses": "Age,Water (kg),Cement (kg),Ash (%)\n28,200,320,20",
     "masses by initials": "Age,W (kg/m3),C (kg/m3),Fly ash (kg/m3)\n28,200,320,80",
+    "a second water": "Age,Water (kg),Cement (kg),Ash (kg),Added water (kg)\n28,200,320,80,1",
+    "small masses of a named cement": "W/C,Age,CEM II/A-L 42.5,Fly ash\n0.5,28,32,8",
+    "beside gravel": "W/C,Age,FA,Gravel\n0.5,28,20,60",
+    "a replacement": "W/C,Age,Replacement (%)\n0.5,28,20",
     "a binder and an ash": "W/C,Age,Binder (kg),Ash (kg)\n0.5,28,400,80",
     "an unknown unit": "W/C,Age (dys),FA %\n0.5,28,20",
     "a like name": "W/C (mix),Age of loading,Ash used\n0.5,28,20",

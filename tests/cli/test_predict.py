@@ -1,4 +1,5 @@
 import json
+import os
 from datetime import datetime
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from pytest import approx
 
 import pozzolan as pz
-from pozzolan.tables import delimited, opening, writing
+from pozzolan.tables import delimited, parquet, writing
 
 NLR = pz.models.mortar_nlr
 
@@ -139,7 +140,7 @@ def test_results_do_not_depend_on_the_batches(pozzolan, monkeypatch, command, su
     )
     whole = pozzolan(f"{command} mixes{suffix}")
     monkeypatch.setattr(delimited, "BLOCK", 1500)
-    monkeypatch.setattr(opening, "PARQUET_ROWS", 37)
+    monkeypatch.setattr(parquet, "BATCH_ROWS", 37)
     assert len(whole.rows) == 400
     assert pozzolan(f"{command} mixes{suffix}") == whole
 
@@ -169,7 +170,7 @@ def test_a_failure_while_writing_leaves_no_file(folder, suffix):
 
 @pytest.mark.parametrize("target", ["mixes.csv", "./mixes.csv", "link.csv"])
 def test_the_input_is_never_overwritten(pozzolan, folder, target):
-    (folder / "link.csv").symlink_to("mixes.csv")
+    (os.link if os.name == "nt" else os.symlink)("mixes.csv", "link.csv")
     before = (folder / "mixes.csv").read_bytes()
     run = pozzolan(f"predict mortar_nlr mixes.csv -o {target}")
     assert (run.status, (folder / "mixes.csv").read_bytes()) == (1, before)
@@ -198,7 +199,7 @@ def test_a_mix_that_cannot_be_worked_out_is_refused(pozzolan, typed, message):
 
 def test_text_that_would_run_as_a_formula_is_escaped_and_reads_back(pozzolan):
     pozzolan("predict 2*x t.csv -o out.csv", t="=name,x\n=1+1,-1\n@a,2\n-,3\n")
-    first = Path("out.csv").read_text()
+    first = Path("out.csv").read_text(encoding="utf-8")
     assert first == "'=name,x,prediction,note\n'=1+1,-1,-2.0,\n'@a,2,4.0,\n-,3,6.0,\n"
     assert json.loads(pozzolan("predict 2*x out.csv --json").out)[0]["=name"] == "=1+1"
     assert "\n'=cmd," in pozzolan("describe t.csv", t="=cmd,x\n1,2\n3,5\n").out

@@ -11,7 +11,7 @@ QUANTITIES = {
     quantity.name: quantity
     for quantity in (
         Quantity("w_c", "ratio", range=(0.24, 1.2), aliases=("w/b", "water/cement", "water/binder")),
-        Quantity("age", "days", range=(1, 360), aliases=("t", "time", "curing time", "Prüfalter")),
+        Quantity("age", "days", range=(1, 360), aliases=("t", "time", "days", "curing time", "Prüfalter")),
         Quantity("fly_ash", "% of cement replaced", range=(0, 55), aliases=("FA", "ash")),
         Quantity(
             "strength",

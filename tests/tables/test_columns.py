@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from pozzolan.errors import TableError
-from pozzolan.tables.headings import Column
+from pozzolan.tables.headings import Heading
 
 PSI = 0.006894757293168
 
@@ -165,6 +165,12 @@ def test_parquet_of_any_type_is_read(read, tmp_path):
         ("w_c", "Free water/cement", "0.5", 0.5),
         ("w_c", "w_b", "0.5", 0.5),
         ("w_c", "Water to cementitious materials ratio", "0.5", 0.5),
+        ("w_c", "W/(C+FA)", "0.5", 0.5),
+        ("w_c", "WaterCementRatio", "0.5", 0.5),
+        ("age", "Days cured", "28", 28),
+        ("age", "Test day", "28", 28),
+        ("fly_ash", "Pulverised fuel ash (%)", "20", 20),
+        ("fly_ash", "X..Fly.ash", "20", 20),
         ("age", "Age of curing (days)", "28", 28),
         ("age", "Time (min)", "2880", 2),
         ("fly_ash", "Percentage of class F fly ash", "20", 20),
@@ -204,6 +210,7 @@ def test_usual_wordings_are_found_with_a_unit_anywhere(read, name, header, cell,
         ("age", "Setting time (h)"),
         ("age", "T (°C)"),
         ("age", "t_d"),
+        ("age", "Day"),
         ("fly_ash", "Fly ash fineness (%)"),
         ("fly_ash", "FA (fine aggregate)"),
     ],
@@ -224,7 +231,7 @@ def test_another_quantity_of_a_like_name_is_not_taken(read, name, header):
     ],
 )
 def test_a_subscript_is_no_unit(title, name, unit):
-    assert (Column(0, title).name, Column(0, title).unit) == (name, unit)
+    assert (Heading(title).name, Heading(title).unit) == (name, unit)
 
 
 @pytest.mark.parametrize(
@@ -232,6 +239,7 @@ def test_a_subscript_is_no_unit(title, name, unit):
     [
         ("T,Temperature\n28,20", "age", 28),
         ("FA (%),CA (%),Sand (%)\n20,60,40", "fly_ash", 20),
+        ("FA (%),CA (%),River sand (%)\n20,60,40", "fly_ash", 20),
         ("Cement,Slag,Fly ash\n70,10,20\n100,0,0", "fly_ash", 20),
         ("Age:,7 d\n\nT,x\n20,1", "age", 7),
         ("Mix,28-day strength\nA,30", "age", 28),
@@ -246,6 +254,8 @@ def test_strong_evidence_settles_a_doubt(read, content, name, value):
     [
         "Water (kg/m3),Cement (kg/m3),Fly ash (kg/m3),Sand (kg/m3)\n200,320,80,700",
         "Free water (g),OPC (g),Ash (g),Slag (g),SP (g)\n20,32,8,0,1",
+        "Tap water (g),CEM I 42.5 R (g),Fly ash (g),Fly ash LOI (%),Retarder (g)\n200,320,80,3,1",
+        "Mix water (pcy),Type I cement (pcy),Class F fly ash (pcy),Unit weight (pcy)\n200,320,80,4000",
         "Water,Cement,Fly ash\n200 kg,320 kg,80 kg",
         ",Masses (kg),,\nMix,Water,Cement,Ash\nA,200,320,80",
         "Water (kg),Binder (kg),Cement (kg),FA (kg),Sand (kg),CA (kg)\n200,400,320,80,700,1000",
@@ -255,6 +265,29 @@ def test_ratios_are_derived_from_masses_in_one_unit(read, content):
     table = read(content, "w_c fly_ash")
     assert (table.w_c, table.fly_ash) == ([0.5], [20])
     assert table.account.count("derived from the masses") == 2
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "SF/B (%)",
+        "Hüttensand (kg)",
+        "Glass (%)",
+        "Slag grade 100 (kg)",
+        "Total SCM (kg)",
+        "Added water (kg)",
+        "Fly ash 2 (kg)",
+    ],
+)
+def test_nothing_is_derived_beside_what_may_change_the_ratios(read, other):
+    with pytest.raises(TableError, match="cannot be derived"):
+        read(f"Water (kg),Cement (kg),Fly ash (kg),{other}\n200,320,80,5", "w_c")
+
+
+@pytest.mark.parametrize("other", ["OPC 43", "PC", "Water"])
+def test_ash_with_no_unit_beside_any_mass_with_none_is_a_doubt(read, other):
+    with pytest.raises(TableError, match="stands beside masses"):
+        read(f"{other},Fly ash\n32,8", "fly_ash")
 
 
 def test_an_empty_cell_means_what_the_user_says(read):

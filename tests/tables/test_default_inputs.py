@@ -22,6 +22,8 @@ def without(rows):
             (header, CODES)
             for header in ("No.", "S/N", "Mix ID", "Ref", "Batch", "Unnamed: 0", "", "# of specimens")
         ),
+        *((header, CODES) for header in ("Lit. source", "Source [ref]", "Job no", "SampleID", "Operator")),
+        *((header, OTHER) for header in ("Model output", "GEP", "Eq. 5", "y_hat", "Failure load", "log_fc")),
         ("Probe", COUNT),
         ("Delivery no", RANDOM.permutation(COUNT) * 7),
         ("Year of publication", 2000 + CODES),
@@ -55,6 +57,7 @@ def test_what_is_no_input_is_left_out_and_named(header, values):
         ("Lime (%)", COUNT),
         ("Number of cycles", CODES * 25),
         ("Sand", 1950 + CODES * 50),
+        ("Sand", 2000 + CODES),
         ("Cement strength (MPa)", 40 + CODES),
         ("Confining pressure (kPa)", CODES * 50),
         ("Air", without(range(4))),

@@ -120,4 +120,4 @@ def test_a_bad_keyword_is_refused(sheet, options):
 
 def test_a_report_finds_them_too(sheet, tmp_path):
     pz.report.write_report(NLR, pz.read_tests(sheet), page := tmp_path / "page.html", target="strength")
-    assert "12.5" in page.read_text()
+    assert "12.5" in page.read_text(encoding="utf-8")

@@ -96,6 +96,10 @@ def test_a_chart_sheet_is_passed_over(read, tmp_path):
         (1.5, "[h]:mm", "36 h", 1.5),
         (0.75, 46, "18 h", 0.75),
         (1.5, "[mm]:ss", "36 h", 1.5),
+        (7, 'd "days"', "168 h", 7),
+        (7, '[>=48]0" h";0" d"', "7 d", 7),
+        (72, '[>=48]0" h";0" d"', "72 h", 3),
+        (28000, "0,", "28", 28),
         (28, "_-* #,##0.00_-;-* #,##0.00_-", "28", 28),
         (28, "[Red]0.0E+00", "28", 28),
         (28, "#,##0.00 [$€-407]", "28", 28),
@@ -215,6 +219,17 @@ def test_what_is_hidden_or_struck_out_is_excluded_only_on_request(read, workbook
     table = read(path, "strength", include_excluded=False)
     assert table.strength == [31, None, None, 62, None]
     assert table.notes[1:3] == ["it is hidden or filtered out", "it is struck out"]
+
+
+def test_a_struck_name_excludes_its_test_but_a_struck_remark_does_not(read, workbook):
+    rows = [["No", "Mix", "x", "Notes"], [1, ("A", STRUCK), 5, "ok"], [2, "B", 6, ("old", STRUCK)]]
+    assert read(workbook(Tests=rows), "x", include_excluded=False).x == [None, 6]
+
+
+def test_a_binder_that_was_never_calculated_is_not_taken_for_none(read, workbook):
+    rows = [["Water (kg)", "Cement (kg)", "Slag (kg)"], [200, 320, "=400-320"]]
+    with pytest.raises(TableError, match="also has 'Slag"):
+        read(workbook(Mixes=rows), "w_c")
 
 
 def test_an_old_workbook_s_formats_are_read_too(read, tmp_path):

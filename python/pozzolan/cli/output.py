@@ -8,8 +8,8 @@ import shutil
 import stat
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Protocol
@@ -52,22 +52,10 @@ def say(*lines: str | Note) -> None:
         print(text, file=sys.stderr)
 
 
-@contextmanager
-def without_native_messages() -> Iterator[None]:
-    """Silence polars' threads, each of which prints its own account of a damaged Parquet file beside ours."""
-    if sys.stderr is not sys.__stderr__:
-        yield
-        return
-    sys.stderr = os.fdopen(os.dup(2), "w", 1, getattr(sys.stderr, "encoding", None), "replace")
-    with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    yield
-    os.dup2(sys.stderr.fileno(), 2)  # not after an error, when some threads have yet to print
-
-
 def introduce(*models: "Model") -> None:
     """Say what a user of these models must know, and what their results are."""
-    say(*(": ".join(filter(None, [model.name, model.description])) for model in models if model.description))
+    lines = (": ".join(filter(None, [each.name, each.description])) for each in models if each.description)
+    say(*dict.fromkeys(lines))
     if (output := models[0].output).unit:
         say(f"Results: {output.description or output.name}, in {output.unit}.")
 

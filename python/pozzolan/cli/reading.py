@@ -1,8 +1,9 @@
 """The options by which a table is read, which every command that takes one shares."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
@@ -11,13 +12,12 @@ from ..model.stage import Quantity
 from ..notes import Note
 from .arguments import name_list, numbers, pairs
 from .options import Settings
-from .output import say, without_native_messages
+from .output import say
 
 if TYPE_CHECKING:
     from ..model import Model
-    from ..tables import Choices, Selection, Table
+    from ..tables import Choices, Selection
     from ..tables.measured import Columns, Measured, Opener
-    from ..tables.selection import Values
 
 TableName = Annotated[
     str, Argument(metavar="TABLE", help="A CSV, TSV, xlsx, xls or Parquet file, or - for standard input.")
@@ -46,16 +46,7 @@ class FileLayout:
         from ..tables import open_table
 
         layout = {each.name: getattr(self, each.name) for each in fields(FileLayout)}
-
-        @contextmanager
-        def opened(wanted: Sequence[Quantity]) -> Iterator["Table"]:
-            with (
-                open_table(source, wanted, include_excluded=include_excluded, **layout) as table,
-                nullcontext() if table.typed is None else without_native_messages(),
-            ):
-                yield table
-
-        return opened
+        return partial(open_table, source, include_excluded=include_excluded, **layout)
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class Layout(FileLayout):
 
     include_excluded: IncludeExcluded = False
 
-    def read_every_number(self, source: str) -> "Values":
+    def read_every_number(self, source: str) -> "Columns":
         from ..tables.measured import read_every_number
 
         columns, findings = read_every_number(self.opener(source, self.include_excluded))

@@ -53,7 +53,7 @@ def read_number(text: str, decimal: str = ".") -> Number | None:
         mark = point = grouped[2] or {".": ",", ",": "."}.get(grouped[1], "")
     else:
         return None
-    known = unit_named(unit)
+    known = unit_named("minutes" if unit == "min" else unit)  # in a header, "min" may be a minimum
     if unit and (not known or FOOTNOTE_MARK.search(unit)):
         return None
     digits = "".join("." if char == point else char for char in digits if char == point or char.isdigit())
@@ -61,20 +61,19 @@ def read_number(text: str, decimal: str = ".") -> Number | None:
 
 
 def parse_numbers(
-    text: pl.Series, decimal: str, unit: str = "", scale: float = 1, bare_only: bool = False
+    text: pl.Series, decimal: str, unit: str = "", scale: float = 1, prefix: str = ""
 ) -> pl.Series:
     """Read cells as `read_number` does, converting to `unit` those that state one and scaling the rest."""
+    plain = text
     if decimal == ",":
         plain = text.set(text.str.contains(".", literal=True), None).str.replace(",", ".", literal=True)
-    else:
-        plain = text
     values = plain.cast(pl.Float64, strict=False)
     values = values * scale if scale != 1 else values
     if values.null_count() == text.null_count():
         return values
     spelt = {}
     for cell in text.filter(values.is_null()).drop_nulls().unique():
-        if (number := read_number(cell, decimal)) and not (bare_only and number.unit):
+        if number := read_number(cell.lstrip(prefix), decimal):
             size = factor(number.unit, unit) if number.unit else scale
             spelt[cell] = None if size is None else number.value * size
     return values.fill_null(text.replace_strict(spelt, default=None, return_dtype=pl.Float64))
@@ -98,6 +97,13 @@ def read_date(text: str, order: str = "day-first") -> datetime | None:
         except ValueError:
             continue
     return None
+
+
+def first_kind(text: pl.Series) -> str:
+    """Tell, much faster than a pattern could, whether all cells start with a "digit", or all with a "letter"."""
+    if (least := str(text.min() or "")) >= "A":
+        return "letter"
+    return "digit" if least >= "0" and str(text.max()) < ":" else ""
 
 
 def is_value(text: str) -> bool:

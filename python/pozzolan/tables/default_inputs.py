@@ -7,8 +7,9 @@ import numpy as np
 
 from ..datatypes import Floats
 from ..notes import Note, Option
-from .headings import Column, words
-from .units import dimension
+from .headings import Heading
+from .units import AMOUNTS, dimension
+from .vocabulary import BINDER, NO_BINDER, names_age, names_strength, phrase
 
 #: The inputs together may cost this share of the tests, and always this many of them.
 MOST_LOST_SHARE, MOST_LOST_ROWS = 0.1, 3
@@ -16,65 +17,65 @@ MOST_LOST_SHARE, MOST_LOST_ROWS = 0.1, 3
 _MOSTLY_EMPTY, _OTHER_RESULT = "mostly empty", "another result"
 #: A header that has only these words, and digits. The second kind needs another beside it.
 _LABEL_WORD = (
-    r"(no|nr|num|number|id|index|idx|row|serial|sn|unnamed|mix|mixture|batch|lot|specimen|sample|cube|test"
-    r"|trial|run|case|ref|reference|paper|study|author|doi|page|name|label|code|fold|count|measurement"
-    r"|replicate|rep|cylinder|prism|entry|record)s?"
+    r"(no|nr|num|number|u?id|index|idx|row|obs|serial|sn|unnamed|mix|mixture|batch|lot|specimen|sample|cube|test"
+    r"|trial|run|case|job|ticket|mou?ld|operator|page|name|label|code|fold|count|measurement|replicate|rep"
+    r"|cylinder|prism|entry|record)s?"
 )
 _LABEL_PART = rf"({_LABEL_WORD}|s|n|sl|sr|of|level|set|data|design|\d+)"
 _LABEL = re.compile(rf"|{_LABEL_WORD}\d*|{_LABEL_PART}( {_LABEL_PART})+")
-_CALENDAR = re.compile(r"\b(year|jahr|ano|published|publication|date|datum)\b")
+_REFERENCE = re.compile(r"\b(ref|reference|citation|lit|literature|paper|study|author|doi)s?\b| (no|nr|id)$")
+_CALENDAR = re.compile(r"\b(year|yr|jahr|ano|published|publication|date|datum|timestamp)\b")
 _PREDICTION = re.compile(
-    r"predict|forecast|\b(pred|fitted|estimated?|residual|error|yhat|probability|q\d\d|outside share)\b"
-    r"|^(mean|std|model)( input)*$"
+    r"predict|forecast|^(mean|std|model|ann|[gm]ep|eq(uation)? ?\d+)( input| output)*$"
+    r"|\b(pred|fitted|estimated?|residual|error|deviation|diff|y ?hat|probability|q\d\d|outside share)\b"
 )
 _RESULT = re.compile(
-    r"strength|festigkeit|resistencia|(elastic|young).* modulus|modulus of|diffusivity|embodied|emission|footprint"
-    r"|\b(ucs|flexural|tensile|splitting|slump|flow|std|sd|cov|gwp|cost|price)\d*\b|^(qu|fc[mu]?)\d*$"
+    r"(elastic|young).* modulus|modulus of|diffusivity|embodied|emission|footprint|(^|failure |peak |max )load$"
+    r"|\b(flexural|tensile|splitting|slump|flow(?! aid)|std|sd|cov|gwp|cost|price)\d*\b"
 )
 #: A strength or a pressure that is given, and not found by the test.
 _GIVEN = re.compile(r"pressure|confin|cement|binder|aggregate|fib(er|re)")
-_AGE = re.compile(r"\b(age|time|curing|alter|edad)\b")
 
 
-def _is_label(column: Column, values: Floats) -> bool:
+def _is_label(column: Heading, values: Floats) -> bool:
     """Tell a column that numbers the rows, the mixes or their references. A code like `source` is none."""
-    name = " ".join(words(column.name))
+    name, title, distinct = phrase(column.name), phrase(column.title), np.unique(values)
     if dimension(column.unit) not in ("", "time") or re.fullmatch(r"[a-z]\d*", name):
         return False
     if _LABEL.fullmatch(name) and not column.unit:
         return True
-    distinct = np.unique(values)
-    if (values % 1).any() or _AGE.search(name):
+    if (values % 1).any() or names_age(name):
         return False
-    if _CALENDAR.search(" ".join(words(column.title))):
+    if _CALENDAR.search(title):
         return bool(values.min() >= 1900)
-    if column.unit:
-        return False
+    if _REFERENCE.search(title) or (name.endswith((" number", " code")) and len(distinct) > 9):
+        return True
     counts_rows = len(values) == len(distinct) > 9 and np.mean(np.diff(values) == 1) >= 0.8
-    is_numbered = name.endswith((" no", " nr", " id", " number", " code")) and len(distinct) > 9
-    return bool(counts_rows or is_numbered or 1980 <= values.min() < values.max() <= 2040)
+    is_amount = column.unit or BINDER.search(name) or NO_BINDER.search(name)
+    return not is_amount and bool(counts_rows or 1980 <= values.min() < values.max() <= 2040)
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _why_not(column: Column, values: Floats, measured: Floats) -> str | None:
+def _why_not(column: Heading, values: Floats, measured: Floats) -> str | None:
     """Say what a column holds, if it is no input."""
-    name, known = " ".join(words(column.name)), ~np.isnan(values)
+    name, known = phrase(column.name), ~np.isnan(values)
     if not len(known):
         return None
     if known.mean() < 0.5:
         return _MOSTLY_EMPTY
     if _is_label(column, values[known]):
         return "a label, a count or a year"
-    if _PREDICTION.search(" ".join(words(column.title))):
+    if _PREDICTION.search(phrase(column.title)):
         return "an earlier prediction"
     is_load = dimension(column.unit) in ("pressure", "force")
-    is_amount = len(name) < 3 and dimension(column.unit) in ("share", "mass", "density")  # as "FC (%)" is
-    if (is_load or _RESULT.search(name)) and not is_amount and not _GIVEN.search(name):
+    is_amount = len(column.wording) < 3 and dimension(column.unit) in AMOUNTS  # as "FC (%)" is
+    is_result = is_load or names_strength(name) or _RESULT.search(name)
+    if is_result and not is_amount and not _GIVEN.search(name):
         return _OTHER_RESULT
     # No ingredient has the very numbers of the result. A bare x may, in a table that is made up.
     distance = np.sqrt(np.mean((values[known] - measured[known]) ** 2))
     if known.sum() > 4 and distance < 0.3 * measured.std() and not re.fullmatch(r"[a-z]\d*", name):
-        return None if _AGE.search(name) else "nearly the result itself"
+        return None if names_age(name) else "nearly the result itself"
     return None
 
 
@@ -86,7 +87,7 @@ def default_inputs(
     An empty cell is NaN. `headers` gives a column's header in the file, where that is not its name.
     """
     tested = ~np.isnan(measured)
-    titled = {name: Column(0, (headers or {}).get(name, str(name))) for name in columns}
+    titled = {name: Heading((headers or {}).get(name, str(name))) for name in columns}
     values = {name: column[tested] for name, column in columns.items()}
     kinds = {name: _why_not(titled[name], values[name], measured[tested]) for name in columns}
     if all(kinds.values()):  # as when one strength is learnt from another
@@ -96,8 +97,8 @@ def default_inputs(
     for name in (name for name, kind in kinds.items() if not kind):
         column = titled[name]
         first = titled[symbols.setdefault(column.symbol, name)]
-        if first.unit != column.unit and dimension(column.unit) in ("", "share", "mass", "density"):
-            kinds[name] = f"{first} in another unit"
+        if first.unit != column.unit and dimension(column.unit) in ("", *AMOUNTS):
+            kinds[name] = f"{first.title!r} in another unit"
 
     # The fullest columns are taken first, for as long as they cost few tests.
     lost, allowed = np.zeros(tested.sum(), bool), max(MOST_LOST_SHARE * tested.sum(), MOST_LOST_ROWS)
@@ -109,22 +110,13 @@ def default_inputs(
         else:
             lost = with_it
 
-    left_out: dict[str, list[Column]] = {}
-    for name, kind in kinds.items():
-        if kind:
-            left_out.setdefault(kind, []).append(titled[name])
-    notes = [
-        Note(
-            "not_an_input",
-            "{columns:list} {verb} {kind}, and {verb} not taken as an input."
-            if kind == _MOSTLY_EMPTY
-            else "{columns:list} {verb} not taken as an input: {kind}.",
-            "To take such a column, list the inputs in {inputs}.",
-            columns=named,
-            verb="is" if len(named) == 1 else "are",
-            kind=kind,
-            inputs=Option("inputs") if at == len(left_out) else None,
-        )
-        for at, (kind, named) in enumerate(left_out.items(), 1)
-    ]
+    notes, reasons = [], list(dict.fromkeys(filter(None, kinds.values())))
+    for why in reasons:
+        titles = [titled[name].title for name in kinds if kinds[name] == why]
+        cause, verb = "{columns:quoted} {verb} not taken as an input: {why}.", "are" if titles[1:] else "is"
+        if why == _MOSTLY_EMPTY:
+            cause = "{columns:quoted} {verb} {why}, and {verb} not taken as an input."
+        cure = "To take such a column, list the inputs in {inputs}."
+        option = Option("inputs") if why == reasons[-1] else None
+        notes.append(Note("not_an_input", cause, cure, columns=titles, verb=verb, why=why, inputs=option))
     return [name for name, kind in kinds.items() if not kind], notes

@@ -1,14 +1,14 @@
 """A table's own rows, unchanged, with computed columns after them."""
 
 from collections.abc import Callable, Iterator, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from .headings import Column
-from .notation import has_no_spelling, text_of
+from .columns import Column, Kind, has_no_spelling
+from .notation import first_marks
 from .selection import Selection
-from .table import Table, stored_as
-from .writing import NUMBERS
+from .table import Table
 
 
 def extended_titles(table: Table, added: Sequence[str]) -> list[str]:
@@ -22,19 +22,17 @@ def extended_titles(table: Table, added: Sequence[str]) -> list[str]:
     return [*titles, *added]
 
 
-def _as_numbers(table: Table, batch: pl.DataFrame, column: Column) -> pl.Series:
+def _as_numbers(batch: pl.DataFrame, column: Column, mark: str) -> pl.Series:
     """Return the number that a cell can be stored as with nothing lost, so not for "007" or "1E5"."""
     text = batch[column.cells]
-    if (kinds := stored_as(batch, column)) is not None:
-        return text.str.strip_suffix("%").cast(pl.Float64, strict=False).set(kinds == "text", None)
-    mark = table.decimal or ("," if table.marks == {","} else ".")
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return numbers.set(
-        ~text.str.contains(rf"^-?(?:(?:0|[1-9]\d{{0,14}})|(?:0|[1-9]\d*)[{mark}]\d+(?:e-?\d+)?)$"), None
-    )
+    if column.kinds:
+        is_text = batch[column.kinds] == Kind.TEXT
+        return text.str.strip_suffix("%").cast(pl.Float64, strict=False).set(is_text, None)
+    is_plain = text.str.contains(rf"^-?(?:(?:0|[1-9]\d{{0,14}})|(?:0|[1-9]\d*)[{mark}]\d+(?:e-?\d+)?)$")
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).set(~is_plain, None)
 
 
-def _column_types(table: Table, numeric: Set[Column]) -> dict[Column, pl.DataType]:
+def _column_types(table: Table, numeric: Set[Column], mark: str) -> dict[Column, pl.DataType]:
     """Return the columns that are numbers throughout, and their types.
 
     Unless it is known to be `numeric`, a column with both 1.9 and 1.10 is taken for labels.
@@ -44,7 +42,7 @@ def _column_types(table: Table, numeric: Set[Column]) -> dict[Column, pl.DataTyp
     types: dict[Column, pl.DataType] = dict.fromkeys(table.columns, pl.Int64())
     for batch in table.batches():
         for column in list(types):
-            text, numbers = batch[column.cells], _as_numbers(table, batch, column)
+            text, numbers = batch[column.cells], _as_numbers(batch, column, mark)
             if numbers.null_count() > text.null_count() or text.str.ends_with("%").any():
                 del types[column]
             elif text.str.contains("[.,e]").any():
@@ -57,26 +55,34 @@ def _column_types(table: Table, numeric: Set[Column]) -> dict[Column, pl.DataTyp
     return {column: dtype for column, dtype in types.items() if column not in labels}
 
 
+def _read_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read each batch on another thread while this one works on the batch before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
+
+
 def extended(
     selection: Selection, compute: Callable[[pl.DataFrame], Sequence[pl.Series]], suffix: str
 ) -> Iterator[pl.DataFrame]:
     """Yield each batch's own cells, typed as the format `suffix` can hold them, then what `compute` gives."""
     table = selection.table
     numeric = {column for source in selection.sources.values() for column in source.columns}
-    types = _column_types(table, numeric) if suffix in (".parquet", ".json") and table.typed is None else {}
-    for batch in table.batches():
-        own = []
-        for column in table.columns:
-            cells = batch[column.cells]
-            if column in types:
-                cells = _as_numbers(table, batch, column).cast(types[column])
-            elif (
-                has_no_spelling(cells)
-                and suffix != ".parquet"
-                and (suffix != ".json" or "Binary" in str(cells.dtype))
-            ):
-                cells = text_of(batch, column)
-            own.append(cells.alias(column.cells))
-            if suffix == ".xlsx" and table.typed is None:
-                own.append(_as_numbers(table, batch, column).alias(column.cells + NUMBERS))
-        yield pl.DataFrame([*own, *compute(batch)])
+    is_retyped = suffix not in (".csv", ".tsv") and not table.is_typed
+    mark = table.decimal or ("," if is_retyped and first_marks(table) == {","} else ".")
+    types = _column_types(table, numeric, mark) if is_retyped and suffix != ".xlsx" else {}
+
+    def own(batch: pl.DataFrame, column: Column) -> pl.Series:
+        cells = batch[column.cells]
+        if column in types:
+            return _as_numbers(batch, column, mark).cast(types[column])
+        if is_retyped and suffix == ".xlsx":
+            return pl.DataFrame({"text": cells, "number": _as_numbers(batch, column, mark)}).to_struct()
+        is_held = suffix == ".parquet" or (suffix == ".json" and "Binary" not in str(cells.dtype))
+        return column.text(batch) if has_no_spelling(cells) and not is_held else cells
+
+    for batch in _read_ahead(table.batches()):
+        cells = [own(batch, column).alias(column.cells) for column in table.columns]
+        yield pl.DataFrame([*cells, *compute(batch)])

@@ -3,8 +3,8 @@
 import io
 import posixpath
 import zipfile
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, pairwise, repeat
+from collections.abc import Iterator
+from itertools import chain, compress, groupby, pairwise, repeat
 from pathlib import Path
 from typing import IO, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, fromstring
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from .cells import UNCALCULATED
-from .number_formats import BUILT_IN, NumberFormat, read_format
+from .number_formats import BUILT_IN
 
 _SHIFTED = {
     "superscript": str.maketrans(
@@ -21,30 +21,14 @@ _SHIFTED = {
     ),
     "subscript": str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"),
 }
-#: A row for each filled cell, with its place from 0. `text` is given only where fastexcel's would be wrong.
-CELLS = pl.Schema(
-    {
-        "row": pl.Int64(),
-        "column": pl.Int64(),
-        "style": pl.Int64(),
-        "number": pl.Float64(),
-        "text": pl.String(),
-        "is_formula": pl.Boolean(),
-        "is_struck": pl.Boolean(),
-    }
-)
-
-
-class Style(NamedTuple):
-    format: NumberFormat
-    is_struck: bool
 
 
 class Formatting(NamedTuple):
+    #: For each filled cell: row and column from 0, format, number, is_formula, is_struck, and its text where
+    #: fastexcel's would be wrong.
     cells: pl.DataFrame
-    styles: list[Style]
     hidden_rows: list[int]
-    #: Cells merged downwards: the column, and the first and last row.
+    #: Merged cells: the first column, and the first and last row.
     merged: list[tuple[int, int, int]]
 
 
@@ -56,9 +40,8 @@ class _Run(NamedTuple):
     is_struck: bool
 
 
-def _rich_text(runs: Iterable[_Run]) -> tuple[str, bool]:
+def _rich_text(runs: list[_Run]) -> tuple[str, bool]:
     """Return text as it is shown, and whether all of it is struck out. A struck part is a correction, and goes."""
-    runs = list(runs)
     kept = [run for run in runs if not run.is_struck]
     is_struck = not any(run.text.strip() for run in kept)
     shown = (run.text.translate(_SHIFTED.get(run.alignment, {})) for run in (runs if is_struck else kept))
@@ -69,14 +52,16 @@ def _is_on(element: Element | None, attribute: str, default: str = "0") -> bool:
     return element is not None and element.get(attribute, default) in ("1", "true")
 
 
-def _runs(text: Element) -> Iterator[_Run]:
-    for run in text.iterfind("{*}r"):
-        alignment = run.find("{*}rPr/{*}vertAlign")
-        yield _Run(
-            run.findtext("{*}t", ""),
-            "" if alignment is None else alignment.get("val", ""),
-            _is_on(run.find("{*}rPr/{*}strike"), "val", "1"),
-        )
+def _is_struck(font: Element | None) -> bool:
+    return font is not None and _is_on(font.find("{*}strike"), "val", "1")
+
+
+def _runs(text: Element) -> list[_Run]:
+    runs = []
+    for run in (part for part in text if part.tag.endswith("}r")):
+        shift = next((each.get("val", "") for each in run.iterfind("{*}rPr/{*}vertAlign")), "")
+        runs.append(_Run(run.findtext("{*}t", ""), shift, _is_struck(run.find("{*}rPr"))))
+    return runs
 
 
 def _column_index(letters: str) -> int:
@@ -101,18 +86,14 @@ class Xlsx:
         self.archive, self.book = archive, fromstring(archive.read("xl/workbook.xml"))
         self.links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         styles = self._part("styles")
-        codes = BUILT_IN | {
-            int(each.attrib["numFmtId"]): each.attrib["formatCode"]
-            for each in styles.iterfind("{*}numFmts/*")
-        }
-        fonts = enumerate(styles.iterfind("{*}fonts/{*}font"))
-        struck = {str(at) for at, font in fonts if _is_on(font.find("{*}strike"), "val", "1")}
-        self.styles = [
-            Style(read_format(codes.get(int(each.get("numFmtId", 0)), "")), each.get("fontId") in struck)
-            for each in styles.iterfind("{*}cellXfs/*")
-        ]
-        strings = enumerate(self._part("sharedStrings"))
-        self.rich = {str(at): _rich_text(_runs(each)) for at, each in strings if _has_runs(each)}
+        own = {int(x.attrib["numFmtId"]): x.attrib["formatCode"] for x in styles.iterfind("{*}numFmts/*")}
+        codes, used = BUILT_IN | own, styles.findall("{*}cellXfs/*")
+        struck = {str(at) for at, font in enumerate(styles.iterfind("{*}fonts/{*}font")) if _is_struck(font)}
+        self.formats = {at: codes.get(int(each.get("numFmtId", 0))) for at, each in enumerate(used)}
+        self.struck = [at for at, each in enumerate(used) if each.get("fontId") in struck]
+        strings = enumerate(map(_runs, self._part("sharedStrings")))
+        #: The texts that have fonts of their own, by their key.
+        self.rich = {str(at): _rich_text(runs) for at, runs in strings if runs}
 
     def _open(self, link: Element) -> IO[bytes]:
         return self.archive.open(posixpath.join("/xl", link.attrib["Target"]).lstrip("/"))
@@ -127,66 +108,56 @@ class Xlsx:
     def sheet(self, name: str) -> Formatting:
         entry = next(each for each in self.book.iterfind("{*}sheets/*") if each.get("name") == name)
         key = next(value for attribute, value in entry.items() if attribute.endswith("}id"))
-        builder, frames, hidden, last = TreeBuilder(), [self._stored([], [])], [], 0
+        builder, frames, hidden, last = TreeBuilder(), [self._stored([], [])], list[int](), 0
         with self._open(next(link for link in self.links if link.get("Id") == key)) as file:
             for rows in filter(None, _rows_in_chunks(file, builder)):
                 places = [(last := int(row.get("r", last + 1))) - 1 for row in rows]
-                hidden += [at for at, row in zip(places, rows, strict=True) if _is_hidden(row)]
+                hidden += compress(places, map(_is_hidden, rows))
                 frames.append(self._stored(rows, places))
         merged = []
         for area in builder.close().iterfind("*/{*}mergeCells/*"):
             parts = ["".join(part) for _, part in groupby(area.attrib["ref"], str.isdigit)]
-            if len(parts) == 4 and parts[2] == f":{parts[0]}":
+            if len(parts) == 4:
                 merged.append((_column_index(parts[0]), int(parts[1]) - 1, int(parts[3]) - 1))
-        return Formatting(self._cells(pl.concat(frames)), self.styles, hidden, merged)
+        return Formatting(self._cells(pl.concat(frames)), hidden, merged)
 
     def _stored(self, rows: list[Element], places: list[int]) -> pl.DataFrame:
         """Gather what the XML says of each cell. This runs for millions of them, so `map` does the looping."""
         cells, lengths = [*chain.from_iterable(rows)], np.fromiter(map(len, rows), np.int64)
         stored = {name: [*map(Element.get, cells, repeat(name))] for name in "rst"}
-        value = self.book.tag.replace("}workbook", "}v")
-        stored["v"] = [*map(Element.findtext, cells, repeat(value))]
-        rich = {}
-        for at, kind in enumerate(stored["t"] if self.rich or "inlineStr" in stored["t"] else ()):
-            if kind == "s" and (key := stored["v"][at] or "") in self.rich:
-                rich[at] = self.rich[key]
-            elif kind == "inlineStr" and len(cells[at]) and _has_runs(cells[at][-1]):
-                rich[at] = _rich_text(_runs(cells[at][-1]))
-        texts, struck = (
-            pl.Series("text", [text for text, _ in rich.values()], pl.String),
-            [each[1] for each in rich.values()],
-        )
+        stored["v"] = [*map(Element.findtext, cells, repeat(self.book.tag.replace("}workbook", "}v")))]
+        for at, kind in enumerate(stored["t"] if "inlineStr" in stored["t"] else ()):
+            if kind == "inlineStr" and len(cells[at]) and (runs := _runs(cells[at][-1])):
+                stored["t"][at], stored["v"][at] = "s", (key := f"inline {len(self.rich)}")
+                self.rich[key] = _rich_text(runs)
         return pl.DataFrame(stored, dict.fromkeys(stored, pl.String)).with_columns(
-            texts.clear(len(cells)).scatter([*rich], texts),
-            pl.Series("is_struck", np.zeros(len(cells), bool)).scatter(
-                [*rich], pl.Series(struck, dtype=pl.Boolean)
-            ),
             row=np.repeat(np.array(places, np.int64), lengths),
             position=np.arange(len(cells)) - np.repeat(lengths.cumsum() - lengths, lengths),
             parts=np.fromiter(map(len, cells), np.int64),
         )
 
     def _cells(self, stored: pl.DataFrame) -> pl.DataFrame:
-        letters = stored["r"].str.strip_chars_end("0123456789")
-        indices = {each: _column_index(each) for each in letters.drop_nulls().unique()}
+        letters = pl.col("r").str.extract(r"^([A-Z]{1,3})")
+        indices = {each: _column_index(each) for each in stored.select(letters.drop_nulls().unique())["r"]}
         kind, value, is_formula = pl.col("t").fill_null("n"), pl.col("v"), pl.col("is_formula")
-        cells = stored.with_columns(
-            style=pl.col("s").cast(pl.Int64).fill_null(0),
+        schema = {"t": pl.String, "v": pl.String, "text": pl.String, "is_struck": pl.Boolean}
+        rich = pl.DataFrame([("s", key, *each) for key, each in self.rich.items()], schema, orient="row")
+        cells = stored.join(rich, ["t", "v"], "left", maintain_order="left").filter(pl.col("parts") > 0)
+        style = pl.col("s").cast(pl.Int64, strict=False).fill_null(0)
+        cells = cells.with_columns(
+            format=style.replace_strict(self.formats, default=None, return_dtype=pl.String),
+            is_struck=pl.coalesce("is_struck", style.is_in(self.struck)),
             column=pl.coalesce(letters.replace_strict(indices, default=None), "position").cast(pl.Int64),
             number=pl.when(kind == "n").then(value.cast(pl.Float64, strict=False)),
             # Beside its value or its text, all that a cell holds is a formula.
             is_formula=pl.col("parts") > (value.is_not_null() | (kind == "inlineStr")),
-        ).filter(pl.col("parts") > 0)
+        )
         has_no_result = (value.is_null() & (kind != "inlineStr")) | ((value == "") & (kind != "str"))
         # A program that cannot calculate stores 0 for each formula, and asks for a calculation on loading.
         if _is_on(self.book.find("{*}calcPr"), "fullCalcOnLoad"):
             has_no_result |= (pl.col("number").eq_missing(0) | ~is_formula).all().over("column")
         text = pl.when(is_formula & has_no_result).then(pl.lit(UNCALCULATED)).when(kind == "e").then(value)
-        return cells.with_columns(text=text.otherwise("text")).select(CELLS.names())
-
-
-def _has_runs(text: Element) -> bool:
-    return any(part.tag.endswith("}r") for part in text)
+        return cells.with_columns(text=text.otherwise("text"))
 
 
 def _is_hidden(row: Element) -> bool:
@@ -202,34 +173,30 @@ class Xls:
         self.book = xlrd.open_workbook(
             path, io.StringIO(), formatting_info=True, ragged_rows=True, use_mmap=False
         )
-        self.fonts = self.book.font_list
-        codes = {key: each.format_str or "" for key, each in self.book.format_map.items()} | BUILT_IN
-        self.styles = [
-            Style(read_format(codes.get(each.format_key, "")), bool(self.fonts[each.font_index].struck_out))
-            for each in self.book.xf_list
-        ]
+        self.numbers = (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE)
 
-    def _runs(self, text: str, changes: list[tuple[int, int]], style: int) -> Iterator[_Run]:
-        changes = [(0, self.book.xf_list[style].font_index), *changes, (len(text), 0)]
-        for (start, index), (end, _) in pairwise(changes):
-            font = self.fonts[index]
-            yield _Run(text[start:end], ("", *_SHIFTED)[font.escapement], bool(font.struck_out))
+    def _text(self, text: str, changes: list[tuple[int, int]]) -> tuple[str, bool]:
+        runs = []
+        for (start, index), (end, _) in pairwise([*changes, (len(text), 0)]):
+            font = self.book.font_list[index]
+            runs.append(_Run(text[start:end], ("", *_SHIFTED)[font.escapement], bool(font.struck_out)))
+        return _rich_text(runs)
 
     def sheet(self, name: str) -> Formatting:
-        import xlrd
-
+        codes = {key: each.format_str for key, each in self.book.format_map.items()} | BUILT_IN
         cells, hidden, merged = [], [], []
-        for sheet in (sheet for sheet in self.book.sheets() if sheet.name == name):
+        for sheet in (sheet for sheet in self.book.sheets() if sheet.name == name):  # none for a chart
             for row in range(sheet.nrows):
                 for column, cell in enumerate(sheet.row(row)):
-                    number = cell.value if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE) else None
-                    text, is_struck = None, False
+                    style = self.book.xf_list[cell.xf_index]
+                    text, is_struck = None, bool(self.book.font_list[style.font_index].struck_out)
                     if changes := sheet.rich_text_runlist_map.get((row, column)):
-                        text, is_struck = _rich_text(self._runs(cell.value, changes, cell.xf_index))
+                        text, is_struck = self._text(cell.value, [(0, style.font_index), *changes])
                     if cell.value != "":
-                        cells.append((row, column, cell.xf_index, number, text, False, is_struck))
+                        number = cell.value if cell.ctype in self.numbers else None
+                        cells.append((row, column, codes.get(style.format_key), number, text, is_struck))
             hidden = [row for row, info in sheet.rowinfo_map.items() if info.hidden]
-            merged = [
-                (left, top, end - 1) for top, end, left, right in sheet.merged_cells if right == left + 1
-            ]
-        return Formatting(pl.DataFrame(cells, CELLS, orient="row"), self.styles, hidden, merged)
+            merged = [(left, top, end - 1) for top, end, left, _ in sheet.merged_cells]
+        schema = {"row": int, "column": int, "format": str, "number": float, "text": str, "is_struck": bool}
+        frame = pl.DataFrame(cells, schema, orient="row").with_columns(is_formula=False)
+        return Formatting(frame, hidden, merged)

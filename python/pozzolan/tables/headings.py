@@ -1,54 +1,22 @@
-"""What a column's header says: the names that it answers to, and its unit."""
+"""What a header says: the names that it answers to, and its unit."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
 
-from ..caching import cached_property
-from ..model.stage import Quantity
 from .units import FOOTNOTE_MARK, Unit, unit_named
+from .vocabulary import keys_of, reworded, words
 
 _BRACKET = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
-_FILLERS = {"ratio", "content", "replacement", "dosage", "level", "of", "in", "by", "mass", "weight"}
-#: Words that leave a quantity what it is: "Eff. W/C", "Testing age", "Comp. strength of concrete".
-_QUALIFIER = re.compile(
-    r"eff(ective)?|free|total|actual|measured|observed|exp(erimental)?|result|test(ed|ing)?|at|the|to|on"
-    r"|duration|period|cured|curing|substitution|share|concrete|mortar|specimens?|sample|cube|cyl(inder)?|prism"
-    r"|comp(r|ressive|ression)?|crushing|unconfined|ordinary|portland|opc"
-)
-_WORDINGS = {r"\bstr\b": "strength", r"cementitious( materials?)?": "binder", r"\bclass \w\b": ""}
-_AGE_TAG = re.compile(r"(?<![\d.,])(\d+)[ _.-]?(?:d|days?|tagen?)(?![a-z])", re.IGNORECASE)
+_AGE_TAG = re.compile(r"(?<![\d.,])(\d{1,4})[ _.-]?(?:d|days?|tagen?)(?![a-z])", re.IGNORECASE)
 _GLUED_UNIT = re.compile(r"(?<=[A-Za-z\d])(?=(?:MPa|Mpa|kPa|Psi|PSI|Days|Hours|Kg|Pct|Percent)$)")
-_SYMBOL = re.compile(r"\w{1,2}|gamma|rho|sigma|tau|phi|delta|epsilon", re.IGNORECASE)
+_SYMBOL = re.compile(r"\w{0,2}|gamma|rho|sigma|tau|phi|delta|epsilon", re.IGNORECASE)
 #: A unit has at most so many words, and is looked for among so many.
 _UNIT_WORDS, _WORDS_SEARCHED = 4, 20
-_MEANS = {"mean", "average", "avg", "ave"}
-# In brackets, these make the column another quantity: "Strength (std)" is not a strength.
-_DISTINGUISHING = re.compile(
-    r"std|sd|st\.? ?dev|cov|cv|min|max|error|predicted|target|design"
-    r"|flexural|tensile|splitting|\d|mean|avg|average"
+#: In brackets, these belong to the name: "Strength (std)" is no strength, and "W/(C+FA)" no water.
+_PART_OF_NAME = re.compile(
+    r"std|sd|st\.? ?dev|cov|cv|min|max|error|predicted|target|design|flexural|tensile|splitting"
+    r"|\d|mean|avg|average|[a-z ]+(\+[a-z ]+)+"
 )
-
-
-def words(text: str) -> list[str]:
-    """Split `text` into words, without case, accents or punctuation."""
-    letters = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    return re.findall(r"[^\W_]+", "".join(letters).casefold())
-
-
-def keys_of(*names: str) -> set[str]:
-    """Return the spellings by which names are compared: "Fly-ash content" gives "flyash", among others."""
-    keys = set()
-    for name in names:
-        parts = words(name)
-        keys |= {"".join(parts), "".join(part for part in parts if part not in _FILLERS | _MEANS)}
-    return keys - {""}
-
-
-def keys_of_all(quantities: Iterable[Quantity]) -> set[str]:
-    return {key for quantity in quantities for key in keys_of(quantity.name, *quantity.aliases)}
 
 
 def _unit_in_bracket(text: str) -> str:
@@ -57,150 +25,74 @@ def _unit_in_bracket(text: str) -> str:
         return text  # a multiple of a unit is none that we know
     text = re.sub(r"\b\d+[ -]?[^\W\d]+", " ", text) if re.search(r"(^|\s)\d", text) else text
     phrases = [text, *text.split(","), *(word for word in text.split() if len(word) > 1 or word == "%")]
-    known = next(filter(None, map(unit_named, phrases)), None)
-    return known.symbol if known else ""
+    return next((unit.symbol for unit in map(unit_named, phrases) if unit), "")
 
 
-class _Parts(NamedTuple):
-    name: str
-    unit: str = ""
-    subscript: str = ""
-
-
-def _may_stand_inside(phrase: str, unit: Unit) -> bool:
+def _may_stand_inside(spelling: str, unit: Unit) -> bool:
     """Tell "psi" or "hours" from a word like "ratio" or "day", which is a unit only at the end."""
-    is_plural = unit.dimension == "time" and phrase.lower().endswith("s")
+    is_plural = unit.dimension == "time" and spelling.lower().endswith("s")
     is_amount = unit.symbol == "%" or unit.dimension in ("pressure", "density", "mass")
-    return is_plural or (is_amount and len(phrase) > 1)
+    return is_plural or (is_amount and len(spelling) > 1)
 
 
-def _split_bare_unit(text: str) -> _Parts:
-    """Split "FA %", "% ash", "age_days", "UCS.psi" or "Strength, N/mm2 at test" into name and unit."""
+def _split_bare_unit(text: str) -> tuple[str, str, str]:
+    """Split "FA %", "age_days", "UCS.psi" or "Strength, N/mm2 at test" into name, unit and subscript."""
     if "%" in text:
-        return _Parts(re.sub(r"(\bwt\.? ?)?%", " ", text), "%")
+        return re.sub(r"(\bwt\.? ?)?%", " ", text), "%", ""
     text = _GLUED_UNIT.sub(" ", text.strip())
     found = [*re.finditer(r"[^\s_,/.:;-]+", text)][-_WORDS_SEARCHED:]
     for length in range(_UNIT_WORDS, 0, -1):
         for first, last in reversed([*zip(found, found[length - 1 :], strict=False)]):
             before, after = text[: first.start()], text[last.end() :]
-            phrase = text[first.start() : last.end()]
-            unit = unit_named(phrase.replace("_", "")) or unit_named(re.sub("[_.]", "/", phrase))
+            spelling = text[first.start() : last.end()]
+            unit = unit_named(spelling.replace("_", "")) or unit_named(re.sub("[_.]", "/", spelling))
             if not unit or (unit.dimension == "time" and re.search(r"(?<![^\W_])\d+[ _.-]?$", before)):
                 continue
-            if words(after) and (after[0] == "/" or not _may_stand_inside(phrase, unit)):
+            if words(after) and (after[0] == "/" or not _may_stand_inside(spelling, unit)):
                 continue
             name = f"{before} {after}".strip(" _,/.:;-")
             # In γ_d, W_n, f_cm and "Cube D", the end is more often a subscript or a mark than a unit.
-            is_mark = not name or _SYMBOL.fullmatch(name) or (phrase in "DGH" and not text.isupper())
-            if is_mark and (len(phrase) == 1 or phrase == "cm"):
-                return _Parts(text, subscript=phrase if name else "")
-            return _Parts(name or text, unit.symbol)
-    return _Parts(text)
+            is_mark = _SYMBOL.fullmatch(name) or (spelling in "DGH" and not text.isupper())
+            if is_mark and (len(spelling) == 1 or spelling == "cm"):
+                return text, "", spelling if name else ""
+            return name or text, unit.symbol, ""
+    return text, "", ""
 
 
-@dataclass(frozen=True)
-class Column:
-    """A column of a table."""
+class Heading:
+    """A column's `title`, read together with the `group` above it, which it shares with its neighbours."""
 
-    index: int
-    title: str
-    #: The header above this one, that it shares with its neighbours.
-    group: str = ""
-    #: Whether a batch also says what each of its cells is stored as, which a workbook's does.
-    has_kinds: bool = False
-
-    def __str__(self) -> str:
-        return repr(self.heading) if self.heading else self.place
-
-    @property
-    def place(self) -> str:
-        """How a user names it by its position."""
-        return f"@{self.index + 1}"
-
-    @property
-    def heading(self) -> str:
-        """The title on one line."""
-        return " ".join(self.title.split())
-
-    @property
-    def cells(self) -> str:
-        """The name of its cells in a batch."""
-        return f"c{self.index}"
-
-    @property
-    def kinds(self) -> str:
-        """The name, in a workbook's batch, of what each cell is stored as."""
-        return f"k{self.index}"
-
-    @cached_property
-    def _title(self) -> str:
-        return unicodedata.normalize("NFKC", FOOTNOTE_MARK.sub("", self.title))
-
-    @cached_property
-    def _parts(self) -> tuple[_Parts, list[str]]:
-        name, unit, subscript = _split_bare_unit(_BRACKET.sub(" ", self._title))
-        remarks = []
-        for bracket in map(str.strip, _BRACKET.findall(self._title)):
-            if bracket == "min" and {"time", "age"} & {*words(name)}:
-                unit = "minutes"
-            elif _DISTINGUISHING.fullmatch(bracket.casefold()):
-                name += f" {bracket}"
-            elif stated := _unit_in_bracket(bracket):
-                unit = stated
+    def __init__(self, title: str, group: str = "") -> None:
+        self.title = title
+        #: With no group above it, it is its own.
+        self.group: Heading = Heading(group) if group else self
+        text = unicodedata.normalize("NFKC", FOOTNOTE_MARK.sub("", title))
+        #: The title without its unit and remarks; the unit; and the end of a symbol like t_h, which may be one.
+        self.name, self.unit, self.subscript = _split_bare_unit(_BRACKET.sub(" ", text))
+        #: What stands in brackets, and is no unit that we know.
+        self.remarks: list[str] = []
+        for bracket in map(str.strip, _BRACKET.findall(text)):
+            if bracket == "min" and {"time", "age"} & {*words(self.name)}:
+                self.unit = "minutes"
+            elif _PART_OF_NAME.fullmatch(bracket.casefold()):
+                self.name += f" {bracket}"
+            elif unit := _unit_in_bracket(bracket):
+                self.unit = unit
             else:
-                remarks.append(bracket)
-        if remarks and not words(name):
-            name = remarks.pop(0)
-        return _Parts(name, unit, subscript), remarks
-
-    @property
-    def name(self) -> str:
-        """The title without its unit and remarks."""
-        return self._parts[0].name
-
-    @property
-    def symbol(self) -> str:
-        """The name as a formula of columns spells it."""
-        return "_".join(words(self.name))
-
-    @property
-    def unit(self) -> str:
-        return self._parts[0].unit
-
-    @property
-    def subscript(self) -> str:
-        """The end of a symbol like t_h, which may be its unit."""
-        return self._parts[0].subscript
-
-    @property
-    def remarks(self) -> list[str]:
-        """What stands in brackets, and is no unit that we know."""
-        return self._parts[1]
-
-    @property
-    def strange_units(self) -> list[str]:
-        """Single words in brackets, any of which may be a unit that we do not know."""
-        return [remark for remark in self.remarks if re.fullmatch(r"[^\s\d-]\S*", remark)]
-
-    @property
-    def age(self) -> int:
-        """The days in a title like "28-day strength", or 0."""
-        tags = _AGE_TAG.findall(self._title)
-        return int(tags[0]) if len(tags) == 1 and len(tags[0]) < 5 else 0
-
-    @cached_property
-    def keys(self) -> set[str]:
-        grouped = f"{Column(0, self.group).name} {self.name}" if self.group and self.name.strip() else ""
-        return keys_of(self._title, self.name, grouped)
-
-    @cached_property
-    def reworded_keys(self) -> set[str]:
-        """The keys of its name without the words that change nothing."""
-        name = " ".join(words(_AGE_TAG.sub(" ", self.name)))
-        for wording, usual in _WORDINGS.items():
-            name = re.sub(wording, usual, name)
-        return keys_of(" ".join(part for part in name.split() if not _QUALIFIER.fullmatch(part)))
-
-    @property
-    def all_keys(self) -> set[str]:
-        return self.keys | self.reworded_keys
+                self.remarks.append(bracket)
+        if self.remarks and not words(self.name):
+            self.name = self.remarks.pop(0)
+        #: Single words in brackets, any of which may be a unit that we do not know.
+        self.strange_units = [remark for remark in self.remarks if re.fullmatch(r"[^\s\d-]\S*", remark)]
+        #: The name as a formula of columns spells it.
+        self.symbol = "_".join(words(self.name))
+        tags = _AGE_TAG.findall(text)
+        #: The days in a title like "28-day strength", or 0.
+        self.age = int(tags[0]) if len(tags) == 1 else 0
+        grouped = f"{self.group.name} {self.name}" if group and self.symbol else ""
+        self.keys = keys_of(text, self.name, grouped)
+        #: The name in the usual words. Of "Days cured" or "Test day", only the unit is left.
+        self.wording = reworded(_AGE_TAG.sub(" ", self.name))
+        if self.unit == "days" and not self.wording:
+            self.wording = "days"
+        self.all_keys = self.keys | keys_of(self.wording)

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 
-import numpy as np
-
 from .. import checks
 from ..catalogue import models
 from ..datatypes import Array
@@ -14,46 +12,28 @@ from ..errors import PozzolanWarning, TableError, warn
 from ..model import Model, require_model
 from ..model.stage import Quantity
 from ..notes import Note, Option
-from ..wording import unused
-from .choices import Choices
-from .headings import Column
-from .matching import find_column
-from .measured import are_tests, as_they_stand, labelled, measured_quantity, rows_noted
-from .notation import text_of
+from .choices import Choices, find_column
+from .measured import as_they_stand, column_quantities, gather, labelled, measured_quantity
 from .opening import open_table
-from .selection import Selection, column_quantities, prepare, select
-from .sources import FromColumns, FromFormula, FromLabels, Source
-from .table import FAULT, ROW, Table
+from .selection import Selection, fill_blanks, select
+from .sources import FromColumns, FromLabels, Source
+from .table import Table
 
 
 def _texts(option: str, given: object) -> dict[str, str]:
-    return {
-        name: checks.text(Option(option), text)
-        for name, text in checks.by_name(Option(option), given).items()
-    }
-
-
-def _only(choices: Choices, names: Iterable[str]) -> Choices:
-    """Keep the user's choices for `names`."""
-    kept = set(names)
-    columns = {name: text for name, text in choices.columns.items() if name in kept}
-    return replace(
-        choices, columns=columns, units={name: unit for name, unit in choices.units.items() if name in kept}
-    )
+    return {name: checks.text(Option(option), x) for name, x in checks.by_name(Option(option), given).items()}
 
 
 def _usual_sources(table: Table, choices: Choices) -> dict[str, Source]:
     """Find those of the catalogue's usual quantities that the table plainly has."""
-    mortar, soil = models["mortar_nlr"], models["soil_gep"]
-    w_c, age, ash = mortar.quantities.values()
-    strengths = (replace(model.output, range=None) for model in (mortar, soil))
+    w_c, age, ash = models["mortar_nlr"].quantities.values()
+    strengths = (replace(models[name].output, range=None) for name in ("mortar_nlr", "soil_gep"))
     sources: dict[str, Source] = {}
     for quantity in (w_c, age, replace(ash, unit="%"), *strengths):
-        name = quantity.name
-        if name in sources or name in choices.at:
+        if (name := quantity.name) in sources or name in choices.at:
             continue
         try:
-            source = select(table, [quantity], replace(_only(choices, [name]), blank={})).sources[name]
+            source = select(table, [quantity], choices.about([quantity])).sources[name]
         except TableError:
             # What is in doubt stays as it stands, and is refused only when a model asks for it.
             if name in choices.columns:
@@ -61,34 +41,9 @@ def _usual_sources(table: Table, choices: Choices) -> dict[str, Source]:
         else:
             if isinstance(source, FromColumns) and name == "strength" and not source.unit:
                 source.quantity = replace(quantity, unit="")
-            if source.columns and not (isinstance(source, FromFormula) and source.is_derived):
+            if source.columns and not source.is_derived:
                 sources[name] = source
     return sources
-
-
-def _with_the_rest(
-    table: Table, found: dict[str, Source], choices: Choices
-) -> tuple[Selection, dict[str, Column]]:
-    """Read the user's own quantities, and then the other columns, beside those `found`. Return the text apart."""
-    own = [Quantity(name, choices.units.get(name, "")) for name in choices.columns if name not in found]
-    named = found | select(table, own, replace(_only(choices, (each.name for each in own)), blank={})).sources
-    plain = [each.columns for each in named.values() if isinstance(each, FromColumns | FromLabels)]
-    renamed, taken = {columns[0] for columns in plain if len(columns) == 1}, {*named, *choices.at}
-    numeric, others = column_quantities(table)
-    names = {
-        column: unused(each.name, taken)
-        for column, each in (numeric | others).items()
-        if column not in renamed
-    }
-    numeric = {
-        column: replace(numeric[column], name=name, unit=choices.units.get(name, column.unit))
-        for column, name in names.items()
-        if column in numeric
-    }
-    sources = named | as_they_stand(table, numeric, {}).sources
-    checks.require_known(Option("units"), choices.units, sources)
-    prepare(table, sources, choices)
-    return Selection(table, sources), {name: column for column, name in names.items() if column in others}
 
 
 class Tests:
@@ -112,20 +67,29 @@ class Tests:
 
     __test__ = False  # for pytest, which would collect a class of this name
 
-    def __init__(
-        self, table: Table, choices: Choices, selection: Selection, texts: Mapping[str, Column]
-    ) -> None:
-        rows, values, _ = selection.load()
-        kept, self._sources = are_tests(rows), selection.sources
-        self._table, self._choices, self.rows = table, choices, rows[ROW].to_numpy()[kept]
-        columns = {name: text_of(rows, column).to_numpy() for name, column in texts.items()} | values
-        columns |= {name: np.full(rows.height, value) for name, value in choices.at.items()}
-        firsts = {**texts, **{name: each.columns[0] for name, each in self._sources.items() if each.columns}}
-        order = sorted(columns, key=lambda name: firsts[name].index if name in firsts else len(table.columns))
-        self._columns = {name: columns[name][kept] for name in order}
-        plain = {name: each for name, each in self._sources.items() if isinstance(each, FromColumns)}
-        self.headers = {name: firsts[name].heading for name in order if name in texts or name in plain}
-        self.left_out = rows_noted("Left out", rows, rows.get_column(FAULT, default=None))
+    def __init__(self, table: Table, choices: Choices, found: Mapping[str, Source]) -> None:
+        """Read the user's own quantities, and then the other columns, beside those `found`."""
+        own = [Quantity(name, choices.units.get(name, "")) for name in choices.columns if name not in found]
+        named = {**found, **select(table, own, choices.about(own)).sources}
+        plain = [each.columns for each in named.values() if isinstance(each, FromColumns | FromLabels)]
+        renamed = {columns[0] for columns in plain if len(columns) == 1}
+        numeric, others = column_quantities(table, [*named, *choices.at])
+        numeric = {x: replace(each, unit=choices.units.get(each.name, x.unit)) for x, each in numeric.items()}
+        texts = {name: column for column, name in others.items() if column not in renamed}
+        sources = named | as_they_stand(table, {x: numeric[x] for x in numeric if x not in renamed}).sources
+        checks.require_known(Option("units"), choices.units, sources)
+        fill_blanks(table, sources, choices.blank)
+
+        columns, self.rows, self.left_out = gather(selection := Selection(table, sources), choices.at, texts)
+        firsts = texts | {name: each.columns[0] for name, each in sources.items() if each.columns}
+        order = [
+            *sorted(firsts, key=lambda name: firsts[name].index),
+            *(x for x in columns if x not in firsts),
+        ]
+        self._table, self._choices, self._sources = table, choices, sources
+        self._columns = {name: columns[name] for name in order}
+        headed = [name for name in order if name in texts or isinstance(sources.get(name), FromColumns)]
+        self.headers = {name: firsts[name].heading for name in headed}
         self.findings: list[Note] = selection.findings + self.left_out
 
     @property
@@ -134,7 +98,7 @@ class Tests:
 
     @property
     def units(self) -> dict[str, str]:
-        return {name: each.quantity.unit or getattr(each, "unit", "") for name, each in self._sources.items()}
+        return {name: each.quantity.unit or each.unit for name, each in self._sources.items()}
 
     def keys(self) -> list[str]:
         return self.columns
@@ -170,34 +134,23 @@ class Tests:
         wanted, choices, units = list(quantities), self._choices, self.units
         if target is not None:
             wanted.append(replace(output or Quantity(target), name=target))
-            source = self._sources.get(target)
-            if isinstance(source, FromColumns):
-                where = ",".join(column.place for column in source.columns)
-            else:
-                where = target if find_column(self._table, target) else ""
-            choices = replace(
-                choices, columns={target: where, **choices.columns} if where else choices.columns
-            )
+            if isinstance(source := self._sources.get(target), FromColumns):
+                places = ",".join(column.place for column in source.columns)
+                choices = replace(choices, columns={target: places, **choices.columns})
+            elif find_column(self._table, target):
+                choices = replace(choices, columns={target: target, **choices.columns})
         # A column that is read already will do for a quantity in the same unit, or in none.
-        wanted = [
-            each
-            for each in wanted
-            if each.name not in choices.at
-            and (each.name not in self or each.unit not in ("", units.get(each.name)))
-        ]
-        if not wanted:
+        wanted = [x for x in wanted if x.name not in self or x.unit not in ("", units.get(x.name))]
+        if not (wanted := [each for each in wanted if each.name not in choices.at]):
             return self
-        selection = select(self._table, wanted, _only(choices, (each.name for each in wanted)), target=target)
-        rows, values, _ = selection.load()
-        kept = np.isin(rows[ROW].to_numpy(), self.rows)
+        selection = select(self._table, wanted, choices.about(wanted), target=target)
         self.findings += [note for note in selection.findings if note not in self.findings]
+        # Under its usual name too, the target would pass for an input.
+        measured = selection.sources[target].columns if target in selection.sources else None
+        twins = [name for name, each in self._sources.items() if each.columns == measured]
         tests = copy(self)
-        tests._columns = self._columns | {name: column[kept] for name, column in values.items()}
+        tests._columns = {name: self[name] for name in self if name not in twins} | gather(selection)[0]
         tests._sources = self._sources | selection.sources
-        if target in selection.sources:  # under its usual name too, it would pass for an input
-            same = selection.sources[target].columns
-            twins = [name for name, each in self._sources.items() if each.columns == same and name != target]
-            tests._columns = {name: column for name, column in tests._columns.items() if name not in twins}
         return tests
 
     def label(self, model: Model, target: str) -> Model:
@@ -256,7 +209,7 @@ def read_tests(
     if target is not None:
         placed[output.name] = checks.text(Option("target"), target)
     choices = Choices(placed, stated, dates, fixed, blank=checks.by_name(Option("blank"), blank))
-    hints = [*guide.quantities.values(), output]
+    *inputs, _ = hints = [*guide.quantities.values(), output]
     with open_table(
         path,
         hints,
@@ -265,16 +218,14 @@ def read_tests(
         decimal=decimal,
         encoding=encoding,
         include_excluded=include_excluded,
-    ) as opened:
-        table = opened.in_memory()
+    ) as table:
+        table.whole()
         if model is None:
             found = _usual_sources(table, choices)
         else:
-            own = _only(choices, (each.name for each in hints))
-            found = select(
-                table, hints[:-1], own, optional=[output], target=output.name, models=[model]
-            ).sources
-        tests = Tests(table, choices, *_with_the_rest(table, found, choices))
+            own = choices.about(hints)
+            found = select(table, inputs, own, optional=[output], target=output.name, models=[model]).sources
+        tests = Tests(table, choices, found)
     for note in tests.left_out:
         warn(PozzolanWarning(note))
     return tests

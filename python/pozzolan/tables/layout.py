@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 from ..errors import TableError
 from .cells import is_missing, is_value
-from .headings import Column
+from .columns import Column
+from .headings import Heading
 from .units import unit_named
 
 Row = Sequence[str]
@@ -17,13 +18,14 @@ Row = Sequence[str]
 HEAD_ROWS = 200
 MAX_COLUMNS = 16_384
 _ROWS_JUDGED = 8
+_BRACKETED = re.compile(r"\s*[(\[].*[)\]]\s*")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     columns: list[Column]
-    #: The rows above the header.
+    #: The rows above the header, and the first ones below it that are not blank.
     preamble: Sequence[Row]
+    data: Sequence[Row]
     #: The header's row, from 1, and how many rows come before the data.
     header_row: int
     start: int
@@ -46,16 +48,14 @@ def _filled(row: Row) -> list[int]:
     return [place for place, cell in enumerate(row) if cell.strip()]
 
 
-def value_columns(rows: Sequence[Row]) -> set[int]:
+def _value_columns(rows: Sequence[Row]) -> set[int]:
     """Return the columns of `rows` that hold values, and no more labels than values."""
     kinds = ([_kind(cell) for cell in column] for column in zip_longest(*rows, fillvalue=""))
     return {place for place, kind in enumerate(kinds) if kind.count("value") >= max(1, kind.count("label"))}
 
 
 def _is_unit_row(row: Row, numeric: set[int]) -> bool:
-    units = {
-        at for at, cell in enumerate(row) if unit_named(cell) or re.fullmatch(r"\s*[(\[].*[)\]]\s*", cell)
-    }
+    units = {at for at, cell in enumerate(row) if unit_named(cell) or _BRACKETED.fullmatch(cell)}
     are_most = 2 * len(units) >= len(_places(row, "label") & numeric)
     return bool(units & numeric) and are_most and not _places(row, "value")
 
@@ -75,7 +75,7 @@ def _is_subheader(row: Row, header: Row) -> bool:
 
 def _names_more(row: Row, above: Row, below: Sequence[Row]) -> bool:
     """Tell whether `row` names the columns, and the row `above` only groups of them."""
-    numeric = value_columns(below[:_ROWS_JUDGED])
+    numeric = _value_columns(below[:_ROWS_JUDGED])
     is_names = not _places(row, "value") and not _is_unit_row(row, numeric)
     return is_names and set(_filled(above)) < _places(row, "label") and numeric <= _places(row, "label")
 
@@ -101,14 +101,12 @@ def _choose_header(rows: Sequence[Row], wanted: Set[str]) -> tuple[int, tuple[in
     for at, row in enumerate(rows):
         labels, values = _places(row, "label"), _places(row, "value")
         if labels and len(values) <= 2 * len(labels):
-            numeric = value_columns(rows[at + 1 : at + 1 + _ROWS_JUDGED])
+            numeric = _value_columns(rows[at + 1 : at + 1 + _ROWS_JUDGED])
             is_units = _is_unit_row(row, numeric) and at and len(_filled(rows[at - 1])) >= len(_filled(row))
             # Beside numbers, "FA" is a mix's name, unless it heads a column of them.
             names = labels & numeric if values else labels
-            score = (
-                sum(bool(Column(place, row[place]).all_keys & wanted) for place in names),
-                len(labels & numeric),
-            )
+            known = sum(bool(Heading(row[place]).all_keys & wanted) for place in names)
+            score = known, len(labels & numeric)
             # Of two like rows, one above the other, the upper names groups and the lower names columns.
             is_lower = chosen == at - 1 and score == best and len(labels) >= len(_filled(rows[at - 1]))
             # A table that has wanted columns and data is not passed over for a larger one below it.
@@ -130,14 +128,14 @@ def _columns(above: Row, header: Row, below: Sequence[Row]) -> tuple[list[Column
         groups = _spread(above, len(titles))
         uppers = zip_longest(titles, above[: len(titles)], fillvalue="")
         titles = [title if title.strip() else upper for title, upper in uppers]
-    numeric = value_columns(below[:_ROWS_JUDGED])
+    numeric = _value_columns(below[:_ROWS_JUDGED])
     if below and not _is_unit_row(below[0], numeric) and _is_subheader(below[0], titles):
         parts = zip_longest(titles, _spread(titles, len(below[0])), below[0], fillvalue="")
         titles = [f"{upper} {part}" if part.strip() else title for title, upper, part in parts]
         taken += 1
     if len(below) > taken and _is_unit_row(below[taken], numeric):
         for place, unit in enumerate(cell.strip("()[] ") for cell in below[taken][: len(titles)]):
-            if not is_missing(unit) and not (Column(place, titles[place]).unit and unit in titles[place]):
+            if not is_missing(unit) and not (Heading(titles[place]).unit and unit in titles[place]):
                 titles[place] = f"{titles[place].strip()} ({unit})"
         taken += 1
     pairs = zip_longest(titles, groups, fillvalue="")
@@ -164,21 +162,18 @@ def find_layout(rows: Sequence[Row], wanted: Set[str], header_row: int | None = 
         return None
     above = rows[numbers[at] - 2] if numbers[at] > 1 else []
     columns, taken = _columns(above, filled[at], filled[at + 1 :])
-    return Layout(columns, filled[:at], numbers[at], numbers[at + taken], score)
+    data = filled[at + taken + 1 :]
+    for place in _value_columns([row[: len(columns)] for row in data]):
+        columns[place].has_values = True
+    return Layout(columns, filled[:at], data, numbers[at], numbers[at + taken], score)
 
 
-def refuse_stacked_blocks(layout: Layout, rows: Sequence[Row], name: str) -> None:
+def refuse_stacked_blocks(layout: Layout, name: str) -> None:
     """Refuse a lab book's sheet, in which tests of several kinds are stacked and mixes run across."""
-    data = rows[layout.start :]
-    headings = [row[_filled(row)[0]] for row in data if len(_filled(row)) == 1 and _places(row, "label")]
-    numeric = value_columns(data)
+    headings = ["".join(row) for row in layout.data if len(_filled(row)) == 1 and _places(row, "label")]
+    numeric = _value_columns(layout.data) if len(headings) > 1 else set()
     named = {column.title.strip() for column in layout.columns if column.index in numeric} - {""}
     if len(headings) > 1 and 2 * len(named) <= len(numeric):
-        raise TableError(
-            "stacked_blocks",
-            "{name} is not one row a test: it stacks blocks under headings of their own ({headings:quoted}), "
-            "and half of its columns have no header.",
-            "Copy the tests to a sheet with one header row, one row a test and one column a quantity.",
-            name=name,
-            headings=headings[:2],
-        )
+        cause = "{name} is not one row a test: it stacks blocks under headings like {headings:quoted}."
+        cure = "Copy the tests to a sheet with one header row, one row a test and one column a quantity."
+        raise TableError("stacked_blocks", cause, cure, name=name, headings=headings[:2])

@@ -1,260 +1,193 @@
-"""Which column holds a quantity. Where two could, or none does, the refusal names them and the cure."""
+"""Finding a quantity that the user has not placed. The strongest evidence wins, and weak evidence is a doubt."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
-from statistics import median
 
 from ..errors import TableError
 from ..model.stage import Quantity
-from ..notes import Note, Option, nearest
+from ..notes import Note, Option
+from . import evidence
+from .ambiguities import from_masses, mass_beside
 from .cells import read_number
-from .evidence import has_numbers, is_dose, plain_keys, weigh
-from .headings import Column, keys_of, keys_of_all, words
-from .notation import read_numbers, text_of
-from .sources import Constant, Source, is_strength
+from .choices import Choices, Cure, choosing, from_formula, listed, offering
+from .columns import Column
+from .evidence import RIVALS, Name, has_numbers, is_age, is_dose, is_strength, typical, unit_of
+from .headings import Heading
+from .masses import derive, used
+from .sources import Constant, FromColumns, FromDates, Source
 from .table import Table
-from .units import dimension, factor, is_mass
+from .units import factor, is_mass
 
 _SPECIMENS = ("specimen", "sample", "cube", "cylinder", "prism", "test", "result", "rep", "replicate", "s")
-_CAST = re.compile(
-    r"(date(of)?)?(cast|casting|casted|made|mixed|mixing|moulded|molded|poured?|herstell(ung)?s?)(date|on|datum)?|mixdate"
-)
-_TESTED = re.compile(
-    r"(date(of)?)?(test|tested|testing|crush(ed|ing)?|break|broken|pruf(ung)?s?)(date|on|datum)?"
-)
+_CAST = r"cast(ing|ed)?|made|mix(ed|ing|(?=date))|mou?lded|poured?|herstell(ung)?s?"
+_TESTED = r"test(ed|ing)?|crush(ed|ing)?|break|broken|pruf(ung)?s?"
 _A_DATE = r"^\d{5}|\d\W+\w+\W+\d|[A-Za-z]{3}\W+\d+\W+\d"
-
-
-#: A message lists at most so many columns, and looks for a likely one among so many.
-_COLUMNS_LISTED, _COLUMNS_OFFERED = 40, 200
-
-
-def _listed(columns: Sequence[Column]) -> str:
-    return ", ".join(map(str, columns[:_COLUMNS_LISTED])) + (", …" if len(columns) > _COLUMNS_LISTED else "")
-
-
-def is_age(quantity: Quantity) -> bool:
-    return bool(keys_of_all([quantity]) & keys_of("age", "curing time", "time"))
-
-
-def _header(table: Table, column: Column) -> str:
-    """Return what a user types for `column`: its header, or its place where that would not do."""
-    is_unique = sum(each.heading == column.heading for each in table.columns) == 1
-    is_typable = column.heading == column.title.strip() and not re.search(r"""^[-@]|['"]""", column.heading)
-    return column.heading if column.heading and is_unique and is_typable else column.place
-
-
-def choosing(table: Table, name: str, column: Column, is_target: bool) -> Option:
-    """Return the option that takes `column` for the quantity `name`."""
-    return (
-        Option("target", _header(table, column))
-        if is_target
-        else Option("columns", {name: _header(table, column)})
-    )
-
-
-def _called(table: Table, name: str) -> list[Column]:
-    if place := re.fullmatch(r"@(\d{1,9})", name.strip()):
-        at = bisect_left(table.columns, int(place[1]) - 1, key=lambda column: column.index)
-        return [column for column in table.columns[at : at + 1] if column.place == f"@{int(place[1])}"]
-    key = "".join(words(name))
-    similar = table.named({key})
-    exact = [column for column in similar or table.columns if column.title.strip() == name.strip()]
-    whole = [column for column in similar if key == "".join(words(column.title))]
-    return exact or whole or [column for column in similar if key in column.keys]
-
-
-def find_column(table: Table, name: str) -> Column | None:
-    """Return the column that the user calls `name`: its header, loosely spelt, or "@3" for the third."""
-    if len(found := _called(table, name)) > 1:
-        cause = "{name!r} could be any of the columns {columns}. Give its whole header, or its place: {places:list}."
-        places = [column.place for column in found]
-        raise TableError("ambiguous_header", cause, name=name, columns=_listed(found), places=places)
-    return found[0] if found else None
-
-
-def require_column(table: Table, name: str) -> Column:
-    if column := find_column(table, name):
-        return column
-    raise TableError(
-        "no_such_column",
-        "{table} has no column {name!r}.",
-        "Its columns are {columns}.",
-        table=table.name,
-        name=name,
-        nearest=nearest(name, [column.title for column in table.columns]),
-        columns=_listed(table.columns),
-    )
+#: A likely column is looked for among so many, for so many quantities.
+_COLUMNS_OFFERED, _OFFERS = 200, 40
 
 
 def _replicates(table: Table, quantity: Quantity) -> list[Column]:
     """Find columns like "Cube 1", "Cube 2" and "Cube 3". "Strength 1", "… 7" and "… 28" are ages."""
-    keys = keys_of_all([quantity])
+    keys = evidence.keys_of_all([quantity]) if is_strength(quantity) else set()
+    joined = {a + b for key in keys for word in _SPECIMENS for a, b in ((key, word), (word, key))}
     # "Cube 1" says nothing of what was measured, so it stands only for the strength that a test gives.
     bare = _SPECIMENS if re.fullmatch("((flexural|splitting)_)?strength", quantity.name) else ()
-    joined = {a + b for key in keys for word in _SPECIMENS for a, b in ((key, word), (word, key))}
-    for stem in sorted({*keys, *bare, *joined}, key=lambda stem: (stem in _SPECIMENS, stem)):
-        numbered = [
-            (key[len(stem) :], column)
-            for column in (table.columns if table.named({f"{stem}1", f"{stem}a"}) else ())
-            for key in column.keys
-            if re.fullmatch(rf"{stem}(\d+|[a-i])", key)
-        ]
-        marks = "".join(sorted(mark for mark, _ in numbered))
-        columns = [column for _, column in numbered]
-        is_series = len(columns) > 1 and marks in ("123456789"[: len(columns)], "abcdefghi"[: len(columns)])
-        if is_series and all(factor(column.unit, quantity.unit or "MPa") for column in columns):
-            return columns
+    for stem in (stem for stem in (*sorted(keys | joined), *bare) if table.named({f"{stem}1", f"{stem}a"})):
+        numbered = re.compile(rf"{stem}(\d+|[a-i])").fullmatch
+        marks = {column: key[len(stem) :] for column in table.columns for key in column.keys if numbered(key)}
+        is_series = "".join(sorted(marks.values())) in ("123456789"[: len(marks)], "abcdefghi"[: len(marks)])
+        if len(marks) > 1 and is_series and all(factor(each.unit, quantity.unit or "MPa") for each in marks):
+            return list(marks)
     return []
 
 
 def _under_one_header(table: Table, column: Column) -> list[Column]:
     """Return `column` and the replicates that share its header, as under a merged cell."""
-
-    def typical(column: Column) -> float:
-        return float(median(read_numbers(table.head, column).drop_nulls().to_list() or [0]))
-
-    replicates = [column]
+    replicates, usual = [column], typical(table, column) or 0
+    titles = {"", column.title.strip(), column.group.title.strip()}
     for other in table.columns[table.columns.index(column) + 1 :]:
-        shared = other.title.strip() in ("", column.title.strip()) and other.group == column.group
-        if not shared or not abs(typical(other) - typical(column)) < 0.2 * typical(column):
+        is_shared = {other.title.strip(), other.group.title.strip()} <= titles
+        if not is_shared or not abs((typical(table, other) or 0) - usual) < 0.2 * usual:
             break
         replicates.append(other)
     return replicates
 
 
-def match(table: Table, quantity: Quantity, is_target: bool) -> tuple[list[Column], bool]:
-    """Return the column of `quantity`, its replicate columns or none, and whether the evidence is strong."""
-    weighed = weigh(table, quantity)
-    best = max(weighed.values(), default=None)
-    found, is_sure = [column for column in weighed if weighed[column] == best], bool(best and best.is_sure)
-    if is_strength(quantity):
-        replicates = _replicates(table, quantity)
-        if replicates and not (best and best.has_numbers and is_sure):
-            return replicates, True
-        if found and set(found) <= set(replicates := _under_one_header(table, found[0])):
-            return replicates, is_sure
-    if len(found) > 1:
-        cause = "{name} could be any of the columns {columns}. Choose one, as {choice} does."
-        choice = choosing(table, quantity.name, found[0], is_target)
-        raise TableError("several_columns", cause, name=quantity.name, columns=_listed(found), choice=choice)
-    return found, is_sure
-
-
 def stated_unit(table: Table, quantity: Quantity, columns: Sequence[Column]) -> str:
     """Return the unit in a column's header, in its group's or, for a mean, in its replicates'."""
-    kin = [*columns, *(_replicates(table, quantity) if is_strength(quantity) else ())]
-    if own := next((column.unit for column in kin if column.unit), ""):
-        return own
-    shared = Column(0, columns[0].group).unit
-    is_a_mass = is_mass(shared) and "%" in quantity.unit
-    return shared if quantity.unit and (factor(shared, quantity.unit) or is_a_mass) else ""
+    shared = columns[0].group.unit
+    fits = quantity.unit and (factor(shared, quantity.unit) or (is_mass(shared) and "%" in quantity.unit))
+    units = (column.unit for column in (*columns, *_replicates(table, quantity)))
+    return next(filter(None, units), shared if fits else "")
 
 
-def match_dates(table: Table, quantity: Quantity) -> list[Column]:
-    """Return the columns of the casting and testing dates, if `quantity` is an age and there are such."""
-    if not is_age(quantity):
-        return []
-    named = [
-        [each for each in table.columns if any(map(name.fullmatch, each.keys))] for name in (_CAST, _TESTED)
-    ]
-    is_empty = table.head.is_empty()
-    dates = [
-        [each for each in kind if is_empty or text_of(table.head, each).str.contains(_A_DATE).any()]
-        for kind in named
-    ]
-    if all(dates) and any(len(columns) > 1 for columns in dates):
+def from_dates(table: Table, quantity: Quantity) -> FromDates | None:
+    """Return the time from casting to testing, if `quantity` is an age and there are such dates."""
+    dates, head = [], table.head
+    for event in (_CAST, _TESTED) if is_age(quantity) else ():
+        name = re.compile(f"(date(of)?)?({event})(date|on|datum)?")
+        named = (column for column in table.columns if any(map(name.fullmatch, column.keys)))
+        dates.append([x for x in named if head.is_empty() or x.text(head).str.contains(_A_DATE).any()])
+    if not dates or not all(dates):
+        return None
+    if len(columns := dates[0] + dates[1]) > 2:
         cause = "{name} could be counted between any of {columns}. Choose two, as {choice} does."
-        choice = Option("columns", {quantity.name: "..".join(_header(table, kind[0]) for kind in dates)})
-        columns = _listed(dates[0] + dates[1])
-        raise TableError("several_dates", cause, name=quantity.name, columns=columns, choice=choice)
-    return [columns[0] for columns in dates] if all(dates) else []
+        choice = choosing(table, quantity, dates[0][0], dates[1][0])
+        raise TableError("several_dates", cause, name=quantity.name, columns=listed(columns), choice=choice)
+    return FromDates(quantity, columns)
 
 
-def match_above(table: Table, quantity: Quantity) -> Constant | None:
+def _from_above(table: Table, quantity: Quantity) -> Constant | None:
     """Return a quantity that a report form states once, as "Age: | 28 | d"."""
-    found = []
-    for row in table.preamble:
+    found: dict[float, str] = {}
+    for row in table.preamble if len(quantity.name) > 1 else ():
         cells = [part for cell in row for part in cell.split(":") if part.strip()]
         for label, value, after in zip(cells, cells[1:], [*cells[2:], ""], strict=False):
-            heading = Column(0, label)
             number = read_number(f"{value} {after}") or read_number(value)
-            is_named = heading.all_keys & {key for key in plain_keys(quantity) if len(key) > 1}
-            if is_named and number and number.mark != "?":
-                unit = number.unit or heading.unit
+            if number and number.mark != "?" and evidence.naming(Heading(label), quantity) > Name.INITIALS:
+                unit = number.unit or Heading(label).unit
                 if (unit or "%" not in quantity.unit) and (size := factor(unit, quantity.unit)):
-                    found.append(
-                        Constant(quantity, [], number.value * size, f"{label.strip()!r} above the header")
-                    )
-    return found[0] if len({each.value for each in found}) == 1 else None
+                    found.setdefault(number.value * size, f"{label.strip()!r} above the header")
+    return Constant(quantity, [], *found.popitem()) if len(found) == 1 else None
 
 
-def _similar(table: Table, quantity: Quantity, free: Sequence[Column]) -> Column | None:
-    """Return the column of numbers whose header is most like a name of `quantity`, if any is much like one."""
-    names = keys_of_all([quantity])
-
-    def likeness(column: Column) -> float:
-        parts, whole = words(re.sub(r"\d", " ", column.title))[:20], "".join(words(column.name))[:100]
-        runs = {"".join(parts[at : at + length]) for at in range(len(parts)) for length in (1, 2, 3)}
-        contained = max(
-            (len(name) for name in names if name in runs or (len(name) > 2 and whole.startswith(name))),
-            default=0,
-        )
-        spelt = max(SequenceMatcher(None, name, whole).ratio() for name in names)
-        has_its_unit = column.unit and dimension(quantity.unit) in ("time", "pressure")
-        return (
-            (spelt if contained or spelt >= 0.8 or has_its_unit else 0)
-            + bool(contained)
-            + bool(has_its_unit) / 2
-        )
-
-    fitting = (column for column in free if factor(column.unit, quantity.unit))
-    scored = {
-        column: score for column in fitting if (score := likeness(column)) and has_numbers(table, column)
-    }
-    return max(scored, key=scored.__getitem__, default=None)
+def _from_masses(table: Table, quantity: Quantity, own: Column | None) -> Source | None:
+    """Derive w/c, or a dose whose mass is in the column `own`, if the masses leave no doubt."""
+    if not (derivation := derive(table, quantity, own)):
+        return None
+    if derivation.doubt:
+        cause = "{name} cannot be derived from the masses, since {doubt}. {cure}"
+        cure = from_masses(table, quantity, own)
+        raise TableError("not_derived", cause, name=quantity.name, doubt=derivation.doubt, cure=cure)
+    if source := from_formula(table, quantity, derivation.formula):
+        source.is_derived = True
+    return source
 
 
-def no_column(
-    table: Table, missing: Sequence[Quantity], sources: Mapping[str, Source], target: str | None
-) -> Note:
+def _if_absent(quantity: Quantity) -> list[Cure]:
+    return [(Option("at", {quantity.name: 0}), "the mixes have none")] if is_dose(quantity) else []
+
+
+def find(table: Table, quantity: Quantity, has_unit: bool, is_target: bool) -> Source | None:
+    """Find `quantity` in its columns, or else in what it follows from. `has_unit` if the user gave its unit."""
+    weighed = evidence.weigh(table, quantity)
+    columns = evidence.best(weighed)
+    is_sure = bool(columns) and weighed[columns[0]].is_sure
+    if not (is_sure and has_numbers(table, columns[0])):
+        if replicates := _replicates(table, quantity):
+            return FromColumns(quantity, replicates)
+        if dates := from_dates(table, quantity):
+            return dates
+    if not is_sure and not is_target and (above := _from_above(table, quantity)):
+        return above
+    if not columns:
+        return _from_masses(table, quantity, None)
+    column, take = columns[0], choosing(table, quantity, columns[0], is_target=is_target)
+    specimens = _under_one_header(table, column) if is_strength(quantity) else [column]
+    if not set(columns) <= set(specimens):
+        cause = "{name} could be any of the columns {columns}. Choose one, as {choice} does."
+        raise TableError("several_columns", cause, name=quantity.name, columns=listed(columns), choice=take)
+    if has_unit:
+        return FromColumns(quantity, specimens)
+    is_weighed = is_dose(quantity) and is_mass(unit_of(table, column))
+    if is_weighed and (derived := _from_masses(table, quantity, column)):
+        return derived
+    if not is_sure:
+        may_be_mass = is_dose(quantity) and not unit_of(table, column) and mass_beside(table, {column})
+        if may_be_mass and (derivation := derive(table, quantity, column)):
+            take = Option("columns", {quantity.name: derivation.formula})
+        rival = next((RIVALS[key][0] for key in column.keys if key in RIVALS), "something else")
+        cause = "Column {column} may be {name}, or {rival}. {cures}"
+        cures = offering((take, f"it is {quantity.name}"), *_if_absent(quantity))
+        raise TableError("only_initials", cause, column=column, name=quantity.name, rival=rival, cures=cures)
+    return FromColumns(quantity, specimens)
+
+
+def implied(
+    table: Table, quantity: Quantity, sources: Mapping[str, Source], choices: Choices
+) -> Source | None:
+    """Give a value to a quantity with no column: an age in a strength's header, or 0 for an absent material's."""
+    tagged = [source.columns[0] for source in sources.values() if source.columns and source.columns[0].age]
+    tagged = tagged or [column for column in table.named({"strength", "ucs"}) if column.age]
+    if is_age(quantity) and len({column.age for column in tagged}) == 1:
+        age = tagged[0].age * (factor("days", quantity.unit) or 1)
+        return Constant(quantity, [], age, f"the header {tagged[0]}")
+    material = sources.get(quantity.describes)
+    is_unused = isinstance(material, FromColumns) and not used(table, material.columns)
+    is_absent = is_unused or choices.at.get(quantity.describes) == 0
+    return Constant(quantity, [], 0.0, f"a {quantity.describes} of 0") if is_absent else None
+
+
+def no_column(table: Table, missing: Sequence[Quantity], taken: set[Column], target: str | None) -> Note:
     """Return the refusal for quantities that no column holds, with the likeliest cure for each."""
-    first_cells = text_of(table.head, table.columns[0]).drop_nulls()
-    wanted = {key for quantity in missing for key in plain_keys(quantity)}
-    is_transposed = any(Column(0, cell).keys & wanted for cell in first_cells)
-    ages = list({column.age: column for column in table.columns if column.age}.values())
-    taken = {column for source in sources.values() for column in source.columns}
-    free, offers = [column for column in table.columns[:_COLUMNS_OFFERED] if column not in taken], []
-    for quantity in () if is_transposed else missing[:_COLUMNS_LISTED]:
-        if column := _similar(table, quantity, free):
-            free.remove(column)
-            offer = choosing(table, quantity.name, column, quantity.name == target)
-            offers.append(Note("offer", "give {offer} if that is {name}", offer=offer, name=quantity.name))
-        elif is_age(quantity) and quantity.unit in ("", "days") and not ages:
-            offers.append(
-                Note("offer", "give {offer} if all are at 28 days", offer=Option("at", {quantity.name: 28}))
-            )
-        elif is_dose(quantity):
-            offers.append(
-                Note("offer", "give {offer} if the mixes have none", offer=Option("at", {quantity.name: 0}))
-            )
     names = [quantity.name for quantity in missing]
+    cause = "{table} has no column for {names:list}. Its columns are {columns}."
+    values = {"table": table.name, "names": names, "columns": listed(table.columns)}
+    wanted = {key for quantity in missing for key in evidence.plain_keys(quantity)}
+    if any(Heading(cell).keys & wanted for cell in table.columns[0].text(table.head).drop_nulls()):
+        cure = "It is not one row a test: the quantities run down its first column. Transpose it."
+        return Note("no_column", cause, cure, **values)
+    ages = list({column.age: column for column in table.columns if column.age}.values())
+    free = [x for x in table.columns[:_COLUMNS_OFFERED] if x not in taken and has_numbers(table, x)]
+    cures: list[Cure] = []
+    for quantity in missing[:_OFFERS]:
+        likeness = {column: score for column in free if (score := evidence.likeness(column, quantity))}
+        if likeness:
+            free.remove(column := max(likeness, key=likeness.__getitem__))
+            take = choosing(table, quantity, column, is_target=quantity.name == target)
+            cures.append((take, f"that is {quantity.name}"))
+        elif is_age(quantity) and quantity.unit in ("", "days") and not ages:
+            cures.append((Option("at", {quantity.name: 28}), "all are at 28 days"))
+        else:
+            cures += _if_absent(quantity)
     return Note(
         "no_column",
-        "{table} has no column for {names:list}. Its columns are {columns}.",
-        "It is not one row a test, as {ages} are at different ages. Give each test its own row, or take one "
-        "age at a time.",
-        "It is not one row a test: the quantities run down its first column. Transpose it."
-        if is_transposed
-        else "Say where each stands: {how:list} take{verb} a header or a formula of columns.",
-        "For example, {offers}.",
-        table=table.name,
-        names=names,
-        columns=_listed(table.columns),
-        ages=_listed(ages[:2]) if len(ages) > 1 else None,
-        how=(how := list(dict.fromkeys(Option("target" if name == target else "columns") for name in names))),
-        verb="s" if len(how) == 1 else "",
-        offers=offers or None,
+        cause,
+        "It is not one row a test, as {ages} are at different ages. Give each test its own row, or take one age.",
+        "Name a header or a formula of columns with {how:list}.",
+        "{cures}",
+        ages=listed(ages[:2]) if len(ages) > 1 else None,
+        how=list(dict.fromkeys(Option("target" if name == target else "columns") for name in names)),
+        cures=offering(*cures),
+        **values,
     )

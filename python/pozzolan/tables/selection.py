@@ -1,7 +1,6 @@
 """Taking a model's quantities from a table."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -9,21 +8,20 @@ from functools import reduce
 import polars as pl
 
 from .. import catalogue, checks
-from ..caching import cached_property
 from ..datatypes import Floats, Mask
 from ..errors import InputError, TableError
 from ..model import Model
 from ..model.stage import Quantity
 from ..notes import Note, Option
-from . import ambiguities, masses, matching
+from . import ambiguities, matching
 from .cells import DATE_ORDERS
-from .choices import Choices, chosen_source, from_formula
-from .evidence import has_numbers, is_dose, unit_of, weigh
-from .headings import Column, keys_of, keys_of_all
-from .notation import Notation, is_numeric, survey, text_of
-from .sources import Constant, FromColumns, FromDates, FromFormula, FromLabels, Source
+from .choices import Choices, chosen_source, find_column, require_column
+from .columns import Column
+from .evidence import is_age, is_dose, keys_of_all, weigh
+from .notation import survey
+from .sources import FromColumns, FromDates, FromFormula, FromLabels, Source
 from .table import FAULT, Table
-from .units import factor, is_mass
+from .units import factor
 
 Values = dict[str, Floats]
 _REFUSALS_LISTED = 8
@@ -49,34 +47,26 @@ class Selection:
 
     def read(self, batch: pl.DataFrame) -> tuple[Values, pl.Series | None]:
         """Return a batch's values, NaN where there is none, and then why, if any row needs a reason."""
-        fault = batch.get_column(FAULT, default=None)
+        faults = batch[FAULT] if batch[FAULT].count() else None
         columns = {name: source.read(batch) for name, source in self.sources.items()}
         values, reasons = {}, []
         for name, source in self.sources.items():
             column = columns[name]
-            if column.null_count() and source.quantity.describes in columns:
+            if column.has_nulls() and source.quantity.describes in columns:
                 column = column.set(column.is_null() & columns[source.quantity.describes].eq_missing(0), 0)
-            if column.null_count():
-                unread = column.is_null()
-                blank = pl.Series(name, dtype=pl.String).extend_constant(None, batch.height)
+            if column.has_nulls():
+                unread, blank = column.is_null(), pl.Series(name, dtype=pl.String).clear(batch.height)
                 reasons.append(blank.scatter(unread.arg_true(), source.why(batch.filter(unread))))
-            values[name] = (column if fault is None else column.set(fault.is_not_null(), None)).to_numpy()
+            values[name] = (column if faults is None else column.set(faults.is_not_null(), None)).to_numpy()
         if not reasons:
-            return values, fault
+            return values, faults
         joined = pl.concat_str(pl.all(), separator="; ", ignore_nulls=True).replace("", None)
-        notes = pl.DataFrame(reasons).select(joined).to_series()
-        return values, notes if fault is None else fault.fill_null(notes)
+        return values, batch[FAULT].fill_null(pl.DataFrame(reasons).select(joined).to_series())
 
     def cautions(self, values: Values) -> dict[str, Mask]:
         """Mark each dose below 1 %, which may be a fraction that strayed among percentages."""
-        return {
-            f"{name} is under 1%: is it a fraction?": (values[name] < 1) & (values[name] > 0)
-            for name in self._doses
-        }
-
-    @cached_property
-    def _doses(self) -> list[str]:
-        return [name for name, source in self.sources.items() if is_dose(source.quantity)]
+        doses = {name: values[name] for name, source in self.sources.items() if is_dose(source.quantity)}
+        return {f"{name} is under 1%: is it a fraction?": (x < 1) & (x > 0) for name, x in doses.items()}
 
     def load(self) -> tuple[pl.DataFrame, Values, pl.Series | None]:
         """Return the whole table, its values and their reasons."""
@@ -89,10 +79,10 @@ def _nominal_sources(table: Table, model: Model) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     aliases = (alias for quantity in model.quantities.values() for alias in quantity.aliases)
     for header in {alias.partition("=")[0] for alias in aliases if "=" in alias}:
-        if column := matching.find_column(table, header):
+        if column := find_column(table, header):
             from ..formats import indicators
 
-            texts = (text_of(batch, column).drop_nulls().unique() for batch in table.batches([column]))
+            texts = (column.text(batch).drop_nulls().unique() for batch in table.batches())
             labels = sorted({label.strip() for text in texts for label in text})
             for name, values in indicators(model, {header: labels}).items():
                 numbers = dict(zip(labels, values.tolist(), strict=True))
@@ -100,38 +90,12 @@ def _nominal_sources(table: Table, model: Model) -> dict[str, Source]:
     return sources
 
 
-def _derived(table: Table, quantity: Quantity, own: Column | None) -> Source | None:
-    """Derive w/c, or a dose whose mass is in the column `own`, if the masses leave no doubt."""
-    derivation = masses.derive(table, quantity, own)
-    if derivation and derivation.doubt:
-        raise ambiguities.not_derived(quantity, own, derivation)
-    source = from_formula(table, quantity, derivation.formula) if derivation else None
-    return replace(source, is_derived=True) if source else None
-
-
-def _found(table: Table, quantity: Quantity, has_unit: bool, is_target: bool) -> Source | None:
-    """Find a quantity that the user has not placed. If they gave its unit, the header's does not count."""
-    columns, is_sure = matching.match(table, quantity, is_target)
-    if not (is_sure and has_numbers(table, columns[0])) and (dates := matching.match_dates(table, quantity)):
-        return FromDates(quantity, dates)
-    if not is_sure and not is_target and (above := matching.match_above(table, quantity)):
-        return above
-    if not columns:
-        return _derived(table, quantity, None)
-    is_weighed = is_dose(quantity) and is_mass(unit_of(table, columns[0]))
-    if is_weighed and not has_unit and (derived := _derived(table, quantity, columns[0])):
-        return derived
-    if not is_sure and not has_unit:
-        raise ambiguities.only_initials(table, quantity, columns[0], is_target)
-    return FromColumns(quantity, columns)
-
-
 def _source(table: Table, quantity: Quantity, choices: Choices, is_target: bool) -> Source | None:
-    unit = choices.units.get(quantity.name)
-    if quantity.name in choices.columns:
-        source: Source | None = chosen_source(table, quantity, choices.columns[quantity.name])
+    unit, text = choices.units.get(quantity.name), choices.columns.get(quantity.name)
+    if text is None:
+        source = matching.find(table, quantity, bool(unit), is_target)
     else:
-        source = _found(table, quantity, bool(unit), is_target)
+        source = chosen_source(table, quantity, text)
     if isinstance(source, FromColumns) and quantity.categories:
         return FromLabels(quantity, source.columns, dict(quantity.categories))
     if isinstance(source, FromColumns):
@@ -141,75 +105,47 @@ def _source(table: Table, quantity: Quantity, choices: Choices, is_target: bool)
         cause = "{units} converts a column, not a formula or dates. Make {of.name} come out in {of.unit}."
         raise TableError("unit_of_formula", cause, units=Option("units"), of=quantity)
     elif isinstance(source, FromDates):
-        source.order = choices.dates
+        source.order = choices.dates or ""
     return source
 
 
-def _implied(table: Table, quantity: Quantity, sources: dict[str, Source], choices: Choices) -> Source | None:
-    """Give a value to a quantity with no column: an age in a strength's header, or 0 for an absent material's."""
-    if matching.is_age(quantity):
-        used = [source.columns[0] for source in sources.values() if source.columns and source.columns[0].age]
-        tagged = used or [column for column in table.named({"strength", "ucs"}) if column.age]
-        if len({column.age for column in tagged}) == 1:
-            age = tagged[0].age * (factor("days", quantity.unit) or 1)
-            return Constant(quantity, [], age, f"the header {tagged[0]}")
-    material = sources.get(quantity.describes)
-    is_absent = choices.at.get(quantity.describes) == 0 or (
-        isinstance(material, FromColumns) and not masses.used(table, material.columns)
-    )
-    return Constant(quantity, [], 0.0, f"a {quantity.describes} of 0") if is_absent else None
-
-
-def _blanks(table: Table, sources: dict[str, Source], choices: Choices) -> dict[Column, float]:
-    """Return the number for an empty cell, in each column for which the user has given one."""
-    blanks: dict[Column, float] = {}
-    for name, value in choices.blank.items():
+def fill_blanks(table: Table, sources: Mapping[str, Source], blank: Mapping[str, float]) -> None:
+    """Give columns the user's number for an empty cell. A mass goes by the name of the input that it is for."""
+    for name, value in blank.items():
         number, source = checks.finite(Option("blank"), value), sources.get(name)
-        # The masses in a formula, or in the table, go by the name of the input that they are for.
         quantity = source.quantity if source else catalogue.models["mortar_nlr"].quantities.get(name)
-        like = (
-            [each for each in weigh(table, quantity) if not source or each in source.columns]
-            if quantity
-            else []
-        )
-        columns = (
-            source.columns
-            if isinstance(source, FromColumns)
-            else like or [matching.require_column(table, name)]
-        )
-        for column in columns:
-            if blanks.setdefault(column, number) != number:
+        like = [x for x in weigh(table, quantity) if not source or x in source.columns] if quantity else []
+        own = source.columns if isinstance(source, FromColumns) else like
+        for column in own or [require_column(table, name)]:
+            if column.blank not in (None, number):
                 cause = "{blank} gives two values for column {column}. Keep one."
                 raise InputError("set_twice", cause, blank=Option("blank"), column=column)
-    return blanks
+            column.blank = number
 
 
-def prepare(table: Table, sources: dict[str, Source], choices: Choices) -> dict[Column, Notation]:
-    """Learn from the whole table how the columns of `sources` are spelt, so that they can be read."""
-    numeric = [source for source in sources.values() if isinstance(source, FromColumns | FromFormula)]
-    notations = survey(table, [column for source in numeric for column in source.columns])
-    for column, number in _blanks(table, sources, choices).items():
-        notations.setdefault(column, Notation()).blank = number
-    for source in sources.values():
-        source.prepare(table, notations)
-    return notations
-
-
-def _checked(choices: Choices, names: Sequence[str], target: str | None) -> Choices:
+def _checked(choices: Choices, names: Mapping[str, Quantity], target: str | None) -> Choices:
     """Refuse a name that is unknown or has two settings. Return `choices` with the target among its columns."""
     if choices.dates is not None:
         checks.choice(Option("dates"), choices.dates, DATE_ORDERS)
-    if target and choices.target:
-        if target in choices.columns:
+    measured = {target: choices.target} if target and choices.target else {}
+    settings = {"at": choices.at, "target": measured, "columns": choices.columns, "units": choices.units}
+    for one, other in (("target", "columns"), ("at", "columns"), ("at", "units")):
+        checks.require_known(Option(other), settings[other], names)
+        if twice := settings[one].keys() & settings[other].keys():
             cause = "{name} is in both {one} and {other}. Keep one."
-            raise InputError("set_twice", cause, name=target, one=Option("target"), other=Option("columns"))
-        choices = replace(choices, columns={**choices.columns, target: choices.target})
-    for option, given in (("columns", choices.columns), ("units", choices.units)):
-        checks.require_known(Option(option), given, dict.fromkeys(names))
-        if twice := [name for name in given if name in choices.at]:
-            cause = "{name} is in both {one} and {other}. Keep one."
-            raise InputError("set_twice", cause, name=twice[0], one=Option("at"), other=Option(option))
-    return choices
+            raise InputError("set_twice", cause, name=min(twice), one=Option(one), other=Option(other))
+    return replace(choices, columns={**choices.columns, **measured})
+
+
+def _check_values(table: Table, source: Source, taken: set[Column], is_target: bool) -> None:
+    if is_target:
+        ambiguities.check_strength(table, source)
+    if is_dose(source.quantity):
+        if not source.is_derived:
+            ambiguities.check_dose(table, source, taken)
+        if (column := source.columns[0]).blank is None and column.text(table.head).has_nulls():
+            cause = "Column {column} has empty cells. Give {blank} if they mean none."
+            table.remark("blank_dose", cause, column=column, blank=Option("blank", {source.quantity.name: 0}))
 
 
 @contextmanager
@@ -235,14 +171,9 @@ def select(
     of them that was measured. `models` give the meaning of text labels, if they take any.
     """
     every = {each.name: each for each in (*quantities, *optional)}
-    choices, required = (
-        _checked(choices or Choices(), list(every), target),
-        {each.name for each in quantities},
-    )
+    choices = _checked(choices or Choices(), every, target)
     nominal = {name: each for model in models for name, each in _nominal_sources(table, model).items()}
-    sources: dict[str, Source] = {}
-    refusals: list[Note] = []
-    missing = []
+    sources, refusals, missing = dict[str, Source](), list[Note](), []
     for name, quantity in every.items():
         with _noting(refusals):
             if name in choices.at:
@@ -253,47 +184,28 @@ def select(
                 sources[name] = nominal[name]
             elif source := _source(table, quantity, choices, name == target):
                 sources[name] = source
-            elif name in required:
+            elif quantity in quantities:
                 missing.append(quantity)
-    sources |= {each.name: source for each in missing if (source := _implied(table, each, sources, choices))}
+    sources |= {each.name: x for each in missing if (x := matching.implied(table, each, sources, choices))}
+    taken = {column for each in sources.values() if isinstance(each, FromColumns) for column in each.columns}
     if missing := [quantity for quantity in missing if quantity.name not in sources]:
-        refusals.append(matching.no_column(table, missing, sources, target))
+        refusals.append(matching.no_column(table, missing, taken, target))
 
     with _noting(refusals):
-        ambiguities.check_shared([source for name, source in sources.items() if name not in choices.columns])
-        notations = prepare(table, sources, choices)
-        taken = {
-            column for each in sources.values() if isinstance(each, FromColumns) for column in each.columns
-        }
+        ambiguities.check_shared(source for name, source in sources.items() if name not in choices.columns)
+        for column in (column for source in sources.values() for column in source.columns):
+            column.is_read = True
+        numeric = (each for each in sources.values() if isinstance(each, FromColumns | FromFormula))
+        survey(table, (column for source in numeric for column in source.columns))
+        fill_blanks(table, sources, choices.blank)
+        for source in sources.values():
+            source.prepare(table)
         for name, source in sources.items():
             if source.columns and name not in choices.units:
                 with _noting(refusals):
-                    ambiguities.check_values(table, source, notations, taken, name == target)
-            if matching.is_age(source.quantity) and target in sources and target not in choices.columns:
+                    _check_values(table, source, taken, name == target)
+            if is_age(source.quantity) and target in sources and target not in choices.columns:
                 ambiguities.check_age(table, sources[target], source)
-    if refusals:
-        both = "{first}\n{second}"
-        raise TableError(
-            reduce(
-                lambda a, b: Note("several", both, first=a, second=b),
-                [*dict.fromkeys(refusals)][:_REFUSALS_LISTED],
-            )
-        )
+    if notes := [*dict.fromkeys(refusals)][:_REFUSALS_LISTED]:
+        raise TableError(reduce(lambda a, b: Note("several", "{first}\n{second}", first=a, second=b), notes))
     return Selection(table, {name: sources[name] for name in every if name in sources})
-
-
-def column_quantities(table: Table) -> tuple[dict[Column, Quantity], dict[Column, Quantity]]:
-    """Name every column as a formula could. Return those that are mostly numbers, and then the others."""
-    rows, names = table.whole(), set[str]()
-    numeric: dict[Column, Quantity] = {}
-    others: dict[Column, Quantity] = {}
-    for column in table.columns:
-        name = re.sub(r"^(?=\d)", "x", column.symbol) or f"column_{column.index + 1}"
-        while name in names:
-            name += f"_{column.index + 1}"
-        names.add(name)
-        aliases = (column.heading,) if keys_of(column.heading) else ()
-        (numeric if is_numeric(rows, column) else others)[column] = Quantity(
-            name, column.unit, aliases=aliases
-        )
-    return numeric, others

@@ -26,7 +26,7 @@ _SPELLINGS = {
     Unit("kgf/cm²", "pressure", 0.0980665): "kg/cm2 ksc",
     Unit("minutes", "time", 1): "minute mins",
     Unit("hours", "time", 60): "h hr hrs hour stunden horas heures",
-    Unit("days", "time", 1440): "d day tag tage dia dias día días jour jours",
+    Unit("days", "time", 1440): "d day tag tage tagen dia dias día días jour jours",
     Unit("weeks", "time", 7 * 1440): "wk wks week wochen semanas",
     Unit("years", "time", 365 * 1440): "yr yrs year",
     Unit("months", "calendar", 1): "month monate meses",  # of no fixed length, so never converted
@@ -52,6 +52,8 @@ def _plain(text: str) -> str:
 
 _UNITS = {_plain(name): unit for unit, names in _SPELLINGS.items() for name in (unit.symbol, *names.split())}
 PERCENT = _UNITS["%"]
+#: The dimensions in which a mix's ingredients are given.
+AMOUNTS = ("share", "mass", "density")
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date, datetime
-from itertools import chain, count
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
@@ -19,42 +20,34 @@ import polars as pl
 
 from ..errors import TableError
 from ..files import is_device, replacing
-from .cells import read_date
+from .cells import first_kind, read_date
+from .columns import TEXT
 from .escaping import FORMULA, HARMLESS, escaped
-from .table import TEXT, are_numerals
 
 if TYPE_CHECKING:
     from xlsxwriter import Workbook
-    from xlsxwriter.format import Format
 
 _BATCHES_AHEAD = 2
 XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767
-#: In a workbook's batch, the column of this name after a column's holds the numbers that its text stands for.
-NUMBERS = ":numbers"
 
 
-def unique(titles: Sequence[str]) -> list[str]:
-    """Name every column, and each differently, as Parquet and JSON need."""
-    names: dict[str, None] = {}
+def unique(titles: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """Name every column, and each differently from the others and from the names that are `taken`."""
+    names = dict.fromkeys(taken)
     for place, title in enumerate(titles, 1):
         name = title or f"column_{place}"
         while name in names:
             name += f"_{place}"
         names[name] = None
-    return list(names)
+    return list(names)[len(set(taken)) :]
 
 
 def _escaped(cells: pl.Series) -> pl.Series:
-    if cells.dtype not in TEXT:
+    if cells.dtype not in TEXT or first_kind(text := cells.cast(pl.String)):
         return cells
-    text = cells.cast(pl.String)
-    if are_numerals(text.drop_nulls()) or not (is_formula := text.str.contains(FORMULA)).any():
+    if not (is_formula := text.str.contains(FORMULA).fill_null(False)).any():
         return cells
-    return (
-        ("'" + text)
-        .zip_with((is_formula & ~text.str.contains(HARMLESS)).fill_null(False), text)
-        .alias(cells.name)
-    )
+    return text.zip_with(~is_formula | text.str.contains(HARMLESS), "'" + text)
 
 
 def write_csv(
@@ -64,16 +57,13 @@ def write_csv(
     csv.writer(header, delimiter=separator, lineterminator="\n").writerow(map(escaped, titles))
 
     def write(batch: pl.DataFrame) -> None:
-        # polars writes a file faster than Python does, but tells a broken pipe only in words.
-        text = file if file.seekable() else io.BytesIO()
-        file.flush()
+        text = io.BytesIO()  # polars would tell a broken pipe or a full disk only in words
         pl.DataFrame([*map(_escaped, batch)]).write_csv(text, include_header=False, separator=separator)
-        if isinstance(text, io.BytesIO) and text is not file:
-            file.write(text.getbuffer())
+        file.write(text.getbuffer())
 
     with ThreadPoolExecutor(1) as pool:
         rest = iter(batches)
-        first = next(rest)
+        first = next(rest)  # so that an early refusal leaves no header
         writing: Future[object] = pool.submit(file.write, header.getvalue().encode())
         for batch in chain([first], rest):
             writing.result()
@@ -127,40 +117,29 @@ def write_parquet(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: 
 class _Sheet:
     """A worksheet on which text is always text: never a formula, a link or markup."""
 
-    def __init__(self, book: "Workbook") -> None:
-        self.book, self.sheet = book, book.add_worksheet()
-        self.formats: dict[str, Format] = {}
-
-    def _format(self, code: str) -> "Format":
-        if code not in self.formats:
-            self.formats[code] = self.book.add_format({"num_format": code})
-        return self.formats[code]
-
-    def write_header(self, titles: Sequence[str]) -> None:
-        self.sheet.set_row(0, None, self.book.add_format({"bold": True}))
+    def __init__(self, book: "Workbook", titles: Sequence[str]) -> None:
+        self.sheet = book.add_worksheet()
+        self.format = cache(lambda code: book.add_format({"num_format": code}))
+        self.sheet.set_row(0, None, book.add_format({"bold": True}))
         self.sheet.freeze_panes(1, 0)
         for place, title in enumerate(titles):
             self.sheet.set_column(place, place, 60 if title == "note" else min(max(len(title) + 2, 12), 40))
             self.write(0, place, title)
 
-    def write(self, row: int, place: int, cell: object, number: float | None = None) -> None:
+    def write(self, row: int, place: int, cell: object) -> None:
+        """Write a value, or a struct of a cell's text and the number, if any, that it stands for."""
+        cell, number = cell.values() if isinstance(cell, dict) else (cell, None)
         if isinstance(cell, str) and number is not None:
             # Trailing zeros and a per cent sign show as they were typed.
             places = "".join(re.findall(r"[.,](\d*)", cell)[:1])
             code = f"0.{'0' * len(places)}".rstrip(".") + ("%" if cell.endswith("%") else "")
-            shown = self._format(code) if cell.endswith("%") or places.endswith("0") else None
+            shown = self.format(code) if cell.endswith("%") or places.endswith("0") else None
             self.sheet.write_number(row, place, number / 100 if cell.endswith("%") else number, shown)
-        elif isinstance(cell, str):
-            self._write_text(row, place, cell)
         elif isinstance(cell, date):
             code = "yyyy-mm-dd hh:mm:ss" if isinstance(cell, datetime) else "yyyy-mm-dd"
-            self.sheet.write_datetime(row, place, cell, self._format(code))
-        elif isinstance(cell, bool):
-            self.sheet.write_boolean(row, place, cell)
-        elif (isinstance(cell, float) and math.isfinite(cell)) or (
-            isinstance(cell, int) and abs(cell) < 10**15
-        ):
-            self.sheet.write_number(row, place, cell)
+            self.sheet.write_datetime(row, place, cell, self.format(code))
+        elif isinstance(cell, int | float) and abs(cell) < (10**15 if isinstance(cell, int) else math.inf):
+            self.sheet.write(row, place, cell)
         elif cell is not None:
             self._write_text(row, place, str(cell))
 
@@ -176,20 +155,6 @@ class _Sheet:
             self.sheet.write_string(row, place, text)
 
 
-def _fill(sheet: _Sheet, titles: Sequence[str], batches: Iterable[pl.DataFrame]) -> None:
-    sheet.write_header(titles)
-    rows = count(1)
-    for batch in batches:
-        cells = batch.select(pl.exclude(f"^.*{NUMBERS}$"))
-        numbers = [batch.get_column(name + NUMBERS, default=None) for name in cells.columns]
-        values = zip(
-            *([None] * batch.height if each is None else each.to_list() for each in numbers), strict=True
-        )
-        for texts, stand_for, row in zip(cells.iter_rows(), values, rows, strict=False):
-            for place, (cell, number) in enumerate(zip(texts, stand_for, strict=True)):
-                sheet.write(row, place, cell, number)
-
-
 def write_xlsx(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import XlsxFileError
@@ -197,10 +162,13 @@ def write_xlsx(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[
     packed = io.BytesIO()
     try:
         with (
-            TemporaryDirectory() as folder,
+            TemporaryDirectory(ignore_cleanup_errors=True) as folder,
             Workbook(packed, {"constant_memory": True, "remove_timezone": True, "tmpdir": folder}) as book,
         ):
-            _fill(_Sheet(book), titles, batches)
+            sheet = _Sheet(book, titles)
+            for row, cells in enumerate(chain.from_iterable(batch.iter_rows() for batch in batches), 1):
+                for place, cell in enumerate(cells):
+                    sheet.write(row, place, cell)
     except XlsxFileError as error:
         raise OSError(str(error)) from None
     file.write(packed.getbuffer())
@@ -209,7 +177,7 @@ def write_xlsx(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[
 Writer = Callable[[Sequence[str], Iterable[pl.DataFrame], IO[bytes]], None]
 WRITERS: dict[str, Writer] = {
     ".csv": write_csv,
-    ".tsv": lambda titles, batches, file: write_csv(titles, batches, file, "\t"),
+    ".tsv": partial(write_csv, separator="\t"),
     ".xlsx": write_xlsx,
     ".parquet": write_parquet,
     ".json": write_json,

@@ -8,32 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...datatypes import Floats
-from ...tables.headings import words as header_words
+from ...tables import vocabulary
+from ...tables.headings import Heading
+from ..statistics import median
 
-_AGE = {
-    "age",
-    "ages",
-    "alter",
-    "prufalter",
-    "edad",
-    "time",
-    "curing",
-    "day",
-    "days",
-    "dias",
-    "hours",
-    "weeks",
-}
-_NOT_AGE = {"temp", "temperature", "humidity", "setting", "mixing", "flow", "slump", "type", "method"}
+is_strength, names_age = vocabulary.names_strength, vocabulary.names_age
+
 _MIX = {"mix", "mixture", "batch", "recipe", "mischung", "mezcla"}
 #: Under these names, text names a mix, but numbers may be masses.
 _SOIL = {"soil", "suelo", "boden"}
-_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_STRENGTH = re.compile(r"strength|festigkeit|resistencia|\b(ucs|qu|cs|fc|fcm|f c)\b")
-_UNITS = re.compile(r" (kg|g|m3|m 3|lb|yd3|content|pct|percent|ratio|type [a-z0-9]+)\b")
-_CEMENT = re.compile(r"(portland )?(cement|opc)|cemento|zement")
-_WATER = re.compile(r"water|agua|wasser")
-_RATIO = re.compile(r"w ?(c|b|cm|z)|water (to )?(cement|binder)")
+_CEMENT, _WATER = re.compile("cement"), re.compile("water")
+_RATIO = re.compile(r"w ?(c|b|cm|z)|water (cement|binder)")
 #: Each addition to cement, with a first guess at its efficiency factor, or k-value, at 28 days.
 _ADDITIONS = {
     re.compile(r"(fly ?)?ash|pfa|flugasche|ceniza( volante)?|scm|pozzolan"): 0.5,
@@ -42,19 +27,14 @@ _ADDITIONS = {
 }
 
 
-@lru_cache(maxsize=1024)  # each name is asked about many times
 def words(name: Hashable) -> tuple[str, ...]:
-    """Split a name as a header is split, and at capitals too. Words in other scripts are passed over."""
-    return tuple(filter(str.isascii, header_words(_CAPITAL.sub(" ", str(name)))))
+    """Split a name as a header is split. Words in other scripts are passed over."""
+    return tuple(filter(str.isascii, vocabulary.phrase(str(name)).split()))
 
 
-def is_strength(name: str) -> bool:
-    return bool(_STRENGTH.search(" ".join(words(name))))
-
-
-def names_age(name: str) -> bool:
-    found = set(words(name))
-    return name == "t" or bool(found & _AGE and not found & _NOT_AGE and not is_strength(name))
+@lru_cache(maxsize=1024)  # each name is asked about many times
+def _wording(name: str) -> str:
+    return " ".join(words(Heading(name).wording))
 
 
 def names_mix(name: str, is_text: bool = False) -> bool:
@@ -63,7 +43,8 @@ def names_mix(name: str, is_text: bool = False) -> bool:
 
 
 def names_material(name: str) -> bool:
-    return any(pattern.fullmatch(word) for word in words(name) for pattern in (_CEMENT, _WATER, *_ADDITIONS))
+    patterns = (_CEMENT, _WATER, *_ADDITIONS)
+    return any(pattern.fullmatch(word) for word in _wording(name).split() for pattern in patterns)
 
 
 class Binder(NamedTuple):
@@ -79,7 +60,7 @@ class Binder(NamedTuple):
 
 def find_binder(columns: Mapping[str, Floats]) -> Binder | None:
     """Recognise masses of cement and water, or their ratio, with additions as masses or as percentages."""
-    plain = {name: _UNITS.sub("", " ".join(words(name))) for name in columns if columns[name].min() >= 0}
+    plain = {name: _wording(name) for name in columns if columns[name].min() >= 0}
 
     def named(pattern: re.Pattern[str]) -> list[str]:
         return [name for name in plain if pattern.fullmatch(plain[name])]
@@ -102,4 +83,4 @@ def find_binder(columns: Mapping[str, Floats]) -> Binder | None:
     else:
         return None
     # Beyond these ratios the columns are not what they seem: in a soil, most water is the soil's own.
-    return binder if ratios.min() > 0 and 0.15 <= np.median(ratios) <= 1.5 else None
+    return binder if ratios.min() > 0 and 0.15 <= median(ratios) <= 1.5 else None
