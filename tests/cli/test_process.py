@@ -38,7 +38,8 @@ def test_standard_input_is_not_overwritten_either(folder):
         run = subprocess.run(
             [*COMMAND, "predict", "mortar_nlr", "-", "-o", "mixes.csv"], stdin=mixes, capture_output=True
         )
-    assert run.returncode == 1 and b"never overwritten" in run.stderr
+    cause = b"open in another program" if os.name == "nt" else b"never overwritten"
+    assert run.returncode == 1 and cause in run.stderr
 
 
 def test_a_reader_that_stops_early_causes_no_complaint(folder):
