@@ -18,8 +18,10 @@ from pozzolan.learning.training.trainer import Trainer
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WEKA = Path("/usr/share/java/weka.jar")
 SIZES = (15, 30, 60)
-#: The held-out RMSE and the size of the first release's default GEP, on the folds that `train` deals.
-FIRST_RELEASE = {"yeh": (6.54, 118), "slag-free": (5.35, 52), "boxcrete": (6.87, 119)}
+#: The held-out RMSE and the mean size of the first release's default GEP, by `over_three_deals`.
+FIRST_RELEASE = {"yeh": (7.00, 115.4), "slag-free": (5.23, 46.3), "boxcrete": (6.95, 116.4)}
+#: Its held-out RMSE on the folds that `train` deals.
+ON_TRAINS_FOLDS = {"yeh": 6.54, "slag-free": 5.35, "boxcrete": 6.87}
 
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared")
 
@@ -93,14 +95,27 @@ def test_the_papers_network(race, weka):
 def test_the_default_network(name):
     model, seconds = timed(pz.train, "ann", name)
     print(f"\nnetwork, {name}: {held_out(model):.2f} MPa in {seconds:.1f} s")
-    assert held_out(model) < 1.03 * FIRST_RELEASE[name][0]
+    assert held_out(model) < 1.03 * ON_TRAINS_FOLDS[name]
+
+
+def over_three_deals(table):
+    """Return the held-out RMSE and the mean size of the default GEP, over three seeds and deals of the folds."""
+    codes, errors, sizes = pd.factorize(table["mix"])[0], [], []
+    for seed in (1, 2, 3):
+        folds = (np.random.default_rng(seed).permutation(codes.max() + 1) % 5)[codes]
+        for fold in range(5):
+            training, testing = table[folds != fold], table[folds == fold]
+            model = pz.train("gep", training, "strength", group="mix", folds=0, seed=seed)
+            errors += list(model(testing, outside="extrapolate") - testing["strength"])
+            sizes.append(model.report["nodes"])
+    return np.sqrt(np.mean(np.square(errors))), np.mean(sizes)
 
 
 @pytest.mark.parametrize("name", FIRST_RELEASE)
 def test_the_default_equation_is_half_as_long_and_nearly_as_accurate(name):
-    model, (error, nodes) = timed(pz.train_front, "gep", name)[0].chosen, FIRST_RELEASE[name]
-    print(f"\ngep, {name}: {held_out(model):.2f} MPa with {model.report['nodes']} nodes")
-    assert held_out(model) <= 1.03 * error and model.report["nodes"] <= nodes / 2
+    (error, nodes), (first_error, first_nodes) = over_three_deals(mixes(name)), FIRST_RELEASE[name]
+    print(f"\ngep, {name}: {error:.2f} MPa with {nodes:.1f} nodes")
+    assert error <= 1.03 * first_error and nodes <= first_nodes / 2
 
 
 def test_a_front_takes_little_longer_than_one_equation():
@@ -147,4 +162,5 @@ def test_the_front_beats_operons_in_the_same_time(name):
     )
     spent = process_time() - start
     print(f"\n{name}: {np.round(ours, 2)} in {seconds:.1f} s; Operon {np.round(theirs, 2)} in {spent:.1f} s")
+    print(f"chosen: {held_out(front.chosen):.2f} MPa with {front.chosen.report['nodes']} nodes")
     assert np.less(ours, theirs).all()

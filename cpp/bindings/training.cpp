@@ -63,7 +63,8 @@ EvolutionSettings evolution_settings(const Job& job) {
       job["crossover"],
       job["seed"],
       job["refine"],
-      {{{}, job["directions"], job["positive"], job["may_be_floored"]}, job["max_nodes"], job["penalty"]}};
+      {{{}, job["directions"], job["positive"], job["may_be_floored"]}, job["max_nodes"], job["penalty"]},
+      job["weights"]};
   for (const py::handle name : job.settings["functions"])
     settings.functions.push_back(static_cast<Symbol>(
         std::ranges::find(kSymbolNames, name.cast<std::string>()) - kSymbolNames.begin()));
@@ -116,6 +117,7 @@ void register_training(py::module_& core) {
       .def_readonly("constants", &Program::constants)
       .def_property_readonly("terms", terms_of)
       .def_readonly("needs_floor", &Program::needs_floor)
+      .def_readonly("is_preferred", &Program::is_preferred)
       .def_readonly("cost", &Program::cost);
   py::class_<TreeNode>(module, "TreeNode")
       .def_readonly("input", &TreeNode::input)

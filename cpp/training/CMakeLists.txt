@@ -9,6 +9,7 @@ portable_sources(
   mep.cpp
   model_tree.cpp
   moves.cpp
+  power_products.cpp
   program.cpp
   readability.cpp
   regression.cpp

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "training/front.hpp"
 #include "training/moves.hpp"
+#include "training/power_products.hpp"
 #include "training/readability.hpp"
 #include "training/simplify.hpp"
 
@@ -21,121 +22,12 @@ constexpr double kSizeEnergy = 0.3;
 /// The chance that a chain starts a round from the front, and not from where it was.
 constexpr double kRestartChance = 0.05;
 constexpr int kFitSteps = 6;
-/// How many times the variance of one test a constant must explain to be worth having.
-constexpr double kChargePerConstant = 3;
 /// The share by which the error is raised for a constant that one test decides. Such constants predict badly.
 constexpr double kChargeForLeverage = 0.05;
 /// The factor on the error of an equation that is positive only by max(equation, floor).
 constexpr double kChargeForFloor = 1.1;
-/// Anywhere in the ranges, a result may lie this many of the tests' spans beyond them.
-constexpr double kFurthestResult = 8;
 /// An equation is shown only if its squared error is this share below that of the one before it.
 constexpr double kLeastGain = 0.005;
-
-struct Equation {
-  Expression tree;
-  double squared_error = kWorstCost;  ///< during the search, with its charges
-  bool needs_floor = false;
-
-  std::size_t size() const { return printed_size(tree) + (needs_floor ? 2 : 0); }
-};
-
-/// The sample, and the rules that an equation for it must keep.
-class Problem {
- public:
-  Problem(const Sample& rows, const EvolutionSettings& settings)
-      : sample(rows), limits(settings.limits), functions(settings.functions) {
-    const std::span target(sample.target(), sample.rows);
-    const auto [low, high] = std::ranges::minmax(target);
-    results_ = {low - kFurthestResult * (high - low), high + kFurthestResult * (high - low)};
-    mean.tree =
-        constant(std::accumulate(target.begin(), target.end(), 0.0) / static_cast<double>(sample.rows));
-    mean.squared_error = Fitter(sample).linearise(mean.tree);
-    while (largest < limits.max_nodes && cost(0, largest + 1) < kWorstCost) ++largest;
-  }
-
-  double cost(double squared_error, std::size_t size) const {
-    return limits.cost(squared_error, size, static_cast<double>(sample.rows), mean.squared_error);
-  }
-  /// The squared error at which an equation of `size` has the cost `wanted`.
-  double error_for(double wanted, std::size_t size) const {
-    const double least = cost(0, size);
-    return (wanted / least - 1) * Limits::kLeastScatter * mean.squared_error;
-  }
-  /// A factor on the squared error that decides between equations of one size that fit alike. Each constant
-  /// but the first counts, and so does what is harder to read: a 1/x, a tanh, or a difference as a divisor.
-  double charge(Subtree tree) const {
-    double count = -1;
-    for (std::size_t at = 0; at < tree.size(); ++at) {
-      const Symbol symbol = tree[at].symbol;
-      if (symbol == Symbol::constant || symbol == Symbol::inverse || symbol == Symbol::tanh) ++count;
-      if (symbol == Symbol::div)
-        count += static_cast<double>(
-            std::ranges::count(second_argument(subtree(tree, at)), Symbol::sub, &Node::symbol));
-    }
-    return 1 + kChargePerConstant * std::max(count, 0.0) / static_cast<double>(sample.rows);
-  }
-  /// Judges an equation that `fitter` has just linearised, and sets whether it needs a floor.
-  bool accepts(Equation& equation, const Fitter& fitter) const {
-    const Expression& tree = equation.tree;
-    const Shape& shape = limits.shape;
-    if (!has_plain_form(tree, functions) || !has_plain_numbers(tree, fitter, sample) ||
-        !has_shape(tree, shape, results_))
-      return false;
-    equation.needs_floor =
-        shape.positive && !stays_above(tree, shape, 1e-9 * results_.high);  // clear of rounding
-    return (!equation.needs_floor || shape.may_be_floored) && equation.size() <= largest;
-  }
-
-  const Sample& sample;
-  const Limits& limits;
-  const SymbolSet functions;
-  Equation mean;
-  std::size_t largest = 1;  ///< the most nodes that the limits and the number of rows allow
-
- private:
-  Interval results_;
-};
-
-/// The best equation of each size.
-class Front {
- public:
-  explicit Front(const Problem& problem)
-      : problem_(&problem), by_size_(problem.largest + 1), costs_(by_size_.size(), kWorstCost) {
-    offer(problem.mean);
-  }
-
-  void offer(const Equation& equation) {
-    const std::size_t size = equation.size();
-    if (!(equation.squared_error < by_size_[size].squared_error)) return;
-    by_size_[size] = equation;
-    const double cost = problem_->cost(equation.squared_error, size);
-    for (double& least : std::span(costs_).subspan(size)) least = std::min(least, cost);
-  }
-  void merge(const Front& other) {
-    for (const Equation& equation : other.by_size_)
-      if (!equation.tree.empty()) offer(equation);
-  }
-
-  /// The least cost of an equation of at most `size` nodes.
-  double cost_within(std::size_t size) const { return costs_[size]; }
-  /// The equation that has that cost.
-  const Equation& best_within(std::size_t size) const {
-    while (size > 1 && costs_[size - 1] == costs_[size]) --size;
-    return by_size_[size];
-  }
-  /// The size beyond which the cost hardly falls.
-  std::size_t useful_size() const {
-    return std::ranges::find_if(costs_, [&](double cost) { return cost <= 1.05 * costs_.back(); }) -
-           costs_.begin();
-  }
-  const std::vector<Equation>& by_size() const { return by_size_; }
-
- private:
-  const Problem* problem_;
-  std::vector<Equation> by_size_;
-  std::vector<double> costs_;
-};
 
 /// One worker's buffers. The moves read the columns of `current` while `trial` fits what they propose.
 struct alignas(64) Walker {
@@ -151,9 +43,10 @@ struct alignas(64) Walker {
 class Chain {
  public:
   Chain(const Problem& problem, const Front& known)
-      : front(known), equation(problem.mean), problem_(problem) {}
+      : front(known), expandable(problem), equation(problem.mean), problem_(problem) {}
 
   Front front;
+  Front expandable;  ///< of those equations of its own walk that expand to power products
   Equation equation;
   double target_size = 1;
 
@@ -163,6 +56,14 @@ class Chain {
       const Expression tree = expression_of(evolved, term.step);
       if (has_plain_form(tree, problem_.functions))
         consider(applied(Symbol::add, equation.tree, times(term.weight, tree)), 0, walker);
+    }
+  }
+
+  /// Tries a*exp(b*g) for each common function g of an input. A walk seldom comes by so short an equation.
+  void survey(const Parts& parts, Walker& walker) {
+    for (const Part& part : parts.functions()) {
+      const Expression growth = applied(Symbol::exp, times(0.01 / part.mean, part.tree));
+      consider(applied(Symbol::mul, problem_.mean.tree, growth), 0, walker);
     }
   }
 
@@ -213,6 +114,7 @@ class Chain {
     if (!(next.squared_error < ceiling) || !problem_.accepts(next, walker.trial)) return;
     if (next.needs_floor) next.squared_error *= kChargeForFloor;
     front.offer(next);
+    if (expands_to_power_products(next.tree)) expandable.offer(next);
     if (!(next.squared_error < error_to_move(next.size(), allowance))) return;
     equation = std::move(next);
     std::swap(walker.current, walker.trial);
@@ -236,13 +138,14 @@ Equation finished(const Equation& found, const Problem& problem, Fitter& on_all,
       Expression tree = simplified(start, problem.functions);
       on_all.round_constants(tree, tolerance);
       tree = simplified(tree, problem.functions);
-      Equation rounded{tree, on_all.linearise(tree)};
+      Equation rounded{
+          .tree = tree, .squared_error = on_all.linearise(tree), .is_preferred = found.is_preferred};
       on_sample.linearise(tree);
       const bool is_as_good = rounded.squared_error <= 1.003 * exact + 1e-20 * problem.mean.squared_error;
       if (is_as_good && problem.accepts(rounded, on_sample)) return rounded;
     }
   }
-  return {found.tree, on_all.linearise(found.tree), found.needs_floor};
+  return {found.tree, on_all.linearise(found.tree), found.needs_floor, found.is_preferred};
 }
 
 /// Keeps the equations that are clearly more accurate than every shorter one.
@@ -266,15 +169,17 @@ std::vector<Program> anneal(const Dataset& data, const Sample& sample, const std
   const Problem problem(sample, settings);
   const Parts parts(sample, problem.functions, evolved_parts);
   std::vector<Walker> walkers = run.per_worker<Walker>(kChains, problem, parts);
-  Front front(problem);
+  Chain first(problem, Front(problem));
+  first.survey(parts, walkers[0]);
+  Front front = first.front;
   std::vector<Chain> chains(kChains, Chain(problem, front));
   std::size_t round = 0;
   do {
     const double done = run.share_done(round, settings.generations);
     const double temperature = kFirstTemperature * std::pow(kLastTemperature / kFirstTemperature, done);
     // The chains spread over the sizes that have proved useful, and somewhat beyond.
-    const double reach =
-        std::min(static_cast<double>(problem.largest), 1.3 * static_cast<double>(front.useful_size()) + 8);
+    const double reach = std::min(static_cast<double>(problem.largest),
+                                  1.3 * static_cast<double>(front.size_within(1.05)) + 8);
     run.each(kChains, [&](std::size_t index, const Worker& worker) {
       Random random(settings.seed, round, index);
       Chain& chain = chains[index];
@@ -287,8 +192,11 @@ std::vector<Program> anneal(const Dataset& data, const Sample& sample, const std
     for (const Chain& chain : chains) front.merge(chain.front);
   } while (run.proceed(++round, settings.generations) && round < settings.generations);
 
-  const Sample all(data, data.rows());
   std::vector<Equation> equations = improving(front.by_size(), problem.mean.squared_error);
+  Front expandable(problem);
+  for (const Chain& chain : chains) expandable.merge(chain.expandable);
+  add_power_products(problem, front, expandable, equations);
+  const Sample all(data, data.rows());  // with equal weights, for the least RMSE
   run.each(equations.size(), [&](std::size_t index, const Worker&) {
     Fitter on_all(all), on_sample(sample);
     equations[index] = finished(equations[index], problem, on_all, on_sample);
@@ -297,6 +205,7 @@ std::vector<Program> anneal(const Dataset& data, const Sample& sample, const std
   for (const Equation& equation : improving(equations, equations[0].squared_error)) {
     programs.push_back(program_of(equation.tree));
     programs.back().needs_floor = equation.needs_floor;
+    programs.back().is_preferred = equation.is_preferred;
     programs.back().cost = equation.squared_error / static_cast<double>(all.rows);
   }
   return programs;

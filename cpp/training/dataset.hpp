@@ -49,8 +49,9 @@ class Columns {
 /// it is as well defined as the data, and is 0 in any column less its first value.
 class Sample {
  public:
-  Sample(const Dataset& data, std::size_t most_rows)
-      : rows(std::min(data.rows(), most_rows)), inputs(data.inputs()), columns_(inputs + 2, rows) {
+  /// `weights` are the factors on the residuals of all the data's rows. By default they are 1.
+  Sample(const Dataset& data, std::size_t most_rows, std::span<const double> weights = {})
+      : rows(std::min(data.rows(), most_rows)), inputs(data.inputs()), columns_(inputs + 3, rows) {
     for (std::size_t row = 0; row < length(); ++row) {
       // Any row of its stretch: an even stride could meet the same age in every mix.
       const std::size_t stretch = row < rows ? row : 0, first = stretch * data.rows() / rows;
@@ -58,6 +59,7 @@ class Sample {
       for (std::size_t index = 0; index < inputs; ++index) columns_[index][row] = data.input(index)[source];
       columns_[inputs][row] = data.y[source];
       columns_[inputs + 1][row] = row < rows;
+      columns_[inputs + 2][row] = row >= rows ? 0 : weights.empty() ? 1 : weights[source];
     }
   }
 
@@ -67,6 +69,8 @@ class Sample {
   const double* target() const { return columns_[inputs]; }
   /// 1 in the rows, and 0 in the padding.
   const double* ones() const { return columns_[inputs + 1]; }
+  /// The factors on the residuals, and 0 in the padding.
+  const double* weights() const { return columns_[inputs + 2]; }
 
  private:
   Columns columns_;

@@ -43,6 +43,7 @@ struct EvolutionSettings {
   /// published.
   bool refine;
   Limits limits;
+  std::vector<double> weights;  ///< on each row's residual while annealing, or none
 };
 
 /// Both return the best formula of each size, shortest first, or without `refine` the one best formula.

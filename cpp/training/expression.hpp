@@ -29,6 +29,12 @@ inline Subtree first_argument(Subtree tree) { return subtree(tree, 1); }
 inline Subtree second_argument(Subtree tree) { return subtree(tree, 1 + tree[1].length); }
 inline bool is_constant(Subtree tree) { return tree[0].symbol == Symbol::constant; }
 inline bool is_sum(Subtree tree) { return tree[0].symbol == Symbol::add || tree[0].symbol == Symbol::sub; }
+/// Whether the tree raises its first argument to a constant power.
+inline bool is_power(Subtree tree) {
+  const Symbol symbol = tree[0].symbol;
+  return symbol == Symbol::sqrt || symbol == Symbol::square ||
+         (symbol == Symbol::pow && is_constant(second_argument(tree)));
+}
 inline Expression copy(Subtree tree) { return {tree.begin(), tree.end()}; }
 
 inline Expression constant(double value) { return {{.symbol = Symbol::constant, .value = value}}; }

@@ -61,7 +61,7 @@ void Fitter::evaluate(Subtree tree, std::size_t start, std::size_t length) {
 
 void Fitter::differentiate(Subtree tree, std::size_t start, std::size_t length) {
   jacobian_.clear();
-  adjoints_[0] = sample_->ones() + start;
+  adjoints_[0] = sample_->weights() + start;
   for (std::size_t at = 0; at < tree.size(); ++at) {
     const Symbol symbol = tree[at].symbol;
     if (symbol == Symbol::constant) jacobian_.push_back(adjoints_[at]);
@@ -89,7 +89,7 @@ double Fitter::linearise(Subtree tree, double ceiling) {
     evaluate(tree, start, length);
     double* const residuals = residuals_[0];
     simd_->apply(Symbol::sub, sample_->target() + start, values_[0], residuals, length);
-    std::fill(residuals + std::min(length, sample_->rows - start), residuals + length, 0);
+    simd_->apply(Symbol::mul, residuals, sample_->weights() + start, residuals, length);
     squared_error += simd_->dot(residuals, residuals, length);
     if (!(squared_error < ceiling)) return kWorstCost;
 

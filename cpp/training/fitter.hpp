@@ -18,7 +18,8 @@ class Fitter {
 
   explicit Fitter(const Sample& sample);
 
-  /// Returns the sum of squared errors, and finds the normal equations unless that is above `ceiling`.
+  /// Returns the sum of squared weighted errors, and finds the normal equations unless that is above
+  /// `ceiling`.
   double linearise(Subtree tree, double ceiling = kWorstCost);
   /// Improves the constants by at most `steps` steps, and returns the sum of squared errors. Gives up, with
   /// kWorstCost, as soon as the linearised problem shows that it will stay above `ceiling`.
@@ -35,7 +36,7 @@ class Fitter {
   /// The columns of those products.
   const std::vector<const double*>& jacobian() const { return jacobian_; }
   Operand value(std::size_t node) const { return values_[node]; }
-  /// The slope of the result in a node's value, which is 0 in the padding.
+  /// The slope of the weighted result in a node's value, which is 0 in the padding.
   const double* adjoint(std::size_t node) const { return adjoints_[node]; }
 
  private:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "training/power_products.hpp"
+
 namespace pozzolan::training {
 namespace {
 
@@ -67,7 +69,7 @@ std::size_t Moves::draw_node(Random& random) const { return random.below(tree_.s
 /// Writes the slope of the predictions in the new constant of a growth, where that constant has no effect
 /// yet.
 bool Moves::find_direction(Growth growth, std::size_t at, const Part& part) {
-  double* const direction = scratch_[0];
+  double *const direction = scratch_[0], *const effect = scratch_[1];
   const std::size_t length = sample_.length();
   const Operand value = fitter_->value(at);
   const double* const adjoint = fitter_->adjoint(at);
@@ -82,10 +84,12 @@ bool Moves::find_direction(Growth growth, std::size_t at, const Part& part) {
       return true;
     case Growth::exponent:
       if (!has_pow || tree_[at].symbol == Symbol::constant) return false;
-      simd_.apply(Symbol::log, value, value, direction, length);
-      if (!std::isfinite(mean_log_ = centre(direction, sample_))) return false;
-      simd_.apply(Symbol::mul, direction, value, direction, length);
-      break;
+      // The slope of a power in its exponent is 0 where its base is, as in the mixes without an addition.
+      simd_.chain(Symbol::pow, 1, value, value, value.values, adjoint, direction, length);
+      simd_.apply(Symbol::mul, value, adjoint, effect, length);
+      mean_log_ = simd_.dot(direction, effect, length) / simd_.dot(effect, effect, length);
+      simd_.add_scaled(direction, -mean_log_, effect, direction, length);
+      return std::isfinite(mean_log_);
     case Growth::power:
       if (!has_pow || !part.is_positive) return false;
       simd_.apply(Symbol::mul, value, part.columns[2], direction, length);
@@ -193,6 +197,8 @@ Expression Moves::exponential_like(std::size_t at, const Part& part) {
 
 Expression Moves::alter(Random& random) {
   const std::size_t at = draw_node(random);
+  if (random.chance(0.15))
+    if (const auto terms = multiplied_out(subtree(tree_, at))) return replaced(tree_, at, *terms);
   const Part& part = parts_.draw(random);
   if (random.chance(0.25)) return replaced(tree_, at, times(best_multiple(at, part.columns[0]), part.tree));
   if (random.chance(0.1)) return replaced(tree_, at, exponential_like(at, part));

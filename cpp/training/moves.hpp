@@ -23,6 +23,7 @@ class Parts {
   Parts(const Sample& sample, SymbolSet functions, const std::vector<Expression>& evolved);
 
   const Part& draw(Random& random) const;
+  const std::vector<Part>& functions() const { return functions_; }
 
  private:
   std::vector<Part> inputs_, functions_, ratios_, evolved_;
@@ -41,7 +42,7 @@ class Moves {
   Expression grow(Random& random);
   /// Replaces a subtree by its mean, or by a multiple of something within it.
   Expression prune(Random& random);
-  /// Replaces a subtree by a multiple of a part, or of a function of itself.
+  /// Replaces a subtree by a multiple of a part, or of a function of itself, or multiplies it out.
   Expression alter(Random& random);
 
  private:

@@ -79,8 +79,9 @@ struct Program {
   std::vector<double> constants;
   std::vector<Term> terms;
   double intercept = 0;
-  double cost = kWorstCost;  ///< never NaN
-  bool needs_floor = false;  ///< whether it is positive only if it is held at a floor
+  double cost = kWorstCost;   ///< never NaN
+  bool needs_floor = false;   ///< whether it is positive only if it is held at a floor
+  bool is_preferred = false;  ///< whether it is a sum of power products that the tests favour
 };
 
 /// A step's identity, equal for equal expressions, and its size as a tree of plain nodes.

@@ -20,6 +20,8 @@ constexpr double kLeastIndependence = 1e-9;
 constexpr double kLargestTerm = 4;
 /// A function is a step if less than this share of the tests lie between its two levels.
 constexpr double kLeastBetween = 0.05;
+/// A larger exponential singles out the tests at one end of an input's range.
+constexpr double kLargestExponential = 1e9;
 
 bool is_arithmetic(Symbol symbol) {
   return symbol == Symbol::inverse || (symbol >= Symbol::add && symbol <= Symbol::div);
@@ -90,6 +92,7 @@ bool is_plain(Subtree tree, SymbolSet functions, Nesting around) {
       within.sums + within.functions > kDeepestBrackets)
     return false;
   if (around.is_transcendental && is_transcendental) return false;
+  if (is_power(tree) && tree[1].symbol == Symbol::square) return false;  // a size, written as a tower
   if (within.sums > around.sums && degree(tree) > kHighestDegree) return false;
   if (is_transcendental && degree(first_argument(tree)) > kHighestDegree) return false;
   const bool is_root_sum = is_sum(tree) && within.sums == 0;
@@ -133,7 +136,7 @@ bool has_plain_numbers(Subtree tree, const Fitter& fitter, const Sample& sample)
   const std::size_t length = sample.length();
   Columns scratch(1, sample.rows);
   double* const column = scratch[0];
-  simd.apply(Symbol::mul, sample.target(), sample.ones(), column, length);
+  simd.apply(Symbol::mul, sample.target(), sample.weights(), column, length);
   const double largest = kLargestTerm * kLargestTerm * simd.dot(column, column, length);
   const auto is_giant = [&](std::size_t at) {
     if (is_linear(subtree(tree, at))) return false;
@@ -152,6 +155,9 @@ bool has_plain_numbers(Subtree tree, const Fitter& fitter, const Sample& sample)
     if (arity(symbol) == 0) continue;
     const std::size_t first = at + 1, last = arity(symbol) > 1 ? first + part[1].length : first;
     if (symbol == Symbol::pow && !has_constant_base(part) && !kExponents.contains(std::abs(tree[last].value)))
+      return false;
+    const bool is_exponential = symbol == Symbol::exp || has_constant_base(part);
+    if (is_exponential && std::ranges::max(std::span(fitter.value(at).values, length)) > kLargestExponential)
       return false;
     if (is_sum(part) && (is_giant(first) || is_giant(last))) return false;
     if ((symbol == Symbol::div || symbol == Symbol::inverse) && is_step_as_divisor(last)) return false;

@@ -21,7 +21,7 @@ constexpr double kEvolutionShare = 0.25;
 Search::Search(const Dataset& data, const EvolutionSettings& chosen, std::size_t most_terms,
                std::size_t tasks, Run& run)
     : settings(chosen),
-      sample(data, chosen.refine ? Fitter::kBlockRows : data.rows()),
+      sample(data, chosen.refine ? Fitter::kBlockRows : data.rows(), chosen.weights),
       workspaces(run.per_worker<Workspace>(tasks, sample)),
       data_(data),
       run_(run) {

@@ -96,7 +96,9 @@ class Simplifier {
       case Symbol::square:
         return multiply(power(first_argument(tree), symbol == Symbol::sqrt ? 0.5 : 2), sign, product);
       case Symbol::exp:
-        return multiply(exponential(times(sign, first_argument(tree))), 1, product);
+        // Multiplying a sum by 1 would divide its constants and multiply them back, and spoil their rounding.
+        if (sign > 0) return multiply(exponential(first_argument(tree)), 1, product);
+        return multiply(exponential(times(-1, first_argument(tree))), 1, product);
       case Symbol::pow:
         return multiply(power(first_argument(tree), second_argument(tree)), sign, product);
       default:

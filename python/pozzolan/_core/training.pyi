@@ -16,6 +16,7 @@ class Program:
     #: What the search minimised: the mean squared error or, in MEP as published, the mean absolute error.
     cost: float
     needs_floor: bool
+    is_preferred: bool
 
 class TreeNode:
     input: int

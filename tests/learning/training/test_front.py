@@ -1,5 +1,7 @@
 """A front holds readable equations, and finds known laws in their own form."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -92,6 +94,36 @@ def test_an_equation_can_be_calibrated(front, tests):
 def test_a_known_law_is_found_in_its_own_form(law, form):
     seeds = (pz.train("gep", simulated(law, seed), "strength", folds=0, seed=seed) for seed in range(2))
     assert any(model.stages[0].formula == form for model in seeds)
+
+
+def test_the_nlr_is_found_as_a_sum_of_two_power_products():
+    (stage,) = pz.models.mortar_nlr.stages
+    law = re.sub(r"b\d", lambda name: f"({stage.parameters[name[0]]})", stage.formula)
+    forms = {
+        "b1*age**b2*fly_ash**b3/w_c**b4 + b5*age**b6/w_c**b7",
+        "b1*age**b2/w_c**b3 + b4*age**b5*fly_ash**b6/w_c**b7",
+    }
+    seeds = (pz.train("gep", simulated(law, seed), "strength", folds=0, seed=seed) for seed in range(4))
+    assert any(model.stages[0].formula in forms for model in seeds)
+
+
+def test_a_law_that_is_a_product_is_not_multiplied_out():
+    model = pz.train("gep", simulated("9*age**0.23*(1 - 0.008*fly_ash)/w_c"), "strength", folds=0)
+    assert model.report["nodes"] < 18
+
+
+def test_constants_within_an_exponential_stay_rounded():
+    tests = simulated("90*exp(-2.3*w_c - 0.0124*fly_ash + 0.0017*age)")
+    functions = ["add", "sub", "mul", "exp"]
+    for model in train_front("gep", tests, "strength", functions=functions, folds=0, **BRIEF):
+        assert all(float(f"{value:.7g}") == value for value in model.parameters.values())
+
+
+def test_a_long_equation_names_its_brackets(yeh):
+    front = train_front("gep", yeh[1], "strength", folds=0, **BRIEF)
+    formula, model = front.to_table()["formula"][-1], front[-1]
+    assert model.stages[0].formula.startswith("u1 = ") and "\n" not in formula
+    assert_allclose(pz.Model(formula)(yeh[1]), model(yeh[1], outside="extrapolate"), rtol=1e-12)
 
 
 def test_a_parameter_never_takes_an_inputs_name():

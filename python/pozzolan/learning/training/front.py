@@ -65,7 +65,8 @@ class EquationFront(TabularResult, Sequence[Model]):
         rows = ["".join(f"<th>{title}</th>" for title in (*table, "equation"))]
         for model, is_chosen, *figures in zip(self, marks, *table.values(), strict=True):
             cells = [f"<b>{legible(each)}</b>" if is_chosen else legible(each) for each in figures]
-            equation = f"<td style='text-align: left'>{'<br>'.join(mathml(model))}</td>"
+            lines = "".join(f"<div style='margin: 0.5em 0'>{line}</div>" for line in mathml(model))
+            equation = f"<td style='text-align: left'>{lines}</td>"
             rows.append("".join(f"<td>{cell}</td>" for cell in cells) + equation)
         return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table><p>The chosen equation is in bold.</p>"
 

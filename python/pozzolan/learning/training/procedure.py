@@ -24,7 +24,7 @@ from .labels import Labels
 from .methods import METHODS, network_size
 from .settings import Settings, in_effect, require_settings
 from .shape import described
-from .trainer import LARGEST, Trainer
+from .trainer import LARGEST, Trainer, varying_inputs
 
 FOLDS = 5
 _LM = Option("optimizer", "lm")
@@ -205,11 +205,15 @@ class _Training:
         return Model.from_stages([self.labels.applied(stage if self.trials else replace(stage, error=None))])
 
     def _held_out(self, equation: Equation) -> Floats:
-        """Predict each fold by the best equation that was found without it and is no longer than this one."""
+        """Predict each fold by this equation's counterpart that was found without it.
+
+        That of the chosen equation is the fold's own choice. That of another is the best that is no longer.
+        """
         predicted = np.full(len(self.data), np.nan)
-        for front, (_, testing) in zip(self.learnt.trials, self.trials, strict=True):
-            short_enough = [each for each in front if (each.nodes or 0) <= (equation.nodes or 0)]
-            predicted[testing] = (short_enough or front)[-1].predict(self.data.take(testing))
+        for (front, counterpart), (_, testing) in zip(self.learnt.trials, self.trials, strict=True):
+            if equation is not self.learnt.chosen:
+                counterpart = [each for each in front if (each.nodes or 0) <= (equation.nodes or 0)][-1]
+            predicted[testing] = counterpart.predict(self.data.take(testing))
         predicted[~(np.abs(predicted) < LARGEST**2)] = np.nan
         defined = int(np.isfinite(predicted).sum())
         if defined < 2:
@@ -231,7 +235,7 @@ class _Training:
 
 def _require_enough(data: Dataset, settings: Settings) -> None:
     Model("0", inputs=data.inputs)  # refuses a name that no formula can hold, before any work
-    varying = len(data.inputs) - len(data.constant)
+    varying = len(varying_inputs(data).inputs)
     if len(data) < varying + 2:
         cause = "{rows} rows are too few for {inputs} inputs: even a line has {line} parameters."
         remedy = "Add tests, or choose fewer inputs."

@@ -8,12 +8,18 @@ from ..data.dataset import Dataset
 from ..uncertainty.residuals import relative_sd, significant_crossover
 from .equation import Equation
 
-#: No test repeats to this share of the variance. The core's search uses the same floor.
+# The core's search uses the same two numbers.
+#: No test repeats to this share of the variance.
 LEAST_SCATTER = 1e-5
+#: A search among 10⁴ forms or more explains up to this many times the variance of one test by chance.
+GAIN_BY_CHANCE = 20
 
 
 def shortest_within_noise(front: Sequence[Equation], data: Dataset, penalty: float) -> Equation:
-    """Choose by the one-standard-error rule (Breiman et al.), on the errors of generalised cross-validation."""
+    """Choose by the one-standard-error rule (Breiman et al.), on the errors of generalised cross-validation.
+
+    A longer sum of power products is chosen if the core found that the tests favour it.
+    """
     if len(front) == 1:
         return front[0]
     predicted = np.array([each.predict(data) for each in front])
@@ -23,5 +29,7 @@ def shortest_within_noise(front: Sequence[Equation], data: Dataset, penalty: flo
     errors = np.mean(((predicted - data.y) ** 2 + LEAST_SCATTER * data.y.var()) / sds, axis=1)
     nodes = np.array([each.nodes for each in front])
     costs = errors / (1 - penalty * (nodes - 1) / len(data)) ** 2
-    noise = np.sqrt(2 / len(data))  # the relative standard error of a mean square
-    return front[int(np.argmax(costs <= (1 + noise) * costs.min()))]
+    # The first is the relative standard error of a mean square. Many tests tell closer equations apart.
+    noise = min(np.sqrt(2 / len(data)), GAIN_BY_CHANCE / len(data))
+    close = front[int(np.argmax(costs <= (1 + noise) * costs.min())) :]
+    return next((each for each in close if each.is_preferred), close[0])

@@ -34,6 +34,10 @@ def shape_for(data: Dataset, settings: Settings) -> Shape:
     for option, direction in (("increasing", 1), ("decreasing", -1)):
         checks.require_known(Option(option), settings.get(option, ()), data.inputs)
         for name in settings.get(option, ()):
+            if name in data.categories:
+                cause = "{name!r} is a category, whose labels have no order."
+                remedy = "Take it out of {option}, or give it as numbers."
+                raise InputError("unordered_labels", cause, remedy, name=name, option=Option(option))
             if rules.setdefault(name, Rule(name, direction, is_asked=True)).direction != direction:
                 raise InputError(
                     "both_directions",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from time import monotonic
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ..calibration.assembly import input_ranges
 from ..data.dataset import Dataset
 from .conflicts import find_conflict
 from .equation import Equation
+from .indicators import definitions, indicators, with_indicators
 from .methods import METHODS, Job
 from .selection import shortest_within_noise
 from .settings import Settings, checked, in_effect, resolve
@@ -35,8 +37,8 @@ class Learnt(NamedTuple):
     #: The equations for all rows, shortest first, and the one to use.
     front: list[Equation]
     chosen: Equation
-    #: The same for the rows of each trial.
-    trials: list[list[Equation]]
+    #: The same two for the rows of each trial.
+    trials: list[tuple[list[Equation], Equation]]
     #: The rules that every equation keeps, and notes on those that it does not or that the tests contradict.
     shape: Shape
     notes: list[Note]
@@ -72,7 +74,8 @@ class Trainer:
                 cause = "{name!r} reaches {size:.3g}, too extreme to train on."
                 raise FitError("extreme_values", cause, "Change its unit.", name=name, size=size)
         shape, min_rows = shape_for(data, in_effect(self.settings)), self.settings.get("min_rows")
-        self._ranges, self._shares_left = input_ranges(data), len(trials) + (_RESERVE if shape else 0)
+        self._ranges = input_ranges(data) | dict.fromkeys(indicators(data), (0.0, 1.0))
+        self._shares_left = len(trials) + (_RESERVE if shape else 0)
         with reporting(progress, f"Training {self.method}") as report:
             self._tell = report or self._tell
             settle = self._grow_tree if self.method == "m5p" else self._learn_shaped
@@ -80,7 +83,7 @@ class Trainer:
             fronts = []  # they measure the method, not this run's luck, so they have a seed of their own
             for done, rows in enumerate(trials, 1):
                 self._shares_left = len(trials) - done
-                fronts.append(self._run(data.take(rows), learnt.shape, 1, self.settings | {"seed": 0}))
+                fronts.append(self._learn_all(data.take(rows), learnt.shape, 1, self.settings | {"seed": 0}))
             self._tell(1.0)
         if (raised := self.settings.get("min_rows")) != min_rows:
             cause = "Raised min_rows to {rows}: the tree was too large for a formula."
@@ -92,8 +95,8 @@ class Trainer:
         (equation,) = self._run(data, (), _FINAL_SHARE)
         if not (shape and equation.tree):
             return Learnt([equation], equation, [], shape, [])
-        varying = {name: ends for name, ends in self._ranges.items() if name not in data.constant}
-        leaves = Leaves.of(equation.tree, varying)
+        varying = {name: self._ranges[name] for name in varying_inputs(data).inputs}
+        leaves = Leaves.of(equation.tree, varying, indicators(data))
         found = {rule: breaches(leaves, rule, list(varying), data.target) for rule in shape}
         for note in (note for rule in shape if rule.is_asked for note in found[rule]):
             warn(PozzolanWarning(note))
@@ -131,24 +134,22 @@ class Trainer:
         """Run the method for its `share` of the time that is left, beside the shares of the runs to come."""
         part, start = share / (share + self._shares_left), self._done
         self._done = end = start + part * (1 - start)
-        varying = [name for name in data.inputs if name not in data.constant]
-        if not varying or data.y.min() == data.y.max():  # as can happen in a fold
-            return [Equation(repr(float(data.y[0] if varying else data.y.mean())), nodes=1)]
+        varying = varying_inputs(data)
+        if not varying.inputs or data.y.min() == data.y.max():  # as can happen in a fold
+            return [Equation(repr(float(data.y[0] if varying.inputs else data.y.mean())), nodes=1)]
 
         def report(done: float) -> None:
             self._tell(min(start + done * (end - start), end))
 
         seconds = max(part * (self._deadline - monotonic()), 1e-9)
-        job = Job(
-            data.select(varying),
-            settings or self.settings,
-            shape,
-            self._ranges,
-            seconds,
-            self._threads,
-            report,
-        )
+        job = Job(varying, settings or self.settings, shape, self._ranges, seconds, self._threads, report)
         ends = monotonic() + seconds
         equations = METHODS[self.method](job)
         self._was_cut_short = monotonic() >= ends
-        return equations
+        return [replace(each, formula=definitions(data, each.formula) + each.formula) for each in equations]
+
+
+def varying_inputs(data: Dataset) -> Dataset:
+    """Return the tests as a method takes them: with indicators for categories, and no constant input."""
+    coded = with_indicators(data)
+    return coded.select([name for name in coded.inputs if name not in coded.constant])

@@ -1,5 +1,7 @@
 """Where a model tree breaks a rule of shape. Its leaves are linear, so the worst place is found exactly."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ from ...datatypes import Floats, Range
 from ...model.shapes import Linear, Split
 from ...notes import Note
 from ...wording import assignments
+from .indicators import Indicator
 from .shape import Rule
 
 
@@ -17,30 +20,43 @@ class Leaves(NamedTuple):
     low: Floats
     high: Floats
     models: Floats
+    #: For each category, the columns of its indicators.
+    categories: list[list[int]]
 
     @classmethod
-    def of(cls, tree: Split | Linear, ranges: dict[str, Range]) -> "Leaves":
+    def of(
+        cls, tree: Split | Linear, ranges: dict[str, Range], indicators: Mapping[str, Indicator]
+    ) -> "Leaves":
         rows, pending = [], [(tree, ranges)]
         while pending:
             node, box = pending.pop()
             if isinstance(node, Split):
                 low, high = box[node.value]
-                pending.append((node.low, box | {node.value: (low, node.threshold)}))
-                pending.append((node.high, box | {node.value: (node.threshold, high)}))
+                below, above = (low, high) if node.value in indicators else (node.threshold, node.threshold)
+                pending.append((node.low, box | {node.value: (low, below)}))
+                pending.append((node.high, box | {node.value: (above, high)}))
             else:
                 model = [*(node.weights.get(name, 0.0) for name in box), node.intercept]
                 rows.append((*zip(*box.values(), strict=True), model))
-        return cls(*(np.array(column) for column in zip(*rows, strict=True)))
+        categories = defaultdict(list)
+        for column, name in enumerate(ranges):
+            if name in indicators:
+                categories[indicators[name].category].append(column)
+        lows, highs, models = map(np.array, zip(*rows, strict=True))
+        return cls(lows, highs, models, list(categories.values()))
 
 
 def breaches(leaves: Leaves, rule: Rule, inputs: list[str], target: str) -> list[Note]:
     """Describe the worst breach of `rule` within a leaf, and the worst at a split."""
 
     def place(point: Floats) -> str:
-        return assignments(dict(zip(inputs, point.tolist(), strict=True)), 4)
+        # Of a category's indicators, the one that is 1 says it all.
+        idle = {at for columns in leaves.categories if columns[1:] for at in columns if point[at] < 1}
+        idle |= {columns[0] for columns in leaves.categories if 0 < point[columns[0]] < 1}
+        return assignments({name: point[at] for at, name in enumerate(inputs) if at not in idle}, 4)
 
     if rule.input is None:
-        least, points = _lowest(*leaves)
+        least, points = _lowest(leaves)
         if least.min() > 0:
             return []
         cause = "The tree's {target} is not always positive: it reaches {value:.3g} at {place}."
@@ -74,10 +90,21 @@ def breaches(leaves: Leaves, rule: Rule, inputs: list[str], target: str) -> list
     return found
 
 
-def _lowest(low: Floats, high: Floats, models: Floats) -> tuple[Floats, Floats]:
-    """Return the least value of each linear model in its box, and the corner where it has that value."""
-    corners = np.where(models[:, :-1] > 0, low, high)
-    return (models[:, :-1] * corners).sum(axis=1) + models[:, -1], corners
+def _lowest(boxes: Leaves) -> tuple[Floats, Floats]:
+    """Return the least value of each linear model in its box, and the corner where it has that value.
+
+    Exactly one of a category's several indicators is 1. A box that allows no label gives infinity.
+    """
+    weights, intercepts = boxes.models[:, :-1], boxes.models[:, -1]
+    corners = np.where(weights > 0, boxes.low, boxes.high)
+    for columns in (each for each in boxes.categories if len(each) > 1):
+        low, high = boxes.low[:, columns], boxes.high[:, columns]
+        is_allowed = (high == 1) & (low == low.sum(axis=1, keepdims=True))
+        corners[:, columns] = np.eye(len(columns))[
+            np.where(is_allowed, weights[:, columns], np.inf).argmin(axis=1)
+        ]
+        intercepts = np.where(is_allowed.any(axis=1), intercepts, np.inf)
+    return (weights * corners).sum(axis=1) + intercepts, corners
 
 
 def _worst_jump(leaves: Leaves, axis: int, direction: int) -> tuple[float, Floats]:
@@ -85,9 +112,10 @@ def _worst_jump(leaves: Leaves, axis: int, direction: int) -> tuple[float, Float
     before, after = np.nonzero(leaves.high[:, axis, None] == leaves.low[:, axis])
     low = np.maximum(leaves.low[before], leaves.low[after])
     high = np.minimum(leaves.high[before], leaves.high[after])
-    touch = np.delete(low < high, axis, axis=1).all(axis=1)
+    may_be_thin = [axis, *(column for columns in leaves.categories for column in columns)]
+    touch = (low <= high).all(axis=1) & np.delete(low < high, may_be_thin, axis=1).all(axis=1)
     if not touch.any():
         return 0.0, leaves.low[0]
     changes = direction * (leaves.models[after] - leaves.models[before])
-    jumps, points = _lowest(low[touch], high[touch], changes[touch])
+    jumps, points = _lowest(Leaves(low[touch], high[touch], changes[touch], leaves.categories))
     return float(jumps.min()), points[jumps.argmin()]
