@@ -114,7 +114,7 @@ def test_a_chosen_mix_is_shown_with_its_demands_and_limits(page):
     report = page(NLR, None, mix=best)
     assert report.row("w_c") == [f"{best.choice['w_c']:.5g}", "ratio", "chosen"]
     assert report.row("strength")[:2] == ["mortar_nlr", "at least 28 MPa"]
-    assert best.active[0] in report.text and "1 of 1" in report.text
+    assert "strength ≥ 28" in report.text and "1 of 1" in report.text
 
 
 def test_a_network_is_summarised_and_a_process_keeps_its_mixes_to_itself(page):

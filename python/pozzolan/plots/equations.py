@@ -21,5 +21,5 @@ def equation_front(result: EquationFront, ax: Axes | None = None) -> Figure:
         nodes[chosen], errors[chosen], "o", color=RUST, fillstyle="none", markersize=11, mew=1.5, label=label
     )
     ax.set(xlim=(0, None), ylim=(0, None))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     return finish(ax, "size (names, numbers and operations)", titled(output, "RMSE of"), legend="upper right")

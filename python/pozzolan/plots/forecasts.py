@@ -61,7 +61,8 @@ def ranking(result: Comparison, ax: Axes | None = None) -> Figure:
     names = list(result)[::-1] if "all" in result else list(result)
     ax, errors = axes(ax, height=1.2 + 0.3 * len(names)), [result[name]["rmse"] for name in names]
     colours = [GREY if name == "all" else BLUE for name in names]
-    ax.bar_label(ax.barh(range(len(names)), errors, 0.6, color=colours), fmt="%.3g", padding=3, fontsize=9)
+    bars = ax.barh(range(len(names)), errors, 0.6, color=colours)
+    ax.bar_label(bars, fmt="%.3g", padding=3, fontsize=9, bbox={"color": "white", "pad": 0.5})
     if "all" in result:
         ax.axvline(result["all"]["rmse"], color=INK, linestyle="--", linewidth=0.9)
     ax.set_yticks(range(len(names)), list(map(plain, names)))

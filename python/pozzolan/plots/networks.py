@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 
 from ..errors import InputError
 from ..formats.exporters.writer import graphs
-from ..formula import Node
+from ..formula import Node, to_text
+from ..learning.training.indicators import is_indicator
 from ..model import Model
 from ..model.shapes import Network, read_network
 from .canvas import AMBER, BLUE, GREY, INK, MIST, RUST, axes, figure_of, plain, titled
@@ -46,7 +47,8 @@ def network(model: Model, ax: Axes | None = None) -> Figure:
     for column, colour in zip(columns, [AMBER, *(MIST for _ in columns[2:]), INK], strict=True):
         x, y = zip(*(places[node] for node in column), strict=True)
         ax.scatter(x, y, size, colour, edgecolors=GREY, linewidths=0.6, zorder=3, clip_on=False)
-    labels = {node: (plain(text), -12, "right") for node, text in found.inputs.items()}
+    indicators = {to_text(node): name for node, name in graphs(model).names.items() if is_indicator(node)}
+    labels = {node: (plain(indicators.get(text, text)), -12, "right") for node, text in found.inputs.items()}
     labels[columns[-1][0]] = titled(model.output), 12, "left"
     for node, (text, offset, side) in labels.items():
         ax.annotate(text, places[node], (offset, 0), textcoords="offset points", ha=side, va="center", size=9)

@@ -1,6 +1,7 @@
 """A result along one input or over two, with the places where it is not valid shaded."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import cycle
 
@@ -65,7 +66,10 @@ def curve(result: Sweep, ax: Axes | None = None) -> Figure:
     order, ax = np.argsort(x), axes(ax)
     x = x[order]
     if is_category(quantity := result.model.quantities.get(name)):
-        ax.set_xticks(x, [plain(label_of(quantity, each)) for each in x])
+        labels = [plain(label_of(quantity, each)) for each in x]
+        ax.set_xticks(x, labels)
+        if len(x) * max(map(len, labels)) > 10 * ax.bbox.width / ax.figure.dpi:  # ten letters an inch
+            ax.set_xticks(x, labels, rotation=45, ha="right", rotation_mode="anchor")
     style = "o" if is_category(quantity) else "o-" if len(x) < 15 else "-"
     ax.plot(x, result.value[order], style, color=BLUE, markersize=4)
     if result.band and result.low is not None and result.high is not None:
@@ -78,7 +82,7 @@ def curve(result: Sweep, ax: Axes | None = None) -> Figure:
             )
     _shade(ax, x, ~result.valid[order], _NOT_VALID, "not valid")
     _shade(ax, x, result.cautioned[order], _DOUBTFUL, "doubtful")
-    ax.set_xmargin(0.3 if is_category(quantity) else 0.02 if len(x) < 15 else 0)
+    ax.set_xmargin(0.6 / len(x) if is_category(quantity) else 0.02 if len(x) < 15 else 0)
     _say_held(ax, result.at)
     return finish(ax, _label(result, name), titled(result.model.output))
 
@@ -98,9 +102,21 @@ def curves(result: Sweep, ax: Axes | None = None) -> Figure:
     def along(values: Array, index: int) -> Array:
         return np.asarray(np.take(values, index, axis=listed)[order])
 
-    for index, (value, colour) in enumerate(zip(result.axes[name], cycle(SERIES))):
-        label = label_of(result.model.quantities.get(name), value)
-        text = f"{plain(name)} = {plain(label) if isinstance(label, str) else amount(label, quantity, 4)}"
+    def worded(index: int) -> str:
+        label = label_of(result.model.quantities.get(name), result.axes[name][index])
+        return plain(label) if isinstance(label, str) else amount(label, quantity, 4)
+
+    # One curve stands for all the values that give it, or the last would hide the others.
+    drawn = [
+        each
+        for each in (result.value, result.valid, result.cautioned, result.low, result.high)
+        if each is not None
+    ]
+    alike = defaultdict(list)
+    for index in range(len(result.axes[name])):
+        alike[b"".join(along(each, index).tobytes() for each in drawn)].append(index)
+    for indices, colour in zip(alike.values(), cycle(SERIES)):
+        index, text = indices[0], f"{plain(name)} = {', '.join(map(worded, indices))}"
         y = np.where(along(result.valid, index), along(result.value, index), np.nan)
         doubtful = along(result.cautioned, index)
         if doubtful.any():

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from ..errors import InputError
 from ..formats.exporters.writer import graphs, tidy_signs
-from ..formula import Node, symbol, to_text
+from ..formula import Node, constant, symbol, to_text
 from ..formula.graph import replace
+from ..learning.training.indicators import is_indicator
 from ..model import Model
 from .canvas import AMBER, BLUE, GREY, INK, MIST, axes, figure_of, plain, rounded, titled
 
@@ -43,6 +44,10 @@ def _short(node: Node) -> str:
     return textwrap.shorten(text, 400, placeholder=" …")
 
 
+def _negated(node: Node) -> Node:
+    return -node if node.number is None else constant(-node.number)
+
+
 def _first_split(node: Node) -> Node:
     """Look through any constants that wrap a tree, as calibration's scale and offset do."""
     while node.op != "where" and len(varying := [arg for arg in node.args if arg.number is None]) == 1:
@@ -50,24 +55,34 @@ def _first_split(node: Node) -> Node:
     return node
 
 
+def _drawn_graph(model: Model) -> tuple[Node, dict[Node, str]]:
+    """Return the model's graph, and the names of its parts. A label's indicator stands under its name."""
+    result, _, names = graphs(model)
+    indicators = {node: symbol(name) for node, name in names.items() if is_indicator(node)}
+    roots = replace([result, *names], indicators)
+    tidy = tidy_signs(roots)
+    return tidy[roots[0]], {tidy[node]: name for node, name in zip(roots[1:], names.values(), strict=True)}
+
+
 def is_tree(model: Model) -> bool:
-    return _first_split(graphs(model).result).op == "where"
+    return _first_split(_drawn_graph(model)[0]).op == "where"
 
 
 def model_tree(model: Model, ax: Axes | None = None) -> Figure:
     """Draw the splits of a model tree, such as an M5P, with the equation at each leaf."""
     if not is_tree(model):
         raise InputError("wrong_plot", "The model is not a tree of splits.", "Draw it with expression_tree.")
-    result, _, names = graphs(model)
-    tidy = tidy_signs([result])
-    start = _first_split(tidy[result])
-    (wrap,) = replace([tidy[result]], {start: symbol("leaf")})
+    result, names = _drawn_graph(model)
+    start = _first_split(result)
+    (wrap,) = replace([result], {start: symbol("leaf")})
     after = f" = {_short(wrap)}" if wrap.args else ""
-    labels = {tidy[node]: f"{name} = " for node, name in names.items() if node in tidy and node is not result}
+    on_labels = {node <= 0.5: f"not {name}" for node, name in names.items() if node is symbol(name)}
+    labels = {node: f"{name} = " for node, name in names.items() if node is not result}
 
     def fill(box: _Box) -> None:
         if box.node.op == "where":
-            box.text, box.colour = _short(box.node.args[0]), BLUE
+            test = box.node.args[0]
+            box.text, box.colour = on_labels.get(test) or _short(test), BLUE
             box.children = [_Box(box.node.args[1], "yes"), _Box(box.node.args[2], "no")]
         else:
             equation = re.sub(" ([-+]) ", " \\1\N{NO-BREAK SPACE}", _short(box.node))
@@ -84,15 +99,14 @@ def expression_tree(model: Model, ax: Axes | None = None) -> Figure:
         if node.op in ("add", "sub", "mul"):  # a run of terms or factors hangs from one box
             run, operands = ("mul",) if node.op == "mul" else ("add", "sub"), []
             while node.op in run:
-                operands.append(-node.args[1] if node.op == "sub" else node.args[1])
+                operands.append(_negated(node.args[1]) if node.op == "sub" else node.args[1])
                 node = node.args[0]
             operands = [node, *reversed(operands)]
         box.text = _SIGNS.get(box.node.op, box.node.op) if operands else _short(node)
         box.colour = BLUE if operands else AMBER if node.op == "symbol" else MIST
         box.children = [_Box(operand) for operand in operands]
 
-    result = graphs(model).result
-    return _draw(_Box(tidy_signs([result])[result]), fill, titled(model.output), ax)
+    return _draw(_Box(_drawn_graph(model)[0]), fill, titled(model.output), ax)
 
 
 def _draw(root: _Box, fill: Callable[[_Box], None], title: str, ax: Axes | None) -> Figure:

@@ -2,13 +2,15 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from ..datatypes import Array, Range
 from ..formats.exporters.typeset import mathml
+from ..formats.exporters.writer import graphs
+from ..formula.graph import symbols
 from ..machine import __version__
 from ..model import Model
 from ..model.file import to_json
@@ -34,10 +36,17 @@ def _span(ends: Range | None, digits: int = 4) -> str:
     return "any" if ends is None else " to ".join(dict.fromkeys(figure_text(end, digits) for end in ends))
 
 
+def _enumerated(words: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def equation(model: Model) -> Iterator[Html]:
     yield tag("h2", "The equation")
     yield from (tag("p", stage.description) for stage in model.stages if stage.description)
     yield from _formula(model)
+    used = set(symbols(graphs(model).result))
+    if unused := [name for name in model.inputs if name not in used]:
+        yield tag("p", f"The prediction does not depend on {_enumerated(unused, 'or')}.")
     yield from _shape(model)
     fitted = model.report.get("parameters")
     if isinstance(fitted, Mapping) and fitted and all(isinstance(each, Mapping) for each in fitted.values()):
@@ -96,7 +105,7 @@ def _shape(model: Model) -> Iterator[Html]:
         if names := shape.get(key):
             claims.append(f"{verb} with {' or '.join(map(str, names))}")
     if claims:
-        yield tag("p", f"Throughout its ranges, the {model.output.name} {' and '.join(claims)}.")
+        yield tag("p", f"Throughout its ranges, the {model.output.name} {_enumerated(claims)}.")
     yield bullets(shape.get("notes") or ())
 
 
@@ -152,7 +161,8 @@ def _sorted_cautions(model: Model) -> tuple[dict[str, Range], list[str]]:
 
 def _values(quantity: Quantity, values: Collection[float]) -> str:
     if quantity.categories:
-        return ", ".join(label for label, code in quantity.categories if code in values) or "–"
+        labels = ", ".join(label for label, code in quantity.categories if code in values)
+        return tag("span", labels or "–", class_="labels")
     return _span((min(values), max(values))) if len(values) else "–"
 
 

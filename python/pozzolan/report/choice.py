@@ -60,5 +60,5 @@ def chosen_mix(best: Optimum[Any]) -> Iterator[Html]:
 
     yield tag("h3", "What limits it")
     yield tag("p", "A better mix is ruled out by:" if best.active else "No demand or range holds it back.")
-    yield bullets(best.active)
+    yield bullets(limit.replace(" >= ", " ≥ ").replace(" <= ", " ≤ ") for limit in best.active)
     yield from (tag("p", f"Note: {note}.", class_="aside") for note in best.notes)

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import count
 
-from ...formula import Node
+from ...formula import Node, symbol
+from ...formula.graph import apply, replace
 from ...formula.notation import PRODUCT, SUM, Form, fenced
 from ...formula.printer import Printer, Written, number_text
 from ...model import Model
@@ -30,9 +31,19 @@ class _Typesetter(Printer):
 
     def __init__(self, model: Model) -> None:
         result, _, names = graphs(model)
+        labels = {
+            apply("eq", symbol(name), code): apply("eq", symbol(name), symbol(label))
+            for name, quantity in model.quantities.items()
+            for label, code in quantity.categories
+        }
+        result, *parts = replace([result, *names], labels)
         image = tidy_signs([result])
         self.result, self.output = image[result], model.output.name
-        self.hints = {image[node]: name for node, name in names.items() if node in image and node.args}
+        self.hints = {
+            image[node]: name
+            for node, name in zip(parts, names.values(), strict=True)
+            if node in image and node.args
+        }
         super().__init__([self.result])
         self.inner = {arg for node in self.uses if node.op not in ("add", "sub") for arg in node.args}
         self.taken = {*model.inputs}
