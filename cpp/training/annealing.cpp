@@ -128,7 +128,8 @@ class Chain {
   const Problem& problem_;
 };
 
-/// Fits an equation to all rows and rounds it, as far as it stays acceptable.
+/// Fits an equation to all rows and rounds it, as far as it stays acceptable. One that keeps its shape only
+/// with all its digits is not fit to print, and is given the worst error.
 Equation finished(const Equation& found, const Problem& problem, Fitter& on_all, Fitter& on_sample) {
   Expression refitted = found.tree;
   for (int pass = 0; pass < 3; ++pass) on_all.fit(refitted, 10);
@@ -145,7 +146,7 @@ Equation finished(const Equation& found, const Problem& problem, Fitter& on_all,
       if (is_as_good && problem.accepts(rounded, on_sample)) return rounded;
     }
   }
-  return {found.tree, on_all.linearise(found.tree), found.needs_floor, found.is_preferred};
+  return is_constant(found.tree) ? Equation{found.tree, on_all.linearise(found.tree)} : Equation{};
 }
 
 /// Keeps the equations that are clearly more accurate than every shorter one.
