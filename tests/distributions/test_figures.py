@@ -72,6 +72,12 @@ def test_a_narrow_weibull_keeps_its_std(shape):
         )
 
 
+@pytest.mark.parametrize("others", [0, 200])
+def test_a_far_quantile_is_right_among_few_or_many(others):
+    levels = np.append([0, 1e-30, 1], np.full(others, 0.5))
+    assert_allclose(pz.Gamma(2, 3).quantile(levels), stats.gamma(2, scale=3).ppf(levels))
+
+
 def test_a_sliver_of_a_normal_keeps_its_probabilities():
     assert pz.Normal(0, 1).truncate(0, 1e-7).cdf(5e-8) == pytest.approx(0.5, abs=1e-8)
 

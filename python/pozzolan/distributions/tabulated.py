@@ -25,6 +25,8 @@ from .smooth_tables import continuous_tables
 
 #: Fewer exact quantiles than this, or fewer of numpy's draws, take less time than making a table.
 _FEW_QUANTILES, _FEW_DRAWS = 128, 4096
+#: A table is not checked where less probability than this is left.
+_FAR_LEVEL = 1e-9
 _tables: TableCache = {}
 
 
@@ -102,6 +104,14 @@ class Tabulated(WithFigures):
     def _evaluate(self, given: Value, from_score: bool) -> Value:
         if self._points_a_table(self._shape_with(given)) >= _FEW_QUANTILES:
             return super()._evaluate(given, from_score)
+        return self._exactly(given, from_score)
+
+    def _quantile(self, level: Value) -> Value:
+        if not self.parents and np.any((level < _FAR_LEVEL) | (level > 1 - _FAR_LEVEL)):
+            return self._exactly(level, from_score=False)
+        return super()._quantile(level)
+
+    def _exactly(self, given: Value, from_score: bool) -> Value:
         (_, shift, scale), inverse, given = self._placed(), self._inverse(), np.asarray(given, float)
         values = shift + scale * (inverse.at_scores(given) if from_score else inverse.at(given, 1 - given))
         return self._for_rows(
@@ -110,7 +120,7 @@ class Tabulated(WithFigures):
 
     def _drawn(self, generator: np.random.Generator, shape: tuple[int, ...]) -> Value:
         if self.is_truncated and self._points_a_table(shape) < _FEW_QUANTILES:
-            return self._evaluate(generator.random(shape), from_score=False)
+            return self._exactly(generator.random(shape), from_score=False)
         if self.is_truncated or self._points_a_table(shape) >= _FEW_DRAWS:
             return super()._drawn(generator, shape)
         shapes, shift, scale = self._placed()
