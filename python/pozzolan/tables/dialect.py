@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SEPARATORS = ";\t|,"
 #: Under this separator, which no text has, each line is one cell.
 _NO_SEPARATOR = "\x1f"
-_ROWS_SCORED = 30
+_ROWS_SCORED, _COLUMNS_SCORED = 30, 200
 # In order of preference where the bytes fit several equally well.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _ENCODINGS += ["cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"]
@@ -95,7 +95,8 @@ def _try(lines: Sequence[str], separator: str, wanted: Set[str], header_row: int
     if not (layout := find_layout(rows, wanted, header_row)):
         return None
     width, data = len(layout.columns), layout.data[:_ROWS_SCORED]
-    values = sum(is_value(cell) for row in data if not "".join(row[width:]).strip() for cell in row)
+    narrow = (row for row in data if not "".join(row[width:]).strip())
+    values = sum(is_value(cell) for row in narrow for cell in row[:_COLUMNS_SCORED])
     if width == 1 and not values and re.search(f"[{_SEPARATORS}]", layout.columns[0].title):
         return None  # whole lines, taken for one column of text
     # Spaces part columns only where most rows then fit the header, and have several values.

@@ -14,4 +14,4 @@ def escaped(cell: object) -> object:
 
 
 def unescaped(cell: str) -> str:
-    return cell[1:] if escaped(cell[1:]) == cell != cell[1:] else cell
+    return cell[1:] if cell.startswith("'") and escaped(cell[1:]) == cell else cell

@@ -104,9 +104,10 @@ def unit_of(table: Table, column: Column) -> str:
     """Return the unit in a column's header or in all of its first cells, or a mass in its group's header."""
     if column.unit:
         return column.unit
-    numbers = filter(None, map(read_number, column.text(table.head).drop_nulls().unique()))
-    if len(units := {number.unit for number in numbers if number.value}) == 1 and "" not in units:
-        return units.pop()
+    numbers = filter(None, map(read_number, column.text(table.head).drop_nulls()))
+    units = (number.unit for number in numbers if number.value)
+    if (first := next(units, "")) and all(unit == first for unit in units):
+        return first
     return column.group.unit if is_mass(column.group.unit) else ""
 
 
