@@ -7,8 +7,11 @@ portable_sources(
   importance.cpp
   line_sampling.cpp
   mixture.cpp
+  probes.cpp
   quantiles.cpp
   round.cpp
   sample.cpp
-  search.cpp)
-per_isa_sources(first_pass_loops.cpp line_loops.cpp sample_loops.cpp)
+  search.cpp
+  splitting.cpp
+  thin_regions.cpp)
+per_isa_sources(first_pass_loops.cpp line_loops.cpp probe_loops.cpp sample_loops.cpp)

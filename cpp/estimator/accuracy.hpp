@@ -11,12 +11,13 @@
 
 namespace pozzolan {
 
-/// No estimate looks for a region less likely than about this. It is the error of a probability of 0 or 1.
+/// No estimate looks for a region less likely than about this. It is the least error of a probability that is
+/// itself about as small, or as near to 1.
 inline constexpr double kUnseenProbability = 1e-10;
 
 struct Goal {
   std::uint64_t seed;
-  /// The quantiles' probabilities in rising order, and the quantiles of the last error's score at them.
+  /// The quantiles' probabilities in rising order, and for each result the quantiles of its error's score.
   std::vector<double> levels, error_quantiles;
   /// If above 0, each standard error must also be within this share of its figure.
   double rtol;
@@ -25,6 +26,9 @@ struct Goal {
   std::size_t figures() const { return kQuantiles + levels.size(); }
   /// A smaller probability needs only the absolute error that this one does.
   double least_probability() const { return rtol > 0 ? 1e-8 : 1e-6; }
+
+  /// An error within this share of any figure, or of a probability's rarer side, is within its tolerance.
+  double least_share() const { return rtol > 0 ? std::min(rtol, 0.001) : 0.001; }
 
   /// The largest standard error allowed for `figure`, in a result whose standard deviation is `spread`.
   double tolerance(std::size_t figure, Estimate estimate, double spread) const {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "estimator/first_pass.hpp"
 #include "estimator/importance.hpp"
 #include "estimator/line_sampling.hpp"
 
@@ -15,7 +16,9 @@ class Estimation::Rows {
         goal_(estimation.goal_),
         done_(estimation.done_),
         results_(results),
+        fields_a_row_(estimation.fields()),
         stride_(stride),
+        result_stride_(stride * estimation.fields_a_result()),
         row_scalars_(integrand_.row, estimation.parameters_, estimation.tables_, rows),
         evaluator_(integrand_, estimation.tables_, goal_.seed),
         first_pass_(evaluator_, goal_),
@@ -31,64 +34,108 @@ class Estimation::Rows {
       const std::size_t place = (first - begin) % kRowBlock;
       if (place == 0) row_scalars_.compute(first, std::min(kRowBlock, end - first));
       for (std::size_t k = 0; k < group_.size(); ++k) group_[k] = row_scalars_.column(k) + place;
+      // The fields lie too far apart for the processor to foresee, and a store that misses holds up all
+      // others.
+      for (std::size_t k = 0; first + 3 * kGroup <= end && k < fields_a_row_; ++k)
+        __builtin_prefetch(results_ + k * stride_ + first + 2 * kGroup, 1);
       first_pass_.run(group_.data());
-      for (std::size_t lane = 0; lane < kGroup && first + lane < end; ++lane) {
-        if (group_[kStatus][lane] != 0) {
-          std::ranges::fill(result_.estimates, Estimate{NAN, NAN});
-          result_.draws = 0, result_.converged = true, result_.valid_share = NAN;
-        } else if (!passes(lane)) {
-          row_scalars_.copy(place + lane, fields_.data());
-          sample({integrand_, goal_, first_pass_, lane, fields_.data()}, options);
+      const std::size_t count = std::min(kGroup, end - first);
+      for (int result = 0; result < integrand_.results(); ++result) {
+        double* const out = results_ + result * result_stride_ + first;
+        const LaneSet settled = count == kGroup ? first_pass_.settled(result) : LaneSet();
+        if (settled.any()) write_group(result, out);
+        for (std::size_t lane = 0; lane < count && !settled.all(); ++lane) {
+          if (settled[lane]) continue;
+          estimate_row(result, place, lane, options);
+          write_row(out + lane);
         }
-        write(first + lane, group_[kStatus][lane]);
       }
+      if (integrand_.results() > 1)
+        write_any_failure(results_ + integrand_.results() * result_stride_ + first, count);
     }
     done_ += end - begin;
   }
 
  private:
-  bool passes(std::size_t lane) {
-    std::vector<Estimate>& estimates = result_.estimates;
-    if (!first_pass_.estimates_of(lane, estimates.data())) return false;
-    if (!std::isfinite(estimates[kMean].value + estimates[kStd].value + estimates[kProbability].value))
-      return false;
-    if (std::isnan(group_[kBelow][lane]) && std::isnan(group_[kAbove][lane])) {
-      for (std::size_t k = kProbability; k < estimates.size(); k += goal_.figures())
-        estimates[k] = {NAN, NAN};
+  /// The row is in `lane` of the group at `place` among the row scalars.
+  void estimate_row(int result, std::size_t place, std::size_t lane, const ThreadOptions& options) {
+    result_.status = group_[result * kRowFields + kStatus][lane];
+    if (passes(result, lane)) return;
+    if (result_.status != 0 || integrand_.results() > 1) {
+      std::ranges::fill(result_.estimates, Estimate{NAN, NAN});
+      result_.draws = 0, result_.converged = integrand_.results() == 1;
+      result_.valid_share = result_.undefined = NAN;
+      return;
     }
+    row_scalars_.copy(place + lane, fields_.data());
+    sample({integrand_, goal_, first_pass_.probes(), lane, fields_.data()}, options);
+  }
+
+  bool passes(int result, std::size_t lane) {
+    std::vector<Estimate>& estimates = result_.estimates;
+    if (!first_pass_.estimates_of(result, lane, estimates.data())) return false;
+    // Of several results, only their own runs can tell which is outside its validity.
+    if (integrand_.results() > 1 && !first_pass_.is_valid(lane)) return false;
     for (std::size_t j = 0; j < steps_.size(); ++j)
       steps_[j] = group_[(2 * j + 1) * integrand_.fields_a_variant() + kStep][lane];
     result_.draws = static_cast<double>(first_pass_.points());
-    result_.valid_share = first_pass_.is_valid(lane);
-    result_.converged = goal_.shortfall(estimates, steps_, static_cast<int>(group_[kMoments][lane]),
-                                        estimates[kStd].value) <= 1;
+    result_.valid_share = first_pass_.is_valid(lane), result_.undefined = 0;
+    const auto moments = static_cast<int>(group_[result * kRowFields + kMoments][lane]);
+    result_.converged = goal_.shortfall(estimates, steps_, moments, estimates[kStd].value) <= 1;
     return result_.converged;
   }
 
   void sample(const Row& row, const ThreadOptions& options) {
     std::optional<Round> by_lines = sample_lines(row, sample_);
     Round round = by_lines ? std::move(*by_lines) : sample_by_importance(row, sample_, options);
-    const bool is_undefined = round.undefined > kNegligibleShare;
+    const bool is_undefined = round.undefined > row.most_undefined();
     const double valid_share = round.valid_share.value;
-    // The draws that were left out may lie on either side of a threshold, and no more draws can tell which.
-    Estimate& probability = round.estimates[kProbability];
-    const bool is_in_doubt = round.undefined > goal_.tolerance(kProbability, probability, 0);
-    result_.converged = is_undefined || (round.shortfall(row) <= 1 && !is_in_doubt);
-    probability.error += round.undefined;
-    result_.draws = round.draws;
+    result_.converged = is_undefined || round.shortfall(row) <= 1;
+    result_.draws = round.draws, result_.undefined = round.undefined;
     result_.valid_share = valid_share > 1 - kNegligibleShare ? 1 : valid_share;
     result_.estimates = std::move(round.estimates);
     for (const auto& [place, doubt] : round.doubts) result_.estimates[place].error += doubt;
     if (is_undefined) std::ranges::fill(result_.estimates, Estimate{NAN, NAN});
   }
 
-  void write(std::size_t row, double status) {
-    double* field = results_ + row;
+  /// Beside a probability this small, a region that was never sought could be the greater part.
+  Estimate with_true_bound(Estimate probability) const {
+    const double rarer = std::min(probability.value, 1 - probability.value);
+    if (integrand_.has_random_inputs && rarer < 10 * kUnseenProbability)
+      probability.error = std::max(probability.error, kUnseenProbability);
+    return probability;
+  }
+
+  void write_row(double* field) {
     const auto put = [&](double value) { *std::exchange(field, field + stride_) = value; };
-    put(status), put(result_.draws), put(result_.converged);
+    put(result_.status), put(result_.draws), put(result_.converged);
+    result_.estimates[kProbability] = with_true_bound(result_.estimates[kProbability]);
     for (std::size_t k = 0; k < result_.estimates.size(); ++k) {
       put(result_.estimates[k].value), put(result_.estimates[k].error);
-      if (k + 1 == goal_.figures()) put(result_.valid_share);
+      if (k + 1 == goal_.figures()) put(result_.valid_share), put(result_.undefined);
+    }
+  }
+
+  /// Writes eight rows at once, as if the first pass had settled them all.
+  void write_group(int result, double* field) {
+    const auto put = [&](const Lanes& lanes) {
+      std::ranges::copy(lanes.of, std::exchange(field, field + stride_));
+    };
+    const auto put_same = [&](double value) {
+      std::fill_n(std::exchange(field, field + stride_), kGroup, value);
+    };
+    put_same(0), put_same(static_cast<double>(first_pass_.points())), put_same(1);
+    for (std::size_t k = 0; k < goal_.figures(); ++k)
+      put(first_pass_.values(result)[k]), put(first_pass_.errors(result)[k]);
+    put_same(1), put_same(0);
+  }
+
+  void write_any_failure(double* field, std::size_t count) {
+    for (std::size_t lane = 0; lane < count; ++lane) {
+      Estimate found = integrand_.pairs ? first_pass_.any_failure(lane) : Estimate{NAN, NAN};
+      found = found.error <= goal_.tolerance(kProbability, found, 0) ? with_true_bound(found)
+                                                                     : Estimate{NAN, NAN};
+      field[lane] = found.value, field[stride_ + lane] = found.error;
     }
   }
 
@@ -96,7 +143,9 @@ class Estimation::Rows {
   const Goal& goal_;
   std::atomic<std::uint64_t>& done_;
   double* results_;
-  std::size_t stride_;
+  std::size_t fields_a_row_;
+  /// From one field to the next, and from one result to the next.
+  std::size_t stride_, result_stride_;
   RowScalars row_scalars_;
   Evaluator evaluator_;
   FirstPass first_pass_;
@@ -106,7 +155,7 @@ class Estimation::Rows {
   std::vector<double> fields_, steps_;
   struct {
     std::vector<Estimate> estimates;
-    double valid_share, draws;
+    double status, draws, valid_share, undefined;
     bool converged;
   } result_{};
 };

@@ -17,9 +17,14 @@ class Estimation {
              const double* const* tables)
       : integrand_(integrand), goal_(goal), parameters_(parameters), tables_(tables) {}
 
-  /// A row's results are those of Run::fields(), with the share of valid draws as the only condition. Each
-  /// slope's figures follow, laid out as the figures are.
-  std::size_t fields() const { return 4 + 2 * goal_.figures() * (1 + integrand_.slopes()); }
+  /// Each result has the fields of Run::fields(), with two conditions: that a draw is valid, and that it has
+  /// no value. Each slope's figures follow, laid out as the figures are.
+  std::size_t fields_a_result() const { return 5 + 2 * goal_.figures() * (1 + integrand_.slopes()); }
+  /// Several results end with the chance that any fails, and its error. They get only the first pass: what
+  /// that does not settle is marked as not converged or, for that chance, is NaN.
+  std::size_t fields() const {
+    return integrand_.results() * fields_a_result() + (integrand_.results() > 1 ? 2 : 0);
+  }
   /// Fills `results`, which has `rows` numbers for each field.
   void run(std::size_t rows, double* results, const ThreadOptions& options);
   /// How many rows are done so far. Any thread may ask.

@@ -18,18 +18,34 @@ Evaluator::Evaluator(const Integrand& integrand, const double* const* tables, st
       columns_(integrand.body.columns(), kStride),
       fresh_(integrand.dimensions, kStride) {}
 
-void Evaluator::set_rows(const double* const* fields, std::size_t count) {
-  const auto repeat = POZZOLAN_ACTIVE(repeat);
-  for (int k = 0; k < integrand_.row_columns(); ++k)
-    repeat(fields[kRowFields + k], count / kGroup, columns_[integrand_.dimensions + k]);
+void Evaluator::set_rows(const double* const* fields) {
+  POZZOLAN_ACTIVE(repeat)(fields + integrand_.first_column(), integrand_.row_columns(), kStrip,
+                          columns_.data() + integrand_.dimensions);
+}
+
+void Evaluator::run_strip(const Tape& tape, Columns& scores, std::size_t from, std::size_t count,
+                          Columns& outputs, std::size_t to) {
+  SmallBuffer<const double*, 64> sources(tape.columns());
+  SmallBuffer<double*, 32> targets(tape.outputs());
+  for (int k = 0; k < tape.columns(); ++k)
+    sources[k] = k < integrand_.dimensions ? scores[k] + from * kGroup : columns_[k];
+  for (int k = 0; k < tape.outputs(); ++k) targets[k] = outputs[k] + to * kGroup;
+  tape.run({sources.data(), targets.data(), tape.scalars().data(), tables_}, count * kGroup);
 }
 
 void Evaluator::set_row(const double* fields, std::size_t count) {
   for (int k = 0; k < integrand_.row_columns(); ++k) {
     Lanes same;
-    std::ranges::fill(same.of, fields[kRowFields + k]);
-    POZZOLAN_ACTIVE(repeat)(same.of, count / kGroup, columns_[integrand_.dimensions + k]);
+    std::ranges::fill(same.of, fields[integrand_.first_column() + k]);
+    const double* const lanes = same.of;
+    POZZOLAN_ACTIVE(repeat)(&lanes, 1, count / kGroup, &columns_[integrand_.dimensions + k]);
   }
+}
+
+void Evaluator::run(const Tape& tape, std::size_t count, double* const* outputs, std::size_t first) {
+  SmallBuffer<const double*, 64> sources(tape.columns());
+  for (int k = 0; k < tape.columns(); ++k) sources[k] = columns_[k] + first;
+  tape.run({sources.data(), outputs, tape.scalars().data(), tables_}, rounded_up(count, kGroup));
 }
 
 void Evaluator::set_line(const Lanes* axis, double start, double step, std::size_t count) {

@@ -10,23 +10,29 @@ class Evaluator {
  public:
   /// The most points that one call takes.
   static constexpr std::size_t kRoom = 64 * kGroup;
+  /// The first pass takes this many points of each row at a time, so that its columns stay in the first
+  /// cache.
+  static constexpr std::size_t kStrip = 16;
 
   Evaluator(const Integrand& integrand, const double* const* tables, std::uint64_t seed);
 
   /// One like this, for another thread.
   Evaluator another() const { return {integrand_, tables_, seed_}; }
   const Integrand& integrand() const { return integrand_; }
+  std::uint64_t seed() const { return seed_; }
   /// A column for each dimension, which the next run reads.
   double* const* scores() { return columns_.data(); }
-  /// Gives the first `count` points the row columns of a variant. Point i gets lane i % 8 of its `fields`.
-  void set_rows(const double* const* fields, std::size_t count);
+  /// Gives a strip the row columns of eight rows' variant, each row in its own lane.
+  void set_rows(const double* const* fields);
+  /// Runs `count` points of those rows, from point `from` of `scores` to point `to` of `outputs`.
+  void run_strip(const Tape& tape, Columns& scores, std::size_t from, std::size_t count, Columns& outputs,
+                 std::size_t to);
   /// Gives the first `count` points the row columns of one row's variant.
   void set_row(const double* fields, std::size_t count);
   /// Puts the first `count` points on a line through the origin, `step` apart.
   void set_line(const Lanes* axis, double start, double step, std::size_t count);
-  void run(const Tape& tape, std::size_t count, double* const* outputs) {
-    tape.run({columns_.data(), outputs, tape.scalars().data(), tables_}, count);
-  }
+  /// Runs `count` points from point `first` on. Each output needs room for a whole number of groups.
+  void run(const Tape& tape, std::size_t count, double* const* outputs, std::size_t first = 0);
 
   /// Returns a column of `count` standard normal draws for each dimension, from draw `first` on; `first` is a
   /// multiple of `kRoom`. Each `stream` is another set of eight randomised Sobol sequences.

@@ -11,12 +11,12 @@ namespace {
 constexpr std::size_t kNodes = TrapezoidRule::kNodes;
 /// The nodes span ±5.6. At this spacing one replicate integrates a smooth function to about 10^-4.
 constexpr double kSpacing = 1.4;
-/// A limit of validity further off than this is crossed by under 10^-5 of the draws.
-constexpr double kLimitReach = 4.3;
 /// The outer probes may lie this many of the error's standard deviations from a straight line.
 constexpr double kMostBend = 1;
-/// A probe that strays less than this from the lines shows no other way to a tail within 6 sd.
-constexpr double kMostStray = 3;
+/// A result that shares another's axis may change by this many of its error's sds in one sd across it.
+constexpr double kMostCrosswise = 0.25;
+/// Columns a power of two apart would share the sets of the first cache.
+constexpr std::size_t kStride = (TrapezoidRule::kMostReplicates * kNodes + 1) * kGroup;
 
 using Points = std::array<double, TrapezoidRule::kMostReplicates * kNodes>;
 
@@ -52,17 +52,17 @@ FirstPass::FirstPass(Evaluator& evaluator, const Goal& goal)
     : evaluator_(evaluator),
       integrand_(evaluator.integrand()),
       goal_(goal),
-      axis_probes_(1 + kProbesAnAxis * integrand_.dimensions),
-      probes_(axis_probes_ + kCorners),
-      probed_(integrand_.probe.outputs(), probes_ * kGroup),
-      draws_(integrand_.dimensions, Evaluator::kRoom + kGroup),
-      outputs_(integrand_.body.outputs(), Evaluator::kRoom + kGroup),
-      axis_(integrand_.dimensions) {
-  if (!integrand_.error || !integrand_.shows_all_switches) return;
-  make_rule();
-  replicated_.resize(goal.figures() * (integrand_.slopes() ? 2 : 1));
-  values_.resize(goal.figures() * integrand_.variants());
-  errors_.resize(goal.figures() * (1 + integrand_.slopes()));
+      probes_(evaluator),
+      draws_(integrand_.dimensions, kStride),
+      scores_(integrand_.dimensions, kStride),
+      outputs_(integrand_.body.outputs(), kStride),
+      chances_(integrand_.pairs ? integrand_.results() : 0, kStride),
+      common_axis_(integrand_.dimensions),
+      is_smooth_(integrand_.results()),
+      replicated_(goal.figures() * (integrand_.slopes() ? 2 : 1)),
+      values_(goal.figures() * integrand_.results() * integrand_.variants()),
+      errors_(goal.figures() * integrand_.results() * (1 + integrand_.slopes())) {
+  if (!integrand_.errors.empty() && integrand_.shows_all_switches) make_rule();
 }
 
 void FirstPass::make_rule() {
@@ -81,6 +81,13 @@ void FirstPass::make_rule() {
       sum += weights[i] = std::exp(-0.5 * scores[0][i] * scores[0][i]);
       for (std::size_t k = 1; k < dimensions; ++k) scores[k][i] = normals[k][kSteps[j] * kGroup + r];
     }
+    // A result that follows another's axis also rises across it. That must not count as the replicates'
+    // spread.
+    for (std::size_t k = 1; k < dimensions && integrand_.results() > 1; ++k) {
+      const std::span<double> own(&scores[k][r * kNodes], kNodes);
+      const double mean = std::inner_product(own.begin(), own.end(), &weights[r * kNodes], 0.0) / sum;
+      for (double& score : own) score -= mean;
+    }
     for (std::size_t i = r * kNodes; i < (r + 1) * kNodes; ++i) {
       std::ranges::fill(rule_.weights[i].of, weights[i] / sum);
       weights[i] /= sum * rule_.replicates;
@@ -94,27 +101,90 @@ void FirstPass::make_rule() {
 
 void FirstPass::run(const double* const* fields) {
   fields_ = fields;
-  evaluator_.set_rows(fields, std::min(std::max(probes_, points()) * kGroup, Evaluator::kRoom));
-  probe();
-  bool any_smooth = false;
-  for (std::size_t lane = 0; lane < kGroup; ++lane) {
-    const double size = points() && integrand_.error->lognormal ? probed_[0][lane] : 1;
-    is_smooth_[lane] =
-        points() && is_clear(lane) && survey_.bend.of[lane] < kMostBend * size * fields[kScale][lane];
-    any_smooth |= is_smooth_[lane];
-  }
-  if (!any_smooth) return;
+  evaluator_.set_rows(fields);
+  probes_.run();
+  if (!points()) return;
+  const Lanes* const axis = aim();
+  if (std::ranges::all_of(is_smooth_, [](LaneSet lanes) { return lanes.none(); })) return;
 
-  POZZOLAN_ACTIVE(place)({axis_.data()}, integrand_.dimensions, draws_.data(), points() * kGroup,
-                         evaluator_.scores());
+  POZZOLAN_ACTIVE(place)({axis}, integrand_.dimensions, draws_.data(), points() * kGroup, scores_.data());
+  evaluate();
+  // No limit is near, so any one point tells whether a row's draws are valid.
+  for (std::size_t lane = 0; lane < kGroup; ++lane)
+    is_valid_[lane] = outputs_[integrand_.results()][kNodes / 2 * kGroup + lane] != 0;
+  const std::size_t figures = goal_.figures();
+  any_failure_.bias = {};
+  for (int result = 0; result < integrand_.results(); ++result) {
+    integrate(result, fields_of(result), replicated_.data());
+    for (std::size_t k = 0, at = result * figures; k < figures; ++k, ++at)
+      POZZOLAN_ACTIVE(pool)(replicated_[k], nullptr, rule_.replicates, values_[at], errors_[at]);
+    for (std::size_t lane = 0; lane < kGroup; ++lane)
+      any_failure_.bias.of[lane] += replicated_[kProbability].bias.of[lane];
+  }
+  if (integrand_.pairs) integrate_any_failure();
+  integrate_slopes();
+}
+
+const Lanes* FirstPass::aim() {
+  const int results = integrand_.results(), dimensions = integrand_.dimensions;
+  const auto error_std = [&](int result, std::size_t lane) {
+    const double size = integrand_.errors[result].lognormal ? probes_.medians(result)[lane] : 1;
+    return size * fields_of(result)[kScale][lane];
+  };
+  for (int result = 0; result < results; ++result) {
+    for (std::size_t lane = 0; lane < kGroup; ++lane) {
+      is_smooth_[result][lane] = fields_of(result)[kStatus][lane] == 0 && probes_.is_clear(lane) &&
+                                 probes_.survey(result).bend.of[lane] < kMostBend * error_std(result, lane);
+    }
+  }
+  if (results == 1 || dimensions == 1) return probes_.axes(0);
+
+  // The points follow the result that the inputs move most, measured by its error.
+  SmallBuffer<double, 8> steepness(results);
+  for (std::size_t lane = 0; lane < kGroup; ++lane) {
+    int leader = 0;
+    for (int result = 0; result < results; ++result) {
+      steepness[result] = probes_.survey(result).steepness.of[lane] / error_std(result, lane);
+      if (steepness[result] > steepness[leader]) leader = result;
+    }
+    for (int k = 0; k < dimensions; ++k) common_axis_[k].of[lane] = probes_.axes(leader)[k].of[lane];
+    for (int result = 0; result < results; ++result) {
+      double cosine = 0;
+      for (int k = 0; k < dimensions; ++k)
+        cosine += common_axis_[k].of[lane] * probes_.axes(result)[k].of[lane];
+      if (!(steepness[result] * steepness[result] * (1 - cosine * cosine) < kMostCrosswise * kMostCrosswise))
+        is_smooth_[result][lane] = false;
+    }
+  }
+  return common_axis_.data();
+}
+
+void FirstPass::evaluate() {
+  for (std::size_t first = 0; first < points(); first += Evaluator::kStrip)
+    evaluator_.run_strip(integrand_.body, scores_, first, Evaluator::kStrip, outputs_, first);
+}
+
+void FirstPass::integrate(int result, const double* const* fields, Replicated* figures) {
+  const std::size_t count = goal_.levels.size();
+  const Centres centres{outputs_[result], outputs_[integrand_.is_trimmed() ? 2 : result],
+                        integrand_.pairs ? chances_[result] : nullptr};
+  POZZOLAN_ACTIVE(integrate)(rule_, integrand_.errors[result], fields, centres, goal_.levels.data(),
+                             goal_.error_quantiles.data() + result * count, count, figures);
+}
+
+void FirstPass::integrate_slopes() {
   const std::size_t figures = goal_.figures();
   const auto pool = POZZOLAN_ACTIVE(pool);
+  const auto shifted = [&](int variant, Replicated* found) {
+    const double* const* fields = fields_ + variant * integrand_.fields_a_variant();
+    evaluator_.set_rows(fields);
+    evaluate();
+    integrate(0, fields, found);
+  };
   Replicated *const up = replicated_.data(), *const down = up + figures;
-  integrate(0, up);
-  for (std::size_t k = 0; k < figures; ++k) pool(up[k], nullptr, rule_.replicates, values_[k], errors_[k]);
   for (int j = 1; j <= integrand_.slopes(); ++j) {
-    integrate(2 * j - 1, up);
-    integrate(2 * j, down);
+    shifted(2 * j - 1, up);
+    shifted(2 * j, down);
     for (std::size_t k = 0; k < figures; ++k) {
       Lanes unused;
       pool(up[k], nullptr, rule_.replicates, values_[(2 * j - 1) * figures + k], unused);
@@ -124,52 +194,34 @@ void FirstPass::run(const double* const* fields) {
   }
 }
 
-void FirstPass::probe() {
-  constexpr std::size_t kAtOnce = Evaluator::kRoom / kGroup;
-  SmallBuffer<double*, 32> outputs(integrand_.probe.outputs());
-  for (std::size_t first = 0; first < probes_; first += kAtOnce) {
-    const std::size_t count = std::min(kAtOnce, probes_ - first);
-    for (int k = 0; k < integrand_.dimensions; ++k) std::fill_n(evaluator_.scores()[k], count * kGroup, 0.0);
-    for (std::size_t i = std::max<std::size_t>(first, 1); i < std::min(first + count, axis_probes_); ++i) {
-      std::fill_n(evaluator_.scores()[(i - 1) / kProbesAnAxis] + (i - first) * kGroup, kGroup,
-                  kProbeScores[(i - 1) % kProbesAnAxis]);
-    }
-    for (std::size_t i = std::max(first, axis_probes_); i < first + count; ++i) {
-      for (int k = 0; k < integrand_.dimensions; ++k)
-        std::fill_n(evaluator_.scores()[k] + (i - first) * kGroup, kGroup,
-                    kProbeScores[corner_probe(i - axis_probes_, k)]);
-    }
-    for (int k = 0; k < integrand_.probe.outputs(); ++k) outputs[k] = probed_[k] + first * kGroup;
-    evaluator_.run(integrand_.probe, count * kGroup, outputs.data());
-  }
-  const int limits = integrand_.probe.outputs() - 1 - integrand_.switches;
-  POZZOLAN_ACTIVE(survey)(probed_.data(), integrand_.dimensions, integrand_.switches, limits, axis_.data(),
-                          survey_);
+void FirstPass::integrate_any_failure() {
+  const double* const* correlations = fields_of(integrand_.results());
+  for (const auto& [first, second] : *integrand_.pairs)
+    POZZOLAN_ACTIVE(unite)(rule_, *correlations++, chances_[first], chances_[second], any_failure_.bias);
+  POZZOLAN_ACTIVE(any_of)(rule_, chances_.data(), integrand_.results(), any_failure_);
+  POZZOLAN_ACTIVE(pool)(any_failure_, nullptr, rule_.replicates, any_value_, any_error_);
 }
 
-void FirstPass::integrate(int variant, Replicated* figures) {
-  const double* const* fields = fields_ + variant * integrand_.fields_a_variant();
-  if (variant > 0) evaluator_.set_rows(fields, points() * kGroup);
-  evaluator_.run(integrand_.body, points() * kGroup, outputs_.data());
-  // No limit is near, so any one point tells whether a row's draws are valid.
-  for (std::size_t lane = 0; variant == 0 && lane < kGroup; ++lane)
-    is_valid_[lane] = outputs_[1][kNodes / 2 * kGroup + lane] != 0;
-  POZZOLAN_ACTIVE(integrate)(rule_, *integrand_.error, fields, outputs_[0],
-                             outputs_[integrand_.body.outputs() > 2 ? 2 : 0], goal_.levels.data(),
-                             goal_.error_quantiles.data(), goal_.levels.size(), figures);
+LaneSet FirstPass::settled(int result) const {
+  if (integrand_.slopes() || is_smooth_[result].none()) return {};
+  return is_smooth_[result] & is_valid_ &
+         LaneSet(POZZOLAN_ACTIVE(accurate_lanes)(values(result), errors(result), goal_.figures(),
+                                                 goal_.least_share(), fields_of(result)));
 }
 
-bool FirstPass::estimates_of(std::size_t lane, Estimate* estimates) const {
-  if (!is_smooth_[lane]) return false;
+Estimate FirstPass::with_unseen(Estimate probability, std::size_t lane) const {
+  const double rarer = std::min(probability.value, 1 - probability.value);
+  if (rarer < kRareProbability) probability.error += probes_.beyond_switches(lane);
+  if (rarer <= 0) probability.error += kUnseenProbability;
+  return probability;
+}
+
+bool FirstPass::estimates_of(int result, std::size_t lane, Estimate* estimates) const {
+  if (!is_smooth_[result][lane]) return false;
   const std::size_t figures = goal_.figures();
-  for (std::size_t k = 0; k < figures; ++k) estimates[k] = {values_[k].of[lane], errors_[k].of[lane]};
-  Estimate& probability = estimates[kProbability];
-  if (probability.value < 1e-6 || probability.value > 1 - 1e-6) {
-    // Anything may happen beyond the nearest switch.
-    const double distance = survey_.to_switch.of[lane];
-    if (distance < 38) probability.error += 0.5 * std::erfc(distance / std::sqrt(2.0));
-    if (probability.value == 0 || probability.value >= 1) probability.error += kUnseenProbability;
-  }
+  for (std::size_t k = 0; k < figures; ++k)
+    estimates[k] = {values(result)[k].of[lane], errors(result)[k].of[lane]};
+  estimates[kProbability] = with_unseen(estimates[kProbability], lane);
   for (int j = 1; j <= integrand_.slopes(); ++j) {
     const double step = fields_[(2 * j - 1) * integrand_.fields_a_variant() + kStep][lane];
     for (std::size_t k = 0; k < figures; ++k) {
@@ -179,53 +231,15 @@ bool FirstPass::estimates_of(std::size_t lane, Estimate* estimates) const {
               .slope(errors_[j * figures + k].of[lane]);
     }
   }
-  return true;
+  const bool has_threshold =
+      !std::isnan(fields_of(result)[kBelow][lane]) || !std::isnan(fields_of(result)[kAbove][lane]);
+  return std::isfinite(estimates[kMean].value + estimates[kStd].value) &&
+         std::isfinite(estimates[kProbability].value) == has_threshold;
 }
 
-bool FirstPass::is_clear(std::size_t lane) const {
-  return integrand_.shows_all_switches && survey_.to_switch.of[lane] > kSwitchReach &&
-         survey_.to_limit.of[lane] > kLimitReach;
-}
-
-bool FirstPass::follows(std::size_t lane, const std::function<double(double)>& position_of) const {
-  for (std::size_t i = 1; i < axis_probes_; ++i) {
-    const double score = kProbeScores[(i - 1) % kProbesAnAxis];
-    const double along = score * axis_[(i - 1) / kProbesAnAxis].of[lane];
-    if (!(std::abs(position_of(probed_[0][i * kGroup + lane]) - along) < kMostStray)) return false;
-  }
-  return true;
-}
-
-std::vector<double> FirstPass::axis(std::size_t lane) const {
-  std::vector<double> axis(integrand_.dimensions);
-  for (int k = 0; k < integrand_.dimensions; ++k) axis[k] = axis_[k].of[lane];
-  return axis;
-}
-
-std::vector<NearSwitch> FirstPass::near_switches(std::size_t lane) const {
-  std::vector<NearSwitch> found;
-  for (int m = 1; m < integrand_.probe.outputs(); ++m) {
-    const bool is_limit = m > integrand_.switches;
-    const double reach = is_limit ? kLimitReach : kSwitchReach + 1;
-    if ((is_limit ? survey_.to_limit : survey_.to_switch).of[lane] >= reach) continue;
-    const double *const margin = probed_[m] + lane, origin = margin[0] == 0 ? 1e-100 : margin[0];
-    // The share of the margin that a unit of each score takes away, at the steepest probe.
-    std::vector<double> falls(integrand_.dimensions);
-    bool is_crossed = false;
-    for (std::size_t i = 1; i < axis_probes_; ++i) {
-      const double score = kProbeScores[(i - 1) % kProbesAnAxis],
-                   lost = (margin[0] - margin[i * kGroup]) / origin;
-      double& fall = falls[(i - 1) / kProbesAnAxis];
-      if (lost > std::abs(fall * score) && lost < INFINITY) fall = lost / score;
-      is_crossed |= lost > 1;
-    }
-    const double steepness = std::inner_product(falls.begin(), falls.end(), falls.begin(), 0.0);
-    if (!(steepness * reach * reach > 1 && steepness < INFINITY)) continue;
-    for (double& fall : falls) fall /= steepness;
-    found.push_back({m - 1, std::move(falls), 1 / std::sqrt(steepness), is_crossed, is_limit});
-  }
-  std::ranges::sort(found, {}, [](const NearSwitch& each) { return std::pair(each.distance, each.number); });
-  return found;
+Estimate FirstPass::any_failure(std::size_t lane) const {
+  if (!std::ranges::all_of(is_smooth_, [&](const LaneSet& lanes) { return lanes[lane]; })) return {NAN, NAN};
+  return with_unseen({any_value_.of[lane], any_error_.of[lane]}, lane);
 }
 
 }  // namespace pozzolan

@@ -1,29 +1,18 @@
-// The first pass, on eight rows at a time. It probes each row, and integrates the smooth ones with few
-// points.
+// The first pass, on eight rows at a time. It integrates the smooth ones with few points.
 //
 // Along the gradient, each replicate is a trapezoid rule at a random offset, with normal weights. That is
 // almost exact for a smooth function, far into the tails. Across the gradient the points are random, with
-// their first two moments matched.
+// their first two moments matched. Several results share the points.
 #pragma once
 
+#include <bitset>
+
 #include "estimator/accuracy.hpp"
-#include "estimator/evaluator.hpp"
+#include "estimator/probes.hpp"
 
 namespace pozzolan {
 
-/// A switch further off than this many standard deviations cannot matter to the default accuracy.
-inline constexpr double kSwitchReach = 6;
-
-/// A switch, and its likeliest point as the probes show it.
-struct NearSwitch {
-  int number;
-  std::vector<double> point;
-  double distance;
-  /// Whether some probe lies on its other side.
-  bool is_crossed;
-  /// A limit of validity changes only the share of valid draws.
-  bool is_limit;
-};
+using LaneSet = std::bitset<kGroup>;
 
 class FirstPass {
  public:
@@ -32,45 +21,49 @@ class FirstPass {
   /// `fields` has the row tape's outputs for eight rows.
   void run(const double* const* fields);
 
+  const Probes& probes() const { return probes_; }
   /// The draws of a row that passes; 0 if the integrand lets none pass.
   std::size_t points() const { return rule_.replicates * TrapezoidRule::kNodes; }
-  /// Fills the estimates of the row in `lane`. False if the row is not smooth enough for them to be trusted.
-  bool estimates_of(std::size_t lane, Estimate* estimates) const;
-
   /// Whether the draws of a row that passes are valid.
   bool is_valid(std::size_t lane) const { return is_valid_[lane]; }
 
-  const Survey& survey() const { return survey_; }
-  /// Whether no switch and no limit of validity is within reach of a row.
-  bool is_clear(std::size_t lane) const;
-  /// Whether each probe's result is found near the probe's own place along the gradient. `position_of` gives
-  /// the place where a result is typical.
-  bool follows(std::size_t lane, const std::function<double(double)>& position_of) const;
-  /// The unit vector of a row's gradient.
-  std::vector<double> axis(std::size_t lane) const;
-  /// The switches and limits within reach of a row, nearest first.
-  std::vector<NearSwitch> near_switches(std::size_t lane) const;
+  /// The valid rows in which `values` and `errors` are a result's final figures, as they usually are.
+  LaneSet settled(int result) const;
+  const Lanes* values(int result) const { return &values_[result * goal_.figures()]; }
+  const Lanes* errors(int result) const { return &errors_[result * goal_.figures()]; }
+  /// Fills the estimates of any row. False if it is not smooth enough for them to be trusted.
+  bool estimates_of(int result, std::size_t lane, Estimate* estimates) const;
+  /// The chance that any result fails. It is NaN unless they are all smooth.
+  Estimate any_failure(std::size_t lane) const;
 
  private:
   void make_rule();
-  void probe();
-  void integrate(int variant, Replicated* figures);
+  /// Finds the rows in which each result is smooth, and returns the axis for the points.
+  const Lanes* aim();
+  void evaluate();
+  void integrate(int result, const double* const* fields, Replicated* figures);
+  void integrate_slopes();
+  void integrate_any_failure();
+  Estimate with_unseen(Estimate probability, std::size_t lane) const;
+  const double* const* fields_of(int result) const { return fields_ + result * kRowFields; }
 
   Evaluator& evaluator_;
   const Integrand& integrand_;
   const Goal& goal_;
   const double* const* fields_ = nullptr;
-  /// The probes before the corners, and all of them.
-  std::size_t axis_probes_, probes_;
-  Columns probed_, draws_, outputs_;
-  std::vector<Lanes> axis_;
-  Survey survey_{};
+  Probes probes_;
+  /// At each point: its standard normal draws, its scores, the body's outputs, and each result's chance.
+  Columns draws_, scores_, outputs_, chances_;
+  std::vector<Lanes> common_axis_;
   TrapezoidRule rule_{};
-  /// Whether each row is smooth, and whether its draws are valid.
-  bool is_smooth_[kGroup] = {}, is_valid_[kGroup] = {};
+  /// For each result.
+  std::vector<LaneSet> is_smooth_;
+  LaneSet is_valid_;
   std::vector<Replicated> replicated_;
-  /// The figures of each variant, and the errors of the figures and of each slope's differences.
+  /// The figures of each result or variant, and the errors of the figures and of each slope's differences.
   std::vector<Lanes> values_, errors_;
+  Replicated any_failure_{};
+  Lanes any_value_{}, any_error_{};
 };
 
 }  // namespace pozzolan

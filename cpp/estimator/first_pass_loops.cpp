@@ -7,45 +7,23 @@ namespace {
 
 constexpr std::size_t kNodes = TrapezoidRule::kNodes;
 
-POZZOLAN_INLINE Group at(const double* column, std::size_t point) {
-  return Group::load(column + point * kGroup);
+/// Two errors of this size cover the probability that lies beyond the last nodes.
+constexpr double kBeyondNodes = 4e-8;
+/// The highest power in the series for a chance, and the share of the chance that its last term may be.
+constexpr int kOrder = 8;
+constexpr double kMostTruncation = 1e-4;
+
+POZZOLAN_INLINE Wide weight_at(const TrapezoidRule& rule, std::size_t point) {
+  return wide_at(rule.weights[0].of, point);
 }
 
-/// The distance to the nearest zero of `count` margins. Along each axis, a margin is taken to fall as steeply
-/// as any probe shows. A margin that has no value at some probe counts as very near.
-Group nearest_zero(const double* const* margins, int count, int dimensions) {
-  Group nearest = kInfinity;
-  for (int m = 0; m < count; ++m) {
-    const Group origin = at(margins[m], 0), sign = sign_bit(origin),
-                per_origin = 1.0 / at_least(abs(origin), 1e-300);
-    Group steepness = 0.0, is_defined = origin;
-    for (int k = 0; k < dimensions; ++k) {
-      Group fall = 0.0;
-      POZZOLAN_UNROLL for (std::size_t j = 0; j < kProbesAnAxis; ++j) {
-        const Group there = at(margins[m], 1 + k * kProbesAnAxis + j);
-        fall = at_least(fall, ((origin - there) ^ sign) * (1 / __builtin_fabs(kProbeScores[j])));
-        is_defined = is_defined + there;
-      }
-      steepness = fma(fall * per_origin, fall * per_origin, steepness);
-    }
-    for (std::size_t corner = 0; corner < kCorners; ++corner) {
-      // What the axes do not explain is taken as a product of two scores. That is half the square of a
-      // distance.
-      Group product = at(margins[m], 1 + dimensions * kProbesAnAxis + corner) - origin;
-      for (int k = 0; k < dimensions; ++k)
-        product = product - (at(margins[m], 1 + k * kProbesAnAxis + corner_probe(corner, k)) - origin);
-      steepness =
-          fma(abs(product) * per_origin, 0.5 / (kCorners * kProbeScores[0] * kProbeScores[0]), steepness);
-      is_defined = is_defined + product;
-    }
-    nearest = at_most(nearest, where(is_defined == is_defined, 1.0 / steepness, 0.0));
-  }
-  return sqrt(nearest);
-}
-
-POZZOLAN_INLINE Wide wide_at(const double* column, std::size_t point) {
-  return Wide::load(column + point * kGroup);
-}
+/// Each replicate's chance of an offset on one side of some point.
+template <int N>
+struct Chances {
+  Real<N> of[TrapezoidRule::kMostReplicates];
+  /// The replicates' mean density there, and a bound on the error of their mean chance.
+  Real<N> density, truncation;
+};
 
 /// The distribution of the result, as a mixture of the error's own about each point's centre.
 template <bool kStudent>
@@ -55,74 +33,177 @@ class Smoothed {
   Smoothed(const TrapezoidRule& rule, const ErrorLaw& law, const double* const* fields, double* centres)
       : rule_(rule), law_(law), fields_(fields), offsets_(centres), origin_(at(centres, kNodes / 2)) {
     const Wide origin = widen(origin_), per_origin = widen(1.0 / origin_), per_scale = widen(per_scale_);
-    Wide sum = 0.0, squares = 0.0;
+    Wide sum = 0.0;
     for (std::size_t i = 0; i < rule.replicates * kNodes; i += kWideGroups) {
       const Wide centre = wide_at(centres, i);
       const Wide offset = (law.lognormal ? log(centre * per_origin) : centre - origin) * per_scale;
       offset.store(centres + i * kGroup);
-      sum = fma(offset, weight(i), sum);
-      squares = fma(offset * offset, weight(i), squares);
+      sum = fma(offset, weight_at(rule, i), sum);
     }
-    mean_ = fold(sum) * (1.0 / rule.replicates);
-    variance_ = at_least(fnma(mean_, mean_, fold(squares) * (1.0 / rule.replicates)), 0.0);
+    mean_ = fold(sum) * per_replicate_;
+    find_moments();
   }
 
-  void probability(Replicated& figure) const {
-    Group sums[TrapezoidRule::kMostReplicates];
-    for (std::size_t r = 0; r < rule_.replicates; ++r) sums[r] = 0.0;
-    Group farthest = 0.0;
+  /// `each`, if not null, gets each point's own chance.
+  void probability(Replicated& figure, double* each) const {
+    const Group below = at(fields_[kBelow], 0), above = at(fields_[kAbove], 0);
+    Group sums[TrapezoidRule::kMostReplicates], bias = 0.0;
+    for (std::size_t r = 0; r < rule_.replicates; ++r)
+      sums[r] = where((below == below) | (above == above), 0.0, kNaN);
+    for (std::size_t i = 0; each && i < rule_.replicates * kNodes; ++i) Group(0.0).store(each + i * kGroup);
     for (const RowField field : {kBelow, kAbove}) {
       const Group threshold = at(fields_[field], 0);
       if (!any(threshold == threshold)) continue;
       const Group x =
           (law_.lognormal ? log(at_least(threshold / origin_, 0.0)) : threshold - origin_) * per_scale_;
-      add_chances(x, field == kBelow ? 1 : -1, sums);
-      farthest = at_least(at_most(abs(x - mean_), 40.0), farthest);
+      const Group side = field == kBelow ? 1 : -1;
+      const auto found = each ? summed(x, side, each) : chances(x, side);
+      for (std::size_t r = 0; r < rule_.replicates; ++r) sums[r] = sums[r] + found.of[r];
+      bias = bias + found.truncation + beyond_nodes(x, at_most(found.of[0], 1.0 - found.of[0]));
     }
     for (std::size_t r = 0; r < rule_.replicates; ++r) at_most(sums[r], 1.0).store(figure.estimates[r].of);
-    // The inputs may drive the tail out towards the last nodes. What lies beyond those is missed.
-    const Group likeliest = farthest * sqrt(variance_) / (1.0 + variance_),
-                room = at_least(5.0 - likeliest, 0.0);
-    const Group rarer = at_least(at_most(sums[0], 1.0 - sums[0]), 0.0);
-    const Group beyond = kStudent ? 0.0 : 0.2 * exp(-0.5 * room * room);
-    (rarer * (kRounding + beyond)).store(figure.bias.of);
+    bias.store(figure.bias.of);
   }
 
   /// One step of Newton's method, from the quantile that the error would have with the centres' variance
-  /// added.
-  void quantile(double level, double error_quantile, Replicated& figure) const {
-    const double square = error_quantile * error_quantile, side = level < 0.5 ? 1 : -1;
-    const double widening = kStudent ? (law_.dof + 1) / (law_.dof + square) : 1;
-    const Group guess = fma(sqrt(fma(variance_, widening, 1.0)), error_quantile, mean_);
-    Group misses[TrapezoidRule::kMostReplicates], miss = 0.0;
-    for (std::size_t r = 0; r < rule_.replicates; ++r) misses[r] = level < 0.5 ? -level : level - 1;
-    const Group per_density = -side / add_chances(guess, side, misses);
-    for (std::size_t r = 0; r < rule_.replicates; ++r) miss = miss + misses[r];
-    const Group step = miss * per_density, x = (guess + step) * scale_;
-    const Group value = law_.lognormal ? origin_ * exp(x) : origin_ + x;
-    const Group rise = law_.lognormal ? value * scale_ : scale_;
-    for (std::size_t r = 0; r < rule_.replicates; ++r) {
-      fma(fms(misses[r] * per_density, static_cast<double>(rule_.replicates), step), rise, value)
-          .store(figure.estimates[r].of);
-    }
-    const double curvature = 1 + __builtin_fabs(error_quantile);
-    (fma(step * step, curvature * widening, kRounding * curvature) * rise).store(figure.bias.of);
+  /// added. The steps are long chains, so as many levels as a Wide holds take them together.
+  void quantiles(const double* levels, const double* error_quantiles, std::size_t count,
+                 Replicated* figures) const {
+    const Wide level = group_each(levels, count), score = group_each(error_quantiles, count);
+    const Wide side = where(level < 0.5, 1.0, -1.0), rarer = at_most(level, 1.0 - level);
+    const Wide widening = kStudent ? (law_.dof + 1) / fma(score, score, law_.dof) : Wide(1.0);
+    const Wide guess = fma(sqrt(fma(widen(variance()), widening, 1.0)), score, widen(mean_));
+    const auto found = chances(guess, side);
+    const Wide per_density = -side / found.density, scale = widen(scale_), origin = widen(origin_);
+    Wide sum = 0.0;
+    for (std::size_t r = 0; r < rule_.replicates; ++r) sum = sum + found.of[r];
+    const Wide mean = sum * per_replicate_, step = (mean - rarer) * per_density, x = (guess + step) * scale;
+    const Wide value = law_.lognormal ? origin * exp(x) : origin + x,
+               rise = law_.lognormal ? value * scale : scale;
+    const auto store = [&](Wide numbers, auto lanes_of) {
+      POZZOLAN_UNROLL for (std::size_t k = 0; k < kWideGroups; ++k) {
+        if (k < count) part(numbers, k).store(lanes_of(figures[k]));
+      }
+    };
+    for (std::size_t r = 0; r < rule_.replicates; ++r)
+      store(fma((found.of[r] - mean) * per_density, rise, value),
+            [r](Replicated& figure) { return figure.estimates[r].of; });
+    const Wide curvature = 1.0 + abs(score),
+               bias = fma(found.truncation, abs(per_density), kRounding * curvature);
+    store(fma(step * step, curvature * widening, bias) * rise,
+          [](Replicated& figure) { return figure.bias.of; });
   }
 
  private:
-  POZZOLAN_INLINE Wide weight(std::size_t point) const { return wide_at(rule_.weights[0].of, point); }
+  POZZOLAN_INLINE Group variance() const { return 2.0 * pooled_[2]; }
 
-  /// Adds each replicate's chance of an offset on one side of `x` to `sums`. Returns the sum of their
-  /// densities.
-  Group add_chances(Group x, double side, Group* sums) const {
-    const Wide end = widen(x * side);
-    Wide density = 0.0;
-    for (std::size_t i = 0; i < rule_.replicates * kNodes; i += kWideGroups) {
-      const Chance found = chance<kStudent>(law_, fnma(wide_at(offsets_, i), side, end));
-      sums[i / kNodes] = sums[i / kNodes] + fold(found.below * weight(i));
-      density = fma(found.density, weight(i), density);
+  void find_moments() {
+    POZZOLAN_UNROLL for (int n = 1; n <= kOrder; ++n) pooled_[n] = 0.0;
+    for (std::size_t r = 0; r < rule_.replicates; ++r) {
+      Group sums[kOrder + 1];
+      POZZOLAN_UNROLL for (int n = 1; n <= kOrder; ++n) sums[n] = 0.0;
+      for (std::size_t i = r * kNodes; i < (r + 1) * kNodes; ++i) {
+        const Group gap = mean_ - at(offsets_, i), square = gap * gap;
+        Group odd = gap * load(rule_.weights[i]);
+        POZZOLAN_UNROLL for (int n = 1; n < kOrder; n += 2) {
+          sums[n] = sums[n] + odd, sums[n + 1] = fma(odd, gap, sums[n + 1]);
+          odd = odd * square;
+        }
+      }
+      double per_factorial = 1;
+      POZZOLAN_UNROLL for (int n = 1; n <= kOrder; ++n) {
+        moments_[r][n] = sums[n] * (per_factorial /= n);
+        pooled_[n] = fma(moments_[r][n], per_replicate_, pooled_[n]);
+      }
     }
-    return fold(density);
+  }
+
+  /// From the series in the rows where that converges fast, and else from every point.
+  template <int N>
+  POZZOLAN_INLINE Chances<N> chances(Real<N> x, Real<N> side) const {
+    Chances<N> found = series(x, side);
+    const Mask<N> converges = (widen<N>(variance()) < 0.25) &
+                              (found.truncation <= kMostTruncation * at_most(found.of[0], 1.0 - found.of[0]));
+    if (!any(~converges)) return found;
+    const Real<N> is_left = Real<N>(1.0) & ~converges;
+    for (std::size_t k = 0; k < Real<N>::size / kGroup; ++k) {
+      const Group::Test is_taken = part(is_left, k) > 0.0;
+      if (!any(is_taken)) continue;
+      const auto exact = summed(part(x, k), part(side, k), nullptr);
+      const auto take = [&](Real<N>& numbers, Group others) {
+        const Group mixed = where(is_taken, others, part(numbers, k));
+        POZZOLAN_UNROLL for (int i = 0; i < kGroupVectors; ++i) numbers.v[k * kGroupVectors + i] = mixed.v[i];
+      };
+      for (std::size_t r = 0; r < rule_.replicates; ++r) take(found.of[r], exact.of[r]);
+      take(found.density, exact.density);
+    }
+    found.truncation = found.truncation & converges;
+    return found;
+  }
+
+  /// Taylor's series of the error's distribution function about the mean offset, averaged over the points.
+  template <int N>
+  POZZOLAN_INLINE Chances<N> series(Real<N> x, Real<N> side) const {
+    const Real<N> y = clamp(x - widen<N>(mean_), -1e15, 1e15);
+    const auto [below, density] = chance<kStudent>(law_, y * side);
+    // The density's derivatives follow from its differential equation, by Leibniz's rule.
+    const Real<N> damping = kStudent ? -1.0 / fma(y, y, law_.dof) : Real<N>(-1.0);
+    Real<N> derivatives[kOrder + 1];
+    derivatives[0] = density;
+    POZZOLAN_UNROLL for (int n = 0; n < kOrder; ++n) {
+      const Real<N> last = y * damping * (kStudent ? law_.dof + 1 + 2 * n : 1);
+      const Real<N> before = n ? derivatives[n - 1] * (damping * (kStudent ? n * (law_.dof + n) : n)) : 0.0;
+      derivatives[n + 1] = fma(derivatives[n], last, before);
+    }
+    Chances<N> found;
+    for (std::size_t r = 0; r < rule_.replicates; ++r) {
+      Real<N> sum = 0.0;
+      POZZOLAN_UNROLL for (int n = 1; n <= kOrder; ++n) sum =
+          fma(widen<N>(moments_[r][n]), derivatives[n - 1], sum);
+      found.of[r] = fma(sum, side, below);
+    }
+    found.density = density;
+    POZZOLAN_UNROLL for (int n = 2; n <= kOrder; ++n) found.density =
+        fma(widen<N>(pooled_[n]), derivatives[n], found.density);
+    // The last term alone would vanish at the zeros of its derivative.
+    found.truncation =
+        widen<N>(pooled_[kOrder]) * fma(abs(derivatives[kOrder]), 1.0 / 3, abs(derivatives[kOrder - 1]));
+    return found;
+  }
+
+  /// Each point's chance is also added to `each`, unless that is null.
+  Chances<kGroupVectors> summed(Group x, Group side, double* each) const {
+    const Wide end = widen(x * side), sides = widen(side);
+    Chances<kGroupVectors> found;
+    Wide density = 0.0;
+    for (std::size_t r = 0; r < rule_.replicates; ++r) {
+      Wide sum = 0.0;
+      for (std::size_t i = r * kNodes; i < (r + 1) * kNodes; i += kWideGroups) {
+        const auto own = chance<kStudent>(law_, fnma(wide_at(offsets_, i), sides, end));
+        sum = fma(own.below, weight_at(rule_, i), sum);
+        density = fma(own.density, weight_at(rule_, i), density);
+        if (each) (wide_at(each, i) + own.below).store(each + i * kGroup);
+      }
+      found.of[r] = fold(sum);
+    }
+    found.density = fold(density) * per_replicate_;
+    found.truncation = 0.0;
+    return found;
+  }
+
+  /// The error of a chance at `x` whose rarer side is `rarer`. The inputs may drive the tail out to the last
+  /// nodes, and what lies beyond those is missed.
+  POZZOLAN_INLINE Group beyond_nodes(Group x, Group rarer) const {
+    const Group per_variance = 1.0 / (1.0 + variance()), distance = at_most(abs(x - mean_), 1e15);
+    const Group error = distance * per_variance;
+    const Group pull = kStudent ? error * (law_.dof + 1) / fma(error, error, law_.dof) : error;
+    const Group likeliest = pull * sqrt(variance()), room = at_least(5.0 - likeliest, 0.0);
+    const Group share = at_least(rarer, 0.0) * fma(rough_exp(-0.5 * room * room), 0.2, kRounding);
+    const Group::Test is_outside = likeliest > 4.5;
+    if (!any(is_outside)) return share;
+    // The nodes then see next to nothing of the tail. It may bend by one sd from the straight line's.
+    const Group index = at_least(fms(distance, sqrt(per_variance), 1.0), 0.0);
+    return share + (at_most(rough_exp(-0.5 * index * index), kBeyondNodes) & is_outside);
   }
 
   const TrapezoidRule& rule_;
@@ -133,7 +214,10 @@ class Smoothed {
   /// With a lognormal error, a row whose centres are not positive becomes NaN, and so leaves the first pass.
   Group per_scale_ =
       where((scale_ > 0.0) & (Group(law_.lognormal ? origin_ : 1.0) > 0.0), 1.0 / scale_, kNaN);
-  Group mean_, variance_;
+  double per_replicate_ = 1.0 / static_cast<double>(rule_.replicates);
+  Group mean_;
+  /// Entry n is the mean of (mean − offset)^n / n!, in each replicate and in them all.
+  Group moments_[TrapezoidRule::kMostReplicates][kOrder + 1], pooled_[kOrder + 1];
 };
 
 void moments(const TrapezoidRule& rule, bool lognormal, const double* const* fields, const double* centres,
@@ -164,62 +248,100 @@ void moments(const TrapezoidRule& rule, bool lognormal, const double* const* fie
 }
 
 template <bool kStudent>
-void tails(const Smoothed<kStudent>& result, const double* levels, const double* error_quantiles,
-           std::size_t count, Replicated* figures) {
-  result.probability(figures[kProbability]);
-  for (std::size_t k = 0; k < count; ++k)
-    result.quantile(levels[k], error_quantiles[k], figures[kQuantiles + k]);
+void tails(const Smoothed<kStudent>& result, double* chances, const double* levels,
+           const double* error_quantiles, std::size_t count, Replicated* figures) {
+  result.probability(figures[kProbability], chances);
+  for (std::size_t k = 0; k < count; k += kWideGroups)
+    result.quantiles(levels + k, error_quantiles + k, count - k, figures + kQuantiles + k);
 }
 
 }  // namespace
 
-void repeat(const double* lanes, std::size_t count, double* out) {
-  const Group group = Group::load(lanes);
-  for (std::size_t i = 0; i < count; ++i) group.store(out + i * kGroup);
-}
-
-void survey(const double* const* outputs, int dimensions, int switches, int limits, Lanes* axis,
-            Survey& found) {
-  const Group origin = at(outputs[0], 0);
-  Group largest = 0.0, bend = 0.0;
-  for (int k = 0; k < dimensions; ++k) {
-    const auto rise = [&](std::size_t j) { return at(outputs[0], 1 + k * kProbesAnAxis + j) - origin; };
-    constexpr double kOutward = kProbeScores[2] / kProbeScores[0];
-    const Group off_line =
-        at_least(abs(fnma(rise(0), kOutward, rise(2))), abs(fnma(rise(1), kOutward, rise(3))));
-    bend = at_least(bend, where(off_line == off_line, off_line, kInfinity));
-    Group slope = (at(outputs[0], 1 + k * kProbesAnAxis) - at(outputs[0], 2 + k * kProbesAnAxis)) *
-                  (0.5 / kProbeScores[0]);
-    slope = where(abs(slope) < kInfinity, slope, 0.0);
-    slope.store(axis[k].of);
-    largest = at_least(largest, abs(slope));
-  }
-  // Where the centre is flat, the first axis stands in for the gradient.
-  const Group::Test is_flat = largest < 1e-300;
-  const Group per_largest = where(is_flat, 1.0, 1.0 / largest);
-  where(is_flat, 1.0, load(axis[0])).store(axis[0].of);
-  Group squares = 0.0;
-  for (int k = 0; k < dimensions; ++k) {
-    const Group slope = load(axis[k]) * per_largest;
-    squares = fma(slope, slope, squares);
-  }
-  const Group length = sqrt(squares), per_length = per_largest / length;
-  for (int k = 0; k < dimensions; ++k) (load(axis[k]) * per_length).store(axis[k].of);
-  (length * largest).store(found.steepness.of);
-  bend.store(found.bend.of);
-  nearest_zero(outputs + 1, switches, dimensions).store(found.to_switch.of);
-  nearest_zero(outputs + 1 + switches, limits, dimensions).store(found.to_limit.of);
-}
-
-void integrate(const TrapezoidRule& rule, const ErrorLaw& law, const double* const* fields, double* centres,
-               const double* for_moments, const double* levels, const double* error_quantiles,
-               std::size_t count, Replicated* figures) {
+void integrate(const TrapezoidRule& rule, const ErrorLaw& law, const double* const* fields,
+               const Centres& centres, const double* levels, const double* error_quantiles, std::size_t count,
+               Replicated* figures) {
+  const auto [values, for_moments, chances] = centres;
   moments(rule, law.lognormal, fields, for_moments, figures);
   if (law.dof > 0) {
-    tails(Smoothed<true>(rule, law, fields, centres), levels, error_quantiles, count, figures);
+    tails(Smoothed<true>(rule, law, fields, values), chances, levels, error_quantiles, count, figures);
   } else {
-    tails(Smoothed<false>(rule, law, fields, centres), levels, error_quantiles, count, figures);
+    tails(Smoothed<false>(rule, law, fields, values), chances, levels, error_quantiles, count, figures);
   }
+}
+
+/// The chance of both is their product plus an integral over the correlation (Sheppard, 1900). In t, the
+/// tangent of half the correlation's arcsine, six Gauss–Legendre nodes give that to 1 part in 1,000.
+void unite(const TrapezoidRule& rule, const double* correlation, double* first, double* second, Lanes& bias) {
+  constexpr double kPlaces[] = {0.033765242898423975, 0.16939530676686776, 0.3806904069584015,
+                                0.6193095930415985,   0.8306046932331322,  0.966234757101576};
+  constexpr double kWeights[] = {0.08566224618958487, 0.18038078652406947, 0.23395696728634569,
+                                 0.23395696728634569, 0.18038078652406947, 0.08566224618958487};
+  constexpr int kCount = sizeof kPlaces / sizeof(double);
+  const Group rho = at(correlation, 0), end = rho / (1.0 + sqrt(at_least(fnma(rho, rho, 1.0), 0.0)));
+  Group sines[kCount], precisions[kCount], weights[kCount];
+  for (int n = 0; n < kCount; ++n) {
+    const Group t = end * kPlaces[n], inverse = 1.0 / fma(t, t, 1.0);
+    sines[n] = 2.0 * t * inverse;
+    precisions[n] = 1.0 / fnma(sines[n], sines[n], 1.0);
+    weights[n] = end * inverse * (kWeights[n] * std::numbers::inv_pi);
+  }
+  // At ±1 the events overlap wholly, or as little as they can. Just short of that, the nodes are too few.
+  const Group::Test is_extreme = abs(rho) > 1 - 1e-12;
+  const std::size_t points = rule.replicates * kNodes;
+  double scores[2 * TrapezoidRule::kMostReplicates * kNodes * kGroup];
+  for (std::size_t i = 0; i < 2 * points; i += kWideGroups) {
+    const Wide chance = i < points ? wide_at(first, i) : wide_at(second, i - points);
+    where(chance > 1e-18, at_most(chance, 1 - 0x1p-53), 1e-18).store(scores + i * kGroup);
+  }
+  to_scores(scores, 2 * points * kGroup);
+  Wide sizes = 0.0;
+  for (std::size_t i = 0; i < points; i += kWideGroups) {
+    const Wide p = wide_at(first, i), q = wide_at(second, i), a = wide_at(scores, i),
+               b = wide_at(scores, points + i);
+    const Wide product = a * b, half_squares = 0.5 * fma(a, a, b * b);
+    Wide integral = 0.0;
+    for (int n = 0; n < kCount; ++n) {
+      const Wide exponent = fms(product, widen(sines[n]), half_squares) * widen(precisions[n]);
+      integral = fma(rough_exp(exponent), widen(weights[n]), integral);
+    }
+    const Wide either = where(abs(widen(rho)) > 1 - 1e-12, widen(rho) * -2.0, fnma(p, q, p + q) - integral);
+    // Adding 0 keeps a NaN of either chance.
+    fma(p + q, 0.0, clamp(either, at_least(p, q), at_most(p + q, 1.0))).store(first + i * kGroup);
+    Wide(0.0).store(second + i * kGroup);
+    sizes = fma(abs(integral), weight_at(rule, i), sizes);
+  }
+  const Group error =
+      where(abs(rho) <= 0.96, fold(sizes) * (1e-3 / static_cast<double>(rule.replicates)), kNaN);
+  (load(bias) + (error & ~is_extreme)).store(bias.of);
+}
+
+void any_of(const TrapezoidRule& rule, const double* const* chances, int count, Replicated& figure) {
+  for (std::size_t r = 0; r < rule.replicates; ++r) {
+    Wide sum = 0.0;
+    for (std::size_t i = r * kNodes; i < (r + 1) * kNodes; i += kWideGroups) {
+      Wide so_far = 0.0;
+      for (int j = 0; j < count; ++j) so_far = fma(wide_at(chances[j], i), 1.0 - so_far, so_far);
+      sum = fma(so_far, weight_at(rule, i), sum);
+    }
+    at_most(fold(sum), 1.0).store(figure.estimates[r].of);
+  }
+  // The points at which none fails may lie further out than those of any one result.
+  (load(figure.bias) + (Group(kBeyondNodes) & (load(figure.estimates[0]) > 0.99))).store(figure.bias.of);
+}
+
+unsigned accurate_lanes(const Lanes* values, const Lanes* errors, std::size_t figures, double share,
+                        const double* const* fields) {
+  const Group probability = load(values[kProbability]), rarer = at_most(probability, 1.0 - probability);
+  const Group below = at(fields[kBelow], 0), above = at(fields[kAbove], 0);
+  Group::Test is_accurate = ((rarer > kRareProbability) & (load(errors[kProbability]) <= share * rarer)) |
+                            ((below != below) & (above != above));
+  for (std::size_t k = 0; k < figures; ++k) {
+    if (k != kProbability) is_accurate = is_accurate & (load(errors[k]) <= share * abs(load(values[k])));
+  }
+  unsigned lanes = 0;
+  for (int i = 0; i < kGroupVectors; ++i)
+    lanes |= static_cast<unsigned>(is_accurate.v[i].mask()) << i * kLanes;
+  return lanes;
 }
 
 void pool(const Replicated& figure, const Replicated* other, std::size_t replicates, Lanes& mean,

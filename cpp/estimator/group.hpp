@@ -13,9 +13,24 @@ using Wide = Real<4>;
 inline constexpr int kGroupVectors = kGroup / kLanes;
 inline constexpr std::size_t kWideGroups = Wide::size / kGroup;
 
-POZZOLAN_INLINE Wide widen(Group group) {
+template <int N = 4>
+POZZOLAN_INLINE Real<N> widen(Group group) {
+  POZZOLAN_EACH(Real<N>, group.v[i % kGroupVectors]);
+}
+
+/// Group `number` of several.
+template <int N>
+POZZOLAN_INLINE Group part(Real<N> groups, std::size_t number) {
+  Group group;
+  POZZOLAN_UNROLL for (int i = 0; i < kGroupVectors; ++i) group.v[i] = groups.v[number * kGroupVectors + i];
+  return group;
+}
+
+/// A group for each of the first of `count` numbers. The last stands in for any that are lacking.
+POZZOLAN_INLINE Wide group_each(const double* numbers, std::size_t count) {
   Wide wide;
-  POZZOLAN_UNROLL for (int i = 0; i < 4; ++i) wide.v[i] = group.v[i % kGroupVectors];
+  POZZOLAN_UNROLL for (std::size_t i = 0; i < 4; ++i) wide.v[i] =
+      Batch(numbers[i / kGroupVectors < count ? i / kGroupVectors : count - 1]);
   return wide;
 }
 
@@ -29,6 +44,14 @@ POZZOLAN_INLINE Group fold(Wide wide) {
 
 POZZOLAN_INLINE Group load(const Lanes& lanes) { return Group::load(lanes.of); }
 
+/// A column's values at one point of each row, and at several.
+POZZOLAN_INLINE Group at(const double* column, std::size_t point) {
+  return Group::load(column + point * kGroup);
+}
+POZZOLAN_INLINE Wide wide_at(const double* column, std::size_t point) {
+  return Wide::load(column + point * kGroup);
+}
+
 /// Adds the lanes in one order on every instruction set.
 POZZOLAN_INLINE double sum_of(Group group) {
   double x[kGroup];
@@ -41,7 +64,8 @@ POZZOLAN_INLINE double least_of(Wide wide) {
 }
 
 /// e^x to 1 part in 10^8, which is all that a weight or a chance needs.
-POZZOLAN_INLINE Wide rough_exp(Wide x) {
+template <int N>
+POZZOLAN_INLINE Real<N> rough_exp(Real<N> x) {
   constexpr double kPowersOfTwo[] = {1.0,
                                      0.6931472067028329,
                                      0.24022650922289554,
@@ -49,32 +73,33 @@ POZZOLAN_INLINE Wide rough_exp(Wide x) {
                                      0.00961805667843204,
                                      0.0013400428177711937,
                                      0.00015461444724808513};
-  const Wide y = clamp(x * std::numbers::log2e, -1100.0, 1100.0), whole = (y + kRounder) - kRounder;
+  const Real<N> y = clamp(x * std::numbers::log2e, -1100.0, 1100.0), whole = (y + kRounder) - kRounder;
   return scale(polynomial(y - whole, kPowersOfTwo), whole);
 }
 
+template <int N>
 struct Chance {
-  Wide below, density;
+  Real<N> below, density;
 };
 
 /// P(E < x) and the density at x. A small chance keeps its digits.
-template <bool kStudent>
-POZZOLAN_INLINE Chance chance(const ErrorLaw& law, Wide x) {
+template <bool kStudent, int N>
+POZZOLAN_INLINE Chance<N> chance(const ErrorLaw& law, Real<N> x) {
   // P(Z > x) · exp(x²/2) · (x + 2.5), in (x − 2.5)/(x + 2.5), to 1 part in 10^7. Both
   // polynomials interpolate at Chebyshev points.
   constexpr double kNormalTail[] = {0.7066566528206213,     -0.43369213836541914,  0.13198757523601976,
                                     0.009238924365615464,   -0.01639365750581086,  -0.0016221163680629758,
                                     0.0025551950886656028,  0.0007471134698360988, -0.00036302701923200215,
                                     -0.0002404069942372189, 2.839967334011817e-05, 3.976762218371732e-05};
-  const Wide size = at_most(abs(x), 1e150), inverse = 1.0 / (size + 2.5), place = fnma(inverse, 5.0, 1.0);
-  Wide tail, density;
+  const Real<N> size = at_most(abs(x), 1e150), inverse = 1.0 / (size + 2.5), place = fnma(inverse, 5.0, 1.0);
+  Real<N> tail, density;
   if constexpr (kStudent) {
-    const Wide base = fma(size * (1 / law.dof), size, 1.0),
-               power = rough_exp(log(base) * (0.5 - 0.5 * law.dof));
+    const Real<N> base = fma(size * (1 / law.dof), size, 1.0),
+                  power = rough_exp(log(base) * (0.5 - 0.5 * law.dof));
     tail = power * inverse * polynomial(place, law.tail);
     density = power * law.peak / base;
   } else {
-    const Wide bell = rough_exp(-0.5 * size * size);
+    const Real<N> bell = rough_exp(-0.5 * size * size);
     tail = bell * inverse * polynomial(place, kNormalTail);
     density = bell * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
   }

@@ -67,7 +67,7 @@ void cross_lines(const Lines& lines, const HermiteRule& rule, Event event, Tail&
       // A polynomial that falls between rising nodes tells nothing of where the root is.
       change = where(rises, change * change, 1.0);
     }
-    const Chance given = chance<false>({}, root * side);
+    const auto given = chance<false>({}, root * side);
     const Wide weight = Wide::load(lines.weights + i);
     mass = fma(given.below & (root * side > -kFarthestRoot), weight, mass);
     density = fma(given.density * per_slope, weight, density);

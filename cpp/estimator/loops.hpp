@@ -13,6 +13,8 @@ namespace pozzolan {
 inline constexpr std::size_t kGroup = 8, kDrawMultiple = 32;
 /// The relative error of the distribution functions, with room to spare.
 inline constexpr double kRounding = 1e-6;
+/// Beside a probability under this, what lies beyond the reach of the probes is not negligible.
+inline constexpr double kRareProbability = 1e-5;
 
 struct Lanes {
   double of[kGroup];
@@ -42,14 +44,12 @@ inline constexpr std::size_t kCorners = 2;
   return corner * (__builtin_popcount(dimension) % 2);
 }
 
-/// What the probes show of each row.
+/// What the probes show of a centre in each row.
 struct Survey {
   /// The length of the centre's gradient.
   Lanes steepness;
   /// How far the outer probes lie from the lines through the inner ones, at most.
   Lanes bend;
-  /// The distances to the nearest switch and the nearest limit of validity, in standard deviations.
-  Lanes to_switch, to_limit;
 };
 
 /// A normal distribution of the scores. Its mean is `centre` times a unit vector, the axis. Its sd is `along`
@@ -73,6 +73,15 @@ struct TrapezoidRule {
 /// hides.
 struct Replicated {
   Lanes estimates[TrapezoidRule::kMostReplicates], bias;
+};
+
+/// A result at the points of a TrapezoidRule.
+struct Centres {
+  /// These are overwritten.
+  double* values;
+  const double* for_moments;
+  /// If not null, it gets each point's chance of passing a threshold.
+  double* chances;
 };
 
 /// Draws with their importance weights. `logs` holds log |centre|, for a lognormal error.
@@ -117,14 +126,14 @@ struct Tail {
 };
 
 struct Totals {
-  /// The weights of the draws that have a value, and of those among them that are valid.
-  Lanes weight, valid;
-  double undefined, lowest, highest, sum;
+  /// The weights of the draws that have a value, of those among them that are valid, and of the others.
+  Lanes weight, valid, undefined;
+  double lowest, highest, sum;
 };
 
 POZZOLAN_PER_ISA(
-    /// Sets `count` groups to the one at `lanes`.
-    void repeat(const double* lanes, std::size_t count, double* out);
+    /// Sets `count` groups of each of `columns` columns to the one in `lanes`.
+    void repeat(const double* const* lanes, int columns, std::size_t count, double* const* out);
     /// Turns `count` uniforms into normal scores, in place.
     void to_scores(double* draws, std::size_t count);
     /// Turns `count` standard normal `draws` of each dimension into draws of `proposal`. A Householder
@@ -132,13 +141,25 @@ POZZOLAN_PER_ISA(
     void place(const Proposal& proposal, int dimensions, const double* const* draws, std::size_t count,
                double* const* scores);
 
-    /// Reads the probe tape's outputs, and writes the direction of the gradient to `axis`.
-    void survey(const double* const* outputs, int dimensions, int switches, int limits, Lanes* axis,
-                Survey& found);
-    /// Fills a Replicated for each Statistic and each of `count` levels. `centres` is overwritten.
+    /// Reads a centre's probes, and writes the direction of its gradient to `axis`.
+    void survey(const double* centres, int dimensions, Lanes* axis, Survey& found);
+    /// From the probes of `count` margins, the distance to the nearest zero in standard deviations.
+    void nearest_zero(const double* const* margins, int count, int dimensions, Lanes& distance);
+
+    /// Fills a Replicated for each Statistic and each of `count` levels.
     void integrate(const TrapezoidRule& rule, const ErrorLaw& law, const double* const* fields,
-                   double* centres, const double* for_moments, const double* levels,
-                   const double* error_quantiles, std::size_t count, Replicated* figures);
+                   const Centres& centres, const double* levels, const double* error_quantiles,
+                   std::size_t count, Replicated* figures);
+    /// At each point, two events have the chances `first` and `second`, and normal scores with each row's
+    /// `correlation`. `first` becomes the chance of either, and `second` 0. The error is added to `bias`.
+    void unite(const TrapezoidRule& rule, const double* correlation, double* first, double* second,
+               Lanes& bias);
+    /// The chance of any of `count` events that are independent at each point. It adds to the figure's bias.
+    void any_of(const TrapezoidRule& rule, const double* const* chances, int count, Replicated& figure);
+    /// A bit for each row in which every error is within `share` of its figure, and which has no threshold
+    /// or a probability that is not rare.
+    unsigned accurate_lanes(const Lanes* values, const Lanes* errors, std::size_t figures, double share,
+                            const double* const* fields);
     /// The mean and standard error of `figure`, less `other` if that is given.
     void pool(const Replicated& figure, const Replicated* other, std::size_t replicates, Lanes& mean,
               Lanes& error);

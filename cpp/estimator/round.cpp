@@ -24,10 +24,9 @@ double unseen(const Row& row, Sample& sample, Event event, Leads* leads) {
     if (leads && mass < 0.05) leads->look(sample, chances_of(nearest), 0);
     // Two errors reach the weight of three draws: the rule of three. But if no jump is near, nothing can
     // hide between the draws.
-    const bool may_hide =
-        row.integrand.has_jumps && row.first_pass.survey().to_switch.of[row.lane] < kSwitchReach;
+    const bool may_hide = row.integrand.has_jumps && row.probes.to_switch(row.lane) < kSwitchReach;
     return kUnseenProbability +
-           (may_hide ? 1.5 * std::min(mass, 2.0 / static_cast<double>(sample.size())) : 0);
+           (may_hide ? 1.5 * std::min(mass, 2.0 / static_cast<double>(sample.mixture_draws())) : 0);
   }
   // The event lies within that of the nearest draws. A proposal there either reaches it or tightens the
   // bound.
@@ -41,7 +40,8 @@ Figure probability_of(const Row& row, Sample& sample, Event event, Leads* leads)
   const bool is_likely = figure.value > 0.5;
   if (is_likely) figure = sample.probability(event = complement(event));
   const double negligible = row.goal.least_probability() / 10;
-  if (leads && figure.value > 0) leads->look(sample, chances_of(event), std::max(figure.value, negligible));
+  if (leads && figure.value > 0)
+    leads->look_for_event(sample, chances_of(event), std::max(figure.value, negligible));
   // A few far draws of next to no weight say no more than none would.
   if (figure.value == 0 || (figure.value < negligible && !sample.is_smoothed()))
     figure.bias += unseen(row, sample, event, leads);
@@ -51,9 +51,12 @@ Figure probability_of(const Row& row, Sample& sample, Event event, Leads* leads)
 void add_quantiles(const Row& row, Sample& sample, std::span<const Figure> guesses, Leads* leads,
                    std::vector<Figure>& figures) {
   const double mean = figures[kMean].value, spread = row.spread(figures[kStd].estimate());
+  const double undefined = std::min(sample.undefined().value, row.most_undefined());
   double covered = 0;
   for (std::size_t k = 0; k < row.goal.levels.size(); ++k) {
-    const double level = row.goal.levels[k], score = row.goal.error_quantiles[k];
+    // An undefined draw is taken to lie beyond the quantile, which is the safe side.
+    const double asked = row.goal.levels[k], score = row.goal.error_quantiles[k];
+    const double level = asked < 0.5 ? asked - undefined : asked > 0.5 ? asked + undefined : asked;
     const double guess =
         guesses.empty() ? sample.typical_result(score, mean, spread) : guesses[kQuantiles + k].value;
     const double tolerance = row.goal.tolerance(kQuantiles, {guess, 0}, spread);
@@ -65,7 +68,8 @@ void add_quantiles(const Row& row, Sample& sample, std::span<const Figure> guess
     const Event beyond{std::nextafter(found.value, side * INFINITY), side};
     const double mass = sample.probability(beyond).value;
     // Where one draw or a few make up that event, its level tells how rare it should be.
-    leads->look(sample, chances_of(beyond), mass < 10.0 / static_cast<double>(sample.size()) ? rarer : mass);
+    leads->look_for_event(sample, chances_of(beyond),
+                          mass < 10.0 / static_cast<double>(sample.mixture_draws()) ? rarer : mass);
   }
 }
 
@@ -82,12 +86,15 @@ std::vector<Figure> figures_of(const Row& row, const double* fields, Sample& sam
   }
 
   Figure& either = figures[kProbability];
-  for (const Event event : events_of(fields)) {
-    const Figure part = probability_of(row, sample, event, leads);
+  const auto add = [&either](const Figure& part) {
     either.value = std::isnan(either.value) ? part.value : std::min(either.value + part.value, 1.0);
     for (std::size_t r = 0; r < kGroup; ++r) either.deviations.of[r] += part.deviations.of[r];
     either.bias += part.bias;
-  }
+  };
+  for (const Event event : events_of(fields)) add(probability_of(row, sample, event, leads));
+  // An undefined draw may lie on either side of a threshold, so it counts as a failure.
+  if (const Figure undefined = sample.undefined(); undefined.value > 0 && !std::isnan(either.value))
+    add(undefined.scaled(undefined.value * (1 - either.value), 1 - either.value, 0));
   add_quantiles(row, sample, guesses, leads, figures);
   return figures;
 }
@@ -111,7 +118,7 @@ Round run_round(const Row& row, Sample& sample, const DrawSample& draw, Leads* l
               static_cast<double>(sample.size())};
   if (!is_usable) return round;
   round.valid_share = sample.valid_share().estimate();
-  round.undefined = sample.undefined();
+  round.undefined = sample.undefined().value;
   const std::vector<Figure> figures = figures_of(row, row.fields, sample, {}, leads);
   for (std::size_t k = 0; k < count; ++k) {
     round.estimates[k] = figures[k].estimate();

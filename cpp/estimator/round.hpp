@@ -1,24 +1,29 @@
 // One sample's estimates of a row that the first pass has left, and the test of whether they will do.
 #pragma once
 
-#include "estimator/first_pass.hpp"
+#include "estimator/probes.hpp"
 #include "estimator/search.hpp"
 
 namespace pozzolan {
 
-/// Undefined draws and stray draws are ignored if they are rarer than this.
+/// Stray draws are ignored if they are rarer than this, and undefined draws count as failures.
 inline constexpr double kNegligibleShare = 1e-5;
 
-/// The row in `lane` of `first_pass`, with the `fields` of all its variants.
+/// The row in `lane` of `probes`, with the `fields` of all its variants.
 struct Row {
   const Integrand& integrand;
   const Goal& goal;
-  const FirstPass& first_pass;
+  const Probes& probes;
   std::size_t lane;
   const double* fields;
 
   const double* variant(int number) const { return fields + number * integrand.fields_a_variant(); }
-  double steepness() const { return first_pass.survey().steepness.of[lane]; }
+  double steepness() const { return probes.survey().steepness.of[lane]; }
+  /// The row has no figures if its formula is undefined more often than this. A far quantile needs less.
+  double most_undefined() const {
+    if (goal.levels.empty()) return kNegligibleShare;
+    return std::min({kNegligibleShare, 0.1 * goal.levels.front(), 0.1 * (1 - goal.levels.back())});
+  }
   /// The result's scale. An sd that was not wanted may not exist, and then a sample's is far too large. So is
   /// one that rests on a few draws.
   double spread(Estimate std) const {

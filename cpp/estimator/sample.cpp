@@ -34,7 +34,7 @@ void place_draws(Evaluator& evaluator, const Component& component, std::uint32_t
 
 void Sample::resize(const double* fields, std::size_t size, std::size_t at_once) {
   fields_ = fields;
-  size_ = size;
+  size_ = mixture_draws_ = size;
   lines_.count = 0;
   evaluator_.set_row(fields, std::min(at_once, Evaluator::kRoom));
   if (size <= room_) return;
@@ -42,7 +42,7 @@ void Sample::resize(const double* fields, std::size_t size, std::size_t at_once)
   Columns& columns = columns_.emplace(7, room_ + kGroup);
   centres_ = columns[0], valid_ = columns[1], logs_ = columns[2];
   weights_ = columns[3], cover_ = columns[4], payoffs_ = columns[5];
-  for_moments_ = integrand_.body.outputs() > 2 ? columns[6] : centres_;
+  for_moments_ = integrand_.is_trimmed() ? columns[6] : centres_;
 }
 
 void Sample::evaluate(std::size_t first, std::size_t count) {
@@ -59,9 +59,12 @@ void Sample::finish() {
   if (is_lognormal()) POZZOLAN_ACTIVE(log_sizes)(centres_, size_, logs_);
 }
 
-void Sample::draw(const double* fields, const Mixture& mixture, std::size_t unit, std::uint32_t stream) {
-  resize(fields, shares(mixture) * unit,
-         std::ranges::max_element(mixture, {}, &Component::share)->share * unit);
+void Sample::draw(const double* fields, const Mixture& mixture, std::size_t unit, std::uint32_t stream,
+                  const Descents& descents) {
+  const std::size_t widest = std::ranges::max_element(mixture, {}, &Component::share)->share;
+  resize(fields, shares(mixture) * unit + descents.draws(), std::max(widest * unit, Walk::kBlock));
+  std::optional<Splitter> splitter;
+  if (!descents.each.empty()) splitter.emplace(evaluator_, mixture, descents, unit, stream);
   SmallBuffer<Proposal, 32> proposals(mixture.size());
   for (std::size_t j = 0; j < mixture.size(); ++j) proposals[j] = mixture[j].proposal(unit);
   std::size_t done = 0;
@@ -72,9 +75,26 @@ void Sample::draw(const double* fields, const Mixture& mixture, std::size_t unit
       evaluate(done, count);
       POZZOLAN_ACTIVE(weigh)(proposals.data(), mixture.size(), integrand_.dimensions, evaluator_.scores(),
                              count, weights_ + done, cover_ + done);
+      if (splitter) splitter->divert(count, weights_ + done);
       done += count;
     }
   }
+  mixture_draws_ = done;
+  if (splitter) {
+    split_.resize(descents.draws());
+    splitter->descend([&](std::span<const double> weights) {
+      evaluate(done, weights.size());
+      for (std::size_t i = 0; i < weights.size(); ++i, ++done)
+        split_.set(done - mixture_draws_, evaluator_, i, weights_[done] = weights[i]);
+    });
+  }
+  finish();
+}
+
+void Sample::take(const double* fields, std::size_t count) {
+  resize(fields, count, count);
+  evaluate(0, count);
+  std::fill_n(weights_, count, 1.0);
   finish();
 }
 
@@ -90,7 +110,7 @@ void Sample::scan(const double* fields, const Component& line) {
 
 double Sample::likeliest_scanned() const {
   const std::size_t best = likeliest_exposed(0);
-  return best < size_ ? static_cast<double>(best) * kScanStep - kFarthestScore : NAN;
+  return best < mixture_draws_ ? static_cast<double>(best) * kScanStep - kFarthestScore : NAN;
 }
 
 std::vector<double> Sample::gradient_at(const double* fields, std::span<const double> point) {
@@ -138,7 +158,7 @@ bool Sample::draw_lines(const double* fields, const Component& lines, std::size_
   finish();
   for (double& value : profile_) value /= total_weight_;
   roughness_ /= total_weight_;
-  return rises && totals_.undefined == 0;
+  return rises && total(totals_.undefined) == 0;
 }
 
 double Sample::position_of(double result) const {
@@ -158,7 +178,12 @@ double Sample::misfit(double probability) const {
   return lines_.count ? 0.5 * roughness_ / std::sqrt(std::max(2 * probability, 1e-20)) : 0;
 }
 
-double Sample::undefined() const { return totals_.undefined / (totals_.undefined + total_weight_); }
+Figure Sample::undefined() const {
+  const double lost = total(totals_.undefined);
+  if (lost == 0 || total_weight_ == 0) return {lost == 0 ? 0.0 : 1.0};
+  const Figure odds = ratio(totals_.undefined);
+  return odds.scaled(lost / (lost + total_weight_), 1, 0);
+}
 
 Figure Sample::ratio(const Lanes& sums) const {
   Figure figure{total(sums) / total_weight_};
@@ -173,7 +198,7 @@ Tail Sample::tail(Event event, double* payoffs) const {
     POZZOLAN_ACTIVE(cross_lines)(lines_, hermite_rule(), event, found);
     return found;
   }
-  POZZOLAN_ACTIVE(tail)({centres_, logs_, weights_, size_}, has_error() ? &*integrand_.error : nullptr,
+  POZZOLAN_ACTIVE(tail)({centres_, logs_, weights_, size_}, has_error() ? integrand_.errors.data() : nullptr,
                         fields_[kScale], event, found, payoffs);
   return found;
 }
@@ -239,8 +264,23 @@ std::pair<Event, bool> Sample::nearest_draws(Event event) const {
   return {{event.side * std::nextafter(is_far ? first : last, INFINITY), event.side}, first == last};
 }
 
+std::optional<std::vector<double>> Sample::middle_of_split_payoffs() const {
+  if (size_ == mixture_draws_) return std::nullopt;
+  std::vector<double> middle(integrand_.dimensions);
+  double mass = 0;
+  for (std::size_t i = mixture_draws_; i < size_; ++i) {
+    const double part = weights_[i] * payoffs_[i];
+    mass += part;
+    for (std::size_t k = 0; k < middle.size(); ++k) middle[k] += part * split_.scores(i - mixture_draws_)[k];
+  }
+  if (!(mass > 0.1 * std::inner_product(weights_, weights_ + mixture_draws_, payoffs_, 0.0)))
+    return std::nullopt;
+  for (double& score : middle) score /= mass;
+  return middle;
+}
+
 std::size_t Sample::likeliest_exposed(double limit) const {
-  return POZZOLAN_ACTIVE(likeliest_exposed)(payoffs_, weights_, cover_, size_, limit);
+  return POZZOLAN_ACTIVE(likeliest_exposed)(payoffs_, weights_, cover_, mixture_draws_, limit);
 }
 
 }  // namespace pozzolan

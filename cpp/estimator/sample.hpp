@@ -7,6 +7,7 @@
 #include "estimator/evaluator.hpp"
 #include "estimator/figure.hpp"
 #include "estimator/mixture.hpp"
+#include "estimator/splitting.hpp"
 
 namespace pozzolan {
 
@@ -32,8 +33,12 @@ class Sample {
  public:
   explicit Sample(Evaluator& evaluator) : evaluator_(evaluator), integrand_(evaluator.integrand()) {}
 
-  /// Takes `unit` draws for each share of `mixture`, for the variant of a row that has these `fields`.
-  void draw(const double* fields, const Mixture& mixture, std::size_t unit, std::uint32_t stream);
+  /// Takes `unit` draws for each share of `mixture`, and then those of `descents`, for the variant of a row
+  /// that has these `fields`.
+  void draw(const double* fields, const Mixture& mixture, std::size_t unit, std::uint32_t stream,
+            const Descents& descents = {});
+  /// Takes the evaluator's first `count` points, with equal weights.
+  void take(const double* fields, std::size_t count);
   /// Takes evenly spaced points along the axis of `line`, weighted by their density.
   void scan(const double* fields, const Component& line);
   /// The score of the scanned point with the greatest payoff times density, or NaN if none has a payoff.
@@ -51,12 +56,14 @@ class Sample {
 
   Evaluator& evaluator() const { return evaluator_; }
   std::size_t size() const { return size_; }
-  /// The probability that the formula has no value. Such draws are left out of every figure.
-  double undefined() const;
+  /// The draws that come straight from the mixture. They are the first.
+  std::size_t mixture_draws() const { return mixture_draws_; }
+  /// The probability that the formula has no value. Every other figure is given that it has one.
+  Figure undefined() const;
   /// Whether the last error is integrated in this row.
-  bool has_error() const { return integrand_.error && fields_[kScale] > 0; }
+  bool has_error() const { return !integrand_.errors.empty() && fields_[kScale] > 0; }
   bool has_lines() const { return lines_.count > 0; }
-  bool is_lognormal() const { return has_error() && integrand_.error->lognormal; }
+  bool is_lognormal() const { return has_error() && integrand_.errors[0].lognormal; }
   /// Whether each draw gives a smooth chance of an event, and not just 0 or 1.
   bool is_smoothed() const { return has_error() || has_lines(); }
 
@@ -72,6 +79,9 @@ class Sample {
   Figure quantile(double level, double error_quantile, double guess, double spread, double tolerance) const;
   /// A wider event that also holds the nearest draws outside `event`, and whether those are all equal.
   std::pair<Event, bool> nearest_draws(Event event) const;
+  /// The mean scores of the draws from splitting, weighted by their payoffs, if they have a fair part of
+  /// those.
+  std::optional<std::vector<double>> middle_of_split_payoffs() const;
   /// See likeliest_exposed() in loops.hpp.
   std::size_t likeliest_exposed(double limit) const;
 
@@ -96,9 +106,11 @@ class Sample {
   Evaluator& evaluator_;
   const Integrand& integrand_;
   const double* fields_ = nullptr;
-  std::size_t size_ = 0, room_ = 0;
+  std::size_t size_ = 0, mixture_draws_ = 0, room_ = 0;
   std::optional<Columns> columns_;
   double *centres_, *valid_, *for_moments_, *logs_, *weights_, *cover_, *payoffs_;
+  /// The draws after the mixture's, which cannot be made again.
+  Particles split_{integrand_.dimensions};
   Lines lines_{};
   double profile_[Lines::kNodes] = {}, roughness_ = 0;
   Totals totals_{};

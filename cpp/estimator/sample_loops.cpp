@@ -38,7 +38,7 @@ void integrate_tail(const WeightedDraws& draws, const ErrorLaw& law, double scal
       x = where(centre * sign > 0.0, (log_threshold - Wide::load(draws.logs + i)) * (sign * side / scale),
                 where(x > 0.0, kInfinity, -kInfinity));
     }
-    const Chance given = chance<kStudent>(law, x);
+    const auto given = chance<kStudent>(law, x);
     const Wide below = given.below & (x > -kInfinity);
     mass = fma(below, weight, mass);
     density = fma(given.density, weight, density);
@@ -112,7 +112,7 @@ void clean(double* centres, double* for_moments, const double* valid, double* we
   }
   fold(kept).store(totals.weight.of);
   fold(inside).store(totals.valid.of);
-  totals.undefined = sum_of(fold(undefined));
+  fold(undefined).store(totals.undefined.of);
   totals.lowest = least_of(lowest);
   totals.highest = -least_of(-highest);
   totals.sum = sum_of(fold(sum));

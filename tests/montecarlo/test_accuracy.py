@@ -113,6 +113,25 @@ def test_a_hidden_weakness_is_found_with_a_model_error_too(formula, law, truth):
     assert result.probability == pytest.approx(truth, rel=0.06)
 
 
+@pytest.mark.parametrize("dof", [None, 3, 30])
+@pytest.mark.parametrize("sd", [0.3, 1.2, 1.6, 2.5])
+def test_the_first_pass_is_right_by_its_series_and_by_its_sums(dof, sd):
+    """The inputs' sd is from a tenth of the error's, where the series serves, to near all of it."""
+    score = stats.t(dof) if dof else stats.norm()
+    scores, weights = np.polynomial.hermite_e.hermegauss(60)
+
+    def chance(threshold):
+        return score.cdf((np.reshape(threshold, (-1, 1)) - 30 - sd * scores) / 3) @ weights / weights.sum()
+
+    below, levels = np.linspace(17, 40, 16), (0.01, 0.05, 0.3, 0.5, 0.95)
+    result = pz.propagate(
+        with_student_error(dof, True), {"x": pz.Normal(30, sd)}, below=below, quantiles=levels
+    )
+    assert np.all(np.abs(result.probability - chance(below)) <= 2 * result.stderr.probability)
+    assert_allclose(result.probability, chance(below), rtol=2e-3)
+    assert_allclose(chance([result.quantile(level)[0] for level in levels]), levels, rtol=1e-2)
+
+
 def test_a_small_outside_share_is_not_lost():
     result = pz.propagate(NLR, MIX | {"fly_ash": pz.Normal(45, [4, 3])})
     assert_allclose(result.outside_share, tail([2.5, 10 / 3]), rtol=0.3)
@@ -125,19 +144,6 @@ def test_zero_spread_is_not_convergence():
     shortfall = NLR.then(pz.Model("max(21 - s, 0)"))
     for seed in range(20):
         assert pz.propagate(shortfall, MIX, rtol=0.01, seed=seed).mean == pytest.approx(4.27e-4, rel=0.03)
-
-
-@pytest.mark.parametrize("formula", ["x", "x*x", "max(x, 0)", "x > 0"])
-def test_a_threshold_that_is_never_crossed_gets_a_bound_and_no_bare_zero(formula):
-    result = run(formula, below=-12, quantiles=())
-    assert result.probability == 0 < result.probability_bound <= 1e-6
-    assert "probability is under" in result.notes
-
-
-def test_a_region_too_thin_to_hit_gets_a_true_bound():
-    with pytest.warns(pz.SamplingWarning, match="not"):
-        result = run("(x + y - 1)**2", below=1e-24, quantiles=(), rtol=0.01, seed=1)
-    assert result.probability_bound > 2e-12 * density(1, 0, math.sqrt(2))
 
 
 def test_constant_inputs_give_exact_figures():
@@ -230,15 +236,6 @@ def test_the_unit_of_the_result_does_not_matter(size, formula, error):
     assert [scaled.std / size, scaled.quantile(0.05) / size, scaled.probability] == pytest.approx(
         [usual.std, usual.quantile(0.05), usual.probability], rel=0.02
     )
-
-
-def test_a_formula_is_undefined_only_where_that_is_likelier_than_one_in_100_000():
-    assert run("sqrt(x)", pz.Normal(5, 1), below=2).mean == pytest.approx(2.2244, rel=0.003)
-    with pytest.warns(pz.SamplingWarning, match="accuracy"):  # the undefined draws outweigh the failures
-        result = run("sqrt(x)", pz.Normal(5, 1), below=0.1)
-    assert result.probability_bound > tail(5)
-    with pytest.raises(pz.UndefinedError):
-        run("sqrt(x)", pz.Normal(3.7, 1))
 
 
 def test_rtol_asks_for_more_and_a_row_that_cannot_meet_it_spoils_no_other():

@@ -41,10 +41,11 @@ class Integrand:
         body: Tape,
         dimensions: int,
         has_random_inputs: bool,
-        switches: int,
+        switches: Sequence[int],
         shows_all_switches: bool,
         has_jumps: bool,
-        error: ErrorLaw | None,
+        errors: Sequence[ErrorLaw],
+        pairs: Sequence[tuple[int, int]] | None,
         /,
     ) -> None: ...
 

@@ -99,13 +99,16 @@ def undefined_outputs(graphs: Graphs, outcome: Outcome | None = None) -> list[No
     return outputs
 
 
-def undefined_cause(problem: Problem, sampling: Sampling, row: int, drawn: int) -> Note:
-    """Say for what share of a row's draws the formula has no value, where, and what to do."""
+def undefined_cause(problem: Problem, sampling: Sampling, row: int, drawn: int, estimated: float) -> Note:
+    """Say for what share of a row's draws the formula has no value, where, and what to do.
+
+    `estimated` is the default estimator's share, which may be too small to count.
+    """
     # A Latin hypercube's draws depend on their number. The other designs can stop early.
     enough = sampling.draws if sampling.method == LHS else 2**20 if sampling.adaptive else max(2**20, drawn)
     counted = Sampling(sampling.method, sampling.seed, min(sampling.draws, enough))
     share, *shares = simulate(problem, counted, undefined_outputs, rows=np.array([row])).shares[:, 0].tolist()
-    return undefined_note(problem, share, shares)
+    return undefined_note(problem, share or estimated, shares)
 
 
 def undefined_note(problem: Problem, share: float, shares: Sequence[float]) -> Note:

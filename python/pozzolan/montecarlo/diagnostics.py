@@ -69,7 +69,8 @@ def diagnose(
             findings.append(Finding(note, rows, OutsideError if policy.raises else OutsideWarning))
         _fill(problem, results, rows, policy.fill)
     if (rows := flagged((fields.status == USABLE) & (mean != mean))) is not None:
-        cause = causes.undefined_cause(problem, sampling, rows[0], int(results.draws[rows[0]]))
+        drawn, share = int(results.draws[rows[0]]), float(results.undefined[rows[0]])
+        cause = causes.undefined_cause(problem, sampling, rows[0], drawn, share)
         findings.append(_undefined(problem, rows, cause, policy))
     strays = (fields.status == USABLE) & (fields.shares[0] < 1 - STRAY_SHARE) & (mean == mean)
     lacking, unreached = verdict(problem) if moments else (None, None)

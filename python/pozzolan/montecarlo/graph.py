@@ -1,7 +1,7 @@
 """One graph from a problem's draws to its result: distributions, formulas, guards, model and error."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import singledispatch
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, singledispatch
 from typing import NamedTuple
 
 from ..caching import cached_property
@@ -15,7 +15,7 @@ from ..model.chain import Link
 from ..model.equation import DEFINED, Equation
 from .model_error import Scatter, Score, without_tails
 from .problem import Problem
-from .switches import sharp_places
+from .switches import Switch, sharp_places
 
 #: A row's status. Only the first kind is simulated.
 USABLE, MISSING, OUTSIDE = range(3)
@@ -36,6 +36,17 @@ class LastError(NamedTuple):
     scale: Node
     lognormal: bool
     dof: float | None
+
+
+class _Written(NamedTuple):
+    """A formula as it was written."""
+
+    root: Node
+    parameters: Mapping[str, float]
+    #: The divisors that a guard keeps off 0.
+    held: Sequence[Node]
+    #: Lowers some of its parts, and puts them in their place in the draw's graph.
+    place: Callable[[list[Node]], Sequence[Node]]
 
 
 class Outcome(NamedTuple):
@@ -61,16 +72,17 @@ class Outcome(NamedTuple):
 
     def quantities(self, find: Callable[[list[Node]], Iterable[Node]]) -> list[Node]:
         """Lower what `find` lists in each formula as it was written, and keep what a draw can move."""
-        found = [
-            node for root, names in self.formulas for node in substitute(map(lower, find([root])), names)
-        ]
-        for link in self.links:
-            found += link.place(
-                lower_together(list(find([link.equation.root])), link.equation.stage.parameters)
-            )
-        return _moving(found)
+        return _moving([node for each in self._written() for node in each.place(list(find([each.root])))])
 
-    def switches(self) -> list[Node]:
+    def _written(self) -> Iterator[_Written]:
+        for root, names in self.formulas:
+            yield _Written(root, {}, [], partial(_in_formula, names))
+        for link in self.links:
+            equation = link.equation
+            held = [pole for pole, _ in equation.poles]
+            yield _Written(equation.root, equation.stage.parameters, held, partial(_in_stage, link))
+
+    def switches(self) -> dict[Node, Switch]:
         """The random quantities at whose zeros the value jumps, kinks, has a pole, meets a guard, or ends."""
         guards = []
         for link in self.links:
@@ -82,7 +94,12 @@ class Outcome(NamedTuple):
         named = [*(names for _, names in self.formulas), *(link.inputs for link in self.links)]
         drawn = _drawn(node for names in named for node in names.values())
         random = {name for names in named for name, node in names.items() if node in drawn}
-        return _moving([*self.quantities(lambda roots: sharp_places(roots, random)), *guards])
+        kinds: dict[Node, Switch] = {}
+        for root, parameters, held, place in self._written():
+            found = sharp_places(root, parameters, held, random)
+            for node, (_, kind) in zip(place([node for node, _ in found]), found, strict=True):
+                kinds[node] = max(kind, kinds.get(node, kind))
+        return {node: kinds.get(node, Switch.CROSSING) for node in _moving([*kinds, *guards])}
 
     def jumps(self) -> list[Node]:
         """Those of the switches at which the value itself jumps."""
@@ -98,6 +115,14 @@ class Outcome(NamedTuple):
             limits = [limit.holds for limit in link.equation.limits if limit.holds is not DEFINED]
             margins += link.place([link.equation.lowered(analysis.distance(holds)) for holds in limits])
         return _moving(margins)
+
+
+def _in_formula(names: Mapping[str, Node], parts: list[Node]) -> Sequence[Node]:
+    return substitute(map(lower, parts), names)
+
+
+def _in_stage(link: Link, parts: list[Node]) -> Sequence[Node]:
+    return link.place(lower_together(parts, link.equation.stage.parameters))
 
 
 def _drawn(roots: Iterable[Node]) -> set[Node]:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from .. import _core
 from ..datatypes import Array
-from ..formula.graph import constant, symbol, walk
-from ..formula.lowering import NAN
+from ..formula.graph import Node, constant, symbol, walk
+from ..formula.lowering import NAN, all_of
 from ..formula.tape import Tape, assemble, hoisted
 from . import slopes
 from .error_law import error_law, error_moments, score_quantiles
-from .graph import graphs_of
+from .graph import Graphs, Outcome, graphs_of
 from .problem import Problem, Slab
 from .sampling import Sampling
+from .switches import Switch
 
 #: The probes of eight rows are kept at once. This many values a row bound them to 8 MB.
 _MOST_PROBED = 2**17
@@ -28,28 +29,31 @@ class Form(NamedTuple):
 
     dimensions: int
     has_random_inputs: bool
-    switches: int
+    switches: list[Switch]
     shows_all_switches: bool
     has_jumps: bool
-    #: Whether the last error is lognormal, and its degrees of freedom; None if there is none to integrate.
-    error: tuple[bool, float | None] | None
+    #: For each result, whether its last error is lognormal, and its degrees of freedom. One result may have none.
+    errors: list[tuple[bool, float | None]]
+    #: If the chance that any of several results fails is wanted, those whose errors are correlated.
+    pairs: list[tuple[int, int]] | None
 
 
 class Integrand:
     """Three tapes and their form. It pickles, so that a cluster can run it.
 
-    A slab's parameters must be followed by how many moments are wanted, and then a step for each slope.
+    A slab's parameters must be followed by how many moments of each result are wanted, and then a step for each
+    slope.
     """
 
-    conditions = 1
+    #: That a draw is valid, and that it has no value.
+    conditions = 2
 
     def __init__(self, row: Tape, probe: Tape, body: Tape, form: Form) -> None:
         self._arguments = row, probe, body, form
         #: Whether every figure is a smooth function of every input, even for a fixed set of draws.
-        self.is_smooth = form.error is not None and not form.has_jumps
-        self._dof = form.error[1] if form.error else None
+        self.is_smooth = bool(form.errors) and not form.has_jumps
+        self._dofs = tuple(dof for _, dof in form.errors) or (None,)
         self._cost = max(body.cost, _USUAL_COST)
-        law = None if form.error is None else error_law(*form.error)
         self._core = _core.sampling.Integrand(
             _core.Tape(*row),
             _core.Tape(*probe),
@@ -59,7 +63,8 @@ class Integrand:
             form.switches,
             form.shows_all_switches,
             form.has_jumps,
-            law,
+            [error_law(*each) for each in form.errors],
+            form.pairs,
         )
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -74,7 +79,7 @@ class Integrand:
         progress: Callable[[float], object] | None = None,
     ) -> tuple[Array, None]:
         """Return the table of the slab's Results. No samples are ever kept."""
-        goal = _goal(sampling, self._dof, self._cost)
+        goal = _goal(sampling, self._dofs, self._cost)
         table = _core.sampling.estimate(
             self._core, goal, slab.parameters, slab.tables, slab.rows, threads, progress
         )
@@ -82,8 +87,9 @@ class Integrand:
 
 
 @lru_cache(maxsize=64)
-def _goal(sampling: Sampling, dof: float | None, cost: int) -> _core.sampling.Goal:
-    quantiles, most_draws = score_quantiles(sampling.levels, dof), sampling.draws * _USUAL_COST // cost
+def _goal(sampling: Sampling, dofs: tuple[float | None, ...], cost: int) -> _core.sampling.Goal:
+    quantiles = [each for dof in dofs for each in score_quantiles(sampling.levels, dof)]
+    most_draws = sampling.draws * _USUAL_COST // cost
     return _core.sampling.Goal(sampling.seed, sampling.levels, quantiles, sampling.tolerance, most_draws)
 
 
@@ -96,39 +102,57 @@ def _compile(problem: Problem, wrt: Sequence[str]) -> Integrand:
     if wrt:
         slopes.check_names(problem, wrt)
     graphs.shifts.update({name: symbol(f"<shift of {name}>") for name in wrt})
-    outcome = graphs.of_scores()
-    if error := outcome.last_error:
-        centre, trimmed, error_fields = (
-            error.centre,
-            error.trimmed_centre,
-            [error.scale, *error_moments(error)],
-        )
-    else:
-        centre, trimmed, error_fields = outcome.value, outcome.trimmed, list(map(constant, (0, 1, 0)))
-    body = [centre, outcome.inside()] if trimmed is centre else [centre, outcome.inside(), trimmed]
-    scores = [score for k, score in enumerate(graphs.variables) if not (error and k == error.dimension)]
+    return compile_integrand([graphs], [graphs.of_scores()])
+
+
+def compile_integrand(
+    members: Sequence[Graphs],
+    outcomes: Sequence[Outcome],
+    correlations: Mapping[tuple[int, int], Node] | None = None,
+) -> Integrand:
+    """Compile one result, or several that share their variables and each end in their only error.
+
+    With `correlations`, of the errors of pairs of them, the chance that any fails is found too.
+    """
+    graphs, first = members[0], outcomes[0]
+    errors = [each.last_error for each in outcomes if each.last_error]
+    centres = [error.centre for error in errors] or [first.value]
+    trimmed = errors[0].trimmed_centre if errors else first.trimmed
+    body = [*centres, all_of([each.inside() for each in outcomes])]
+    if trimmed is not centres[0]:
+        body.append(trimmed)
+    integrated = {error.dimension for error in errors}
+    scores = [score for k, score in enumerate(graphs.variables) if k not in integrated]
     columns = scores or [symbol("<unused score>")]
 
-    switches, limits = outcome.switches(), outcome.limit_margins()
+    switches = {node: kind for each in outcomes for node, kind in each.switches().items()}
+    limits = dict.fromkeys(margin for each in outcomes for margin in each.limit_margins())
     room = _MOST_PROBED // (1 + 4 * len(columns))
     # A discrete input jumps where no switch shows it.
     is_discrete = any(node.op == "look_up" for node in walk(body))
     shows_all = len(switches) + len(limits) <= room and not is_discrete
-    probe = [centre, *switches, *limits] if shows_all else [centre, *switches[:room]]
-    law = error and (error.lognormal, error.dof)
-    form = Form(len(columns), bool(scores), min(len(switches), room), shows_all, bool(outcome.jumps()), law)
+    probe = [*centres, *switches, *limits] if shows_all else [*centres, *list(switches)[:room]]
+    form = Form(
+        len(columns),
+        bool(scores),
+        list(switches.values())[:room],
+        shows_all,
+        any(each.jumps() for each in outcomes),
+        [(error.lognormal, error.dof) for error in errors],
+        None if correlations is None else list(correlations),
+    )
 
-    moments, steps = symbol("<moments>"), [symbol(f"<step of {name}>") for name in wrt]
+    moments = [symbol(f"<moments {k}>") for k in range(len(outcomes))]
+    steps = [symbol(f"<step of {name}>") for name in graphs.shifts]
     per_row = hoisted([*body, *probe], [*graphs.parameters, *graphs.shifts.values()])
-    fields = [
-        graphs.status(),
-        graphs.below or NAN,
-        graphs.above or NAN,
-        *error_fields,
-        moments,
-        slopes.STEP,
-        *per_row,
-    ]
-    variants = slopes.variants(graphs, outcome, fields, steps)
-    row = assemble(variants, [*graphs.parameters, moments, *steps])
+    fields = [field for each in zip(members, outcomes, moments, strict=True) for field in _row_fields(*each)]
+    fields += [*(correlations or {}).values(), *per_row]
+    row = assemble(slopes.variants(graphs, first, fields, steps), [*graphs.parameters, *moments, *steps])
     return Integrand(row, assemble(probe, columns + per_row), assemble(body, columns + per_row), form)
+
+
+def _row_fields(graphs: Graphs, outcome: Outcome, moments: Node) -> list[Node]:
+    """See RowField in cpp/estimator/loops.hpp."""
+    error = outcome.last_error
+    of_error = [error.scale, *error_moments(error)] if error else map(constant, (0, 1, 0))
+    return [graphs.status(), graphs.below or NAN, graphs.above or NAN, *of_error, moments, slopes.STEP]

@@ -26,6 +26,8 @@ from .row_notes import RowNotes
 from .sampling import Sampling
 
 _ROWS_SHOWN = 8
+#: A smaller share of undefined draws changes no figure that the default accuracy resolves.
+_UNDEFINED_TO_NOTE = 1e-8
 _VALUES, _ERRORS = attrgetter("values"), attrgetter("errors")
 
 
@@ -140,6 +142,8 @@ class Propagation(Statistics[Figure], Plottable):
                 note = Note("stray_draws", "in some draws, {cause}", cause=cause)
                 notes.add(strays[shares > STRAY_SHARE / 4], note)
         notes.add(undefined, Note("undefined_draws", "the formula is undefined for some draws"))
+        text = "the formula is undefined for a few draws, which count as failures"
+        notes.add(~undefined & (results.undefined > _UNDEFINED_TO_NOTE), Note("few_undefined_draws", text))
         notes.add(
             usable & ~undefined & np.isnan(values.mean), Note("no_moments", "the mean and std do not exist")
         )
@@ -216,7 +220,7 @@ def with_error(value: float, error: float) -> str:
     if not (math.isfinite(value) and 0 < error < math.inf):
         return f"{value:.10g}"
     places = 1 - math.floor(math.log10(error))
-    if -6 <= places <= 10:
+    if -6 <= places <= 10 or (places <= 12 and abs(value) >= 0.1):
         return f"{value:.{max(places, 0)}f} ± {error:.{max(places, 0)}f}"
     digits = min(max(math.floor(math.log10(abs(value) or error)) + places, 0), 15)
     return f"{value:.{digits}e} ± {error:.1e}"

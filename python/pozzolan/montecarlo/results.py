@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Generic, Protocol, TypeVar
 
+import numpy as np
+
 from ..datatypes import Array
 
 #: An array with a number for each row, or the float of a single row.
@@ -91,6 +93,11 @@ class Results(Generic[Field]):
     def shares(self) -> Array:
         """For each condition that followed the result among the outputs, the share of draws in which it held."""
         return self.table[self._first_share : self._first_slope]
+
+    @property
+    def undefined(self) -> Array:
+        """The share of draws that had no value. Only the default estimator gives it, as its second condition."""
+        return np.asarray(self.shares[1]) if len(self.shares) > 1 else np.zeros(self.table.shape[1])
 
     def first_row(self) -> Results[float]:
         """Return a copy in plain floats, without slopes. Floats are much quicker to test than arrays."""

@@ -41,7 +41,6 @@ def simulate(
     `outputs`. It holds the mean and the sd to their accuracy only if `moments`, for all rows or for each, is
     at least 1 and 2. `steps` are for the slopes in inputs that do not scatter; by default they are chosen.
     """
-    count = problem.rows if rows is None else len(rows)
     levels, slopes = len(sampling.levels), len(sampling.wrt)
     plan: Plan | Integrand
     if sampling.adaptive:
@@ -51,11 +50,30 @@ def simulate(
         settings = [moments, *steps]
     else:
         plan, settings = plan_for(problem, sampling.draws, outputs), []
+    fields = Results.fields(levels, plan.conditions, slopes)
+    table, samples = tabulate(
+        problem, plan, sampling, settings, fields, threads, rows, keep, progress, client
+    )
+    return Results(table, levels, samples, slopes)
+
+
+def tabulate(
+    problem: Problem,
+    plan: Plan | Integrand,
+    sampling: Sampling,
+    settings: Sequence[Value],
+    fields: int,
+    threads: int,
+    rows: Array | None = None,
+    keep: bool = False,
+    progress: Callable[[float], object] | None = None,
+    client: cluster.Client | None = None,
+) -> tuple[Array, Array | None]:
+    """Return the plan's `fields` for each row, and the samples. `settings` follow the problem's parameters."""
+    count = problem.rows if rows is None else len(rows)
     if count == 1 and client is None:  # the usual small call needs none of the bookkeeping below
         [slab] = problem.slabs(1, rows)
-        table, samples = plan.run(sampling, _with_settings(settings, slab), threads, keep, progress)
-        return Results(table, levels, samples, slopes)
-    fields = Results.fields(levels, plan.conditions, slopes)
+        return plan.run(sampling, _with_settings(settings, slab), threads, keep, progress)
     most_rows = max(1, _SLAB_NUMBERS // (fields + (sampling.draws if keep else 0)))
     if client is not None:
         most_rows = min(most_rows, cluster.rows_a_task(client, count))
@@ -65,20 +83,40 @@ def simulate(
     else:
         parts = cluster.run_on(client, plan, sampling, slabs, count, threads, keep, progress)
 
-    whole: Results[Array] | None = None
+    # Memory that is never written costs nothing.
+    whole, kept = np.empty((fields, count)), np.empty((count, sampling.draws)) if keep else None
     for slab, table, samples in parts:
         if slab.rows == count:
-            return Results(table, levels, samples, slopes)
-        whole = whole or _blank(sampling, fields, count, keep)
-        whole.table[:, slab.places] = table
-        if whole.samples is not None:
-            whole.samples[slab.places] = samples
-    return whole or _blank(sampling, fields, count, keep)
+            return table, samples
+        whole[:, slab.places] = table
+        if kept is not None:
+            kept[slab.places] = samples
+    return whole, kept
 
 
-def _blank(sampling: Sampling, fields: int, rows: int, keep: bool) -> Results[Array]:
-    samples = np.empty((rows, sampling.draws)) if keep else None
-    return Results(np.empty((fields, rows)), len(sampling.levels), samples, len(sampling.wrt))
+def wanted_moments(problem: Problem) -> Value:
+    """How many of the mean and the sd exist, in all rows or in each."""
+    missing = missing_moments(problem)
+    return 2.0 if missing is None else (2.0 - missing.variance - missing.mean).reshape(-1)
+
+
+def complete(
+    problem: Problem,
+    sampling: Sampling,
+    results: Results[Array],
+    threads: int,
+    progress: Callable[[float], object] | None,
+    client: cluster.Client | None,
+) -> None:
+    """Run the default estimator on the rows of `results` that have not converged, and fill those in."""
+    if results.converged.all():
+        return
+    rows, wanted = np.flatnonzero(results.converged == 0), wanted_moments(problem)
+    moments = wanted if isinstance(wanted, float) else wanted[rows]
+    found = simulate(
+        problem, sampling, threads=threads, rows=rows, moments=moments, progress=progress, client=client
+    )
+    results.table[:, rows] = found.table
 
 
 def estimate(
@@ -90,8 +128,7 @@ def estimate(
     client: cluster.Client | None = None,
 ) -> Results[Array]:
     """Find every figure that `sampling` asks for, ready for `diagnose`. Nothing warns."""
-    missing = missing_moments(problem)
-    wanted: Value = 2.0 if missing is None else (2.0 - missing.variance - missing.mean).reshape(-1)
+    wanted = wanted_moments(problem)
     adds_slopes = sampling.wrt and not sampling.adaptive
     main = sampling._replace(wrt=()) if adds_slopes else sampling
     results = simulate(
@@ -100,7 +137,7 @@ def estimate(
     if adds_slopes:
         default = Sampling.checked("sobol", sampling.seed, None, sampling.levels, wrt=sampling.wrt)
         results.slopes = simulate(problem, default, threads=threads, moments=wanted, client=client).slopes
-    if missing is not None:
+    if sampling.wrt and (missing := missing_moments(problem)) is not None:
         for figures in chain.from_iterable(results.slopes):
             figures.mean[missing.mean] = figures.std[missing.variance] = math.nan
     return results

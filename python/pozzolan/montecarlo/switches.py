@@ -1,22 +1,40 @@
 """The places where a formula as written changes too sharply for a few draws to follow it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from enum import IntEnum
 
 from ..formula import analysis
-from ..formula.graph import Node, walk, where
+from ..formula.graph import COMPARISONS, Node, apply, walk, where
 from ..formula.lowering import lower
 from ..formula.ops import OPERATIONS, Sign, Tail
 
 #: An exponential makes a peak or a step only where its exponent changes by at least this much.
 _SHARP_EXPONENT = 3
+#: A power this high makes a peak as an exponential does.
+_HIGH_POWER = 30
+_JUNCTIONS = ("and", "or", "not")
 
 
-def sharp_places(roots: Sequence[Node], random: Collection[str]) -> list[Node]:
-    """List the quantities at whose zeros the formulas jump, kink, end, have a pole, or peak sharply.
+class Switch(IntEnum):
+    """What a formula does where a quantity is 0, or nearest to 0. See cpp/estimator/integrand.hpp."""
+
+    #: It jumps, kinks or ends, and is smooth on each side.
+    CROSSING = 0
+    #: It changes more and more sharply as the quantity comes nearer to 0.
+    POLE = 1
+    #: It has a peak or a step as wide as the range in which the quantity stays near its least size.
+    PEAK = 2
+
+
+def sharp_places(
+    root: Node, parameters: Mapping[str, float], held: Collection[Node], random: Collection[str]
+) -> list[tuple[Node, Switch]]:
+    """List the quantities at whose zeros a formula jumps, kinks, ends, has a pole, or peaks sharply.
 
     A quantity is 1 in a row whose constants choose another branch. `random` names the symbols that a draw moves.
+    A guard keeps the `held` divisors off 0, which turns their poles into jumps.
     """
-    nodes = walk(roots)
+    nodes = walk([root])
     moving: set[Node] = set()
     never_negative: set[Node] = set()
     for node in nodes:
@@ -24,24 +42,58 @@ def sharp_places(roots: Sequence[Node], random: Collection[str]) -> list[Node]:
             moving.add(node)
         if _is_never_negative(node, never_negative):
             never_negative.add(node)
-    reached = _conditions_to_reach(roots, nodes, moving)
+    reached = _conditions_to_reach(root, nodes, moving)
+    joined = {arg for node in nodes if node.op in _JUNCTIONS for arg in node.args}
     found = []
     for node in filter(moving.__contains__, nodes):
-        breaks = [*analysis.jumps(node), *analysis.poles(node)]
-        bends = [*analysis.kinks(node), *analysis.edges(node)]
-        # What is never negative only touches 0, where it neither kinks nor ends.
-        places = breaks + [each for each in bends if each not in never_negative]
-        places += [abs(each) + _SHARP_EXPONENT for each in _exponents(node) if each in moving]
+        places = _places(_with_known_exponent(node, parameters), held, moving, never_negative)
+        if node.op in _JUNCTIONS and node not in joined and _can_enclose(node, moving):
+            places.append((analysis.distance(node), Switch.CROSSING))
         condition = reached[node]
-        found += [each if condition is None else where(condition, each, 1) for each in places]
+        found += [(each if condition is None else where(condition, each, 1), kind) for each, kind in places]
     return list(dict.fromkeys(found))
 
 
-def _exponents(node: Node) -> list[Node]:
+def _with_known_exponent(node: Node, parameters: Mapping[str, float]) -> Node:
+    """The value of an exponent decides whether a power has a pole."""
+    if node.op == "pow" and (exponent := lower(node.args[1], parameters)).number is not None:
+        return apply("pow", node.args[0], exponent)
+    return node
+
+
+def _places(
+    node: Node, held: Collection[Node], moving: Collection[Node], never_negative: Collection[Node]
+) -> list[tuple[Node, Switch]]:
+    # What is never negative only touches 0, where it neither kinks nor ends.
+    bends = [each for each in (*analysis.kinks(node), *analysis.edges(node)) if each not in never_negative]
+    return [
+        *(
+            (each, Switch.POLE if node.op in ("eq", "ne") else Switch.CROSSING)
+            for each in analysis.jumps(node)
+        ),
+        *((each, Switch.CROSSING if each in held else Switch.POLE) for each in analysis.poles(node)),
+        *((each, Switch.CROSSING) for each in bends),
+        *((abs(each) + _SHARP_EXPONENT, Switch.PEAK) for each in _exponents(node, moving)),
+    ]
+
+
+def _exponents(node: Node, moving: Collection[Node]) -> list[Node]:
+    """List the random quantities in which `node` changes only, or fastest, within a few units of 0."""
+    if node.op == "pow" and abs(power := node.args[1].number or 0) >= _HIGH_POWER:
+        return [power * apply("log", abs(node.args[0]))]
     tails = OPERATIONS[node.op].tails if node.args else ()
     return [
-        arg for arg, tail in zip(node.args, tails, strict=True) if tail in (Tail.EXPONENTIAL, Tail.SIGMOID)
+        arg
+        for arg, tail in zip(node.args, tails, strict=True)
+        if arg in moving and (tail in (Tail.EXPONENTIAL, Tail.SIGMOID) or node.op == "atan")
     ]
+
+
+def _can_enclose(condition: Node, moving: Collection[Node]) -> bool:
+    """Three comparisons or more can enclose a small region, though no two of them lie close together."""
+    parts = walk([condition], lambda node: node.args if node.op in _JUNCTIONS else ())
+    comparisons = [part for part in parts if part.op not in _JUNCTIONS]
+    return len(comparisons) >= 3 and all(part.op in COMPARISONS and part in moving for part in comparisons)
 
 
 def _is_never_negative(node: Node, known: Collection[Node]) -> bool:
@@ -58,10 +110,10 @@ def _is_never_negative(node: Node, known: Collection[Node]) -> bool:
 
 
 def _conditions_to_reach(
-    roots: Sequence[Node], nodes: Sequence[Node], moving: Collection[Node]
+    root: Node, nodes: Sequence[Node], moving: Collection[Node]
 ) -> dict[Node, Node | None]:
     """For each node, the condition on a row's constants under which its value is used; None if it always is."""
-    reached: dict[Node, Node | None] = dict.fromkeys(roots)
+    reached: dict[Node, Node | None] = {root: None}
     for node in reversed(nodes):
         own = reached[node]
         paths: list[Node | None] = [own] * len(node.args)

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 import pozzolan as pz
+from pozzolan.montecarlo.joint import several
 
 NLR = pz.models.mortar_nlr
 AGES = {"early": NLR.with_inputs(age=7), "late": NLR.with_inputs(age=28)}
@@ -138,10 +140,42 @@ def test_two_ages_of_a_published_equation_agree_with_quadrature():
         passes = passes * NORMAL.sf(np.log(limit / NLR(0.45 + 0.02 * scores, age, 20)) / sigma + sigma / 2)
     assert_accurate(result, 1 - passes.sum())
     alone = pz.propagate(AGES["late"], MIX, below=30)
-    assert (result["late"].quantile(0.05), result["late"].probability) == (
-        alone.quantile(0.05),
-        alone.probability,
-    )
+    assert result["late"].to_dict() == pytest.approx(alone.to_dict(), rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("rho", [-1, -0.95, -0.4, 0, 0.7, 0.95, 0.99, 1])
+@pytest.mark.parametrize("side", ["below", "above"])
+def test_smooth_results_get_their_joint_chance_from_the_points_that_they_share(rho, side, monkeypatch):
+    slower_way = Mock(wraps=several.any_failure)
+    monkeypatch.setattr(several, "any_failure", slower_way)
+    models = {"a": pz.Model("x + 0.5*y", error=UNIT), "b": pz.Model("x + 0.4*y", error=UNIT)}
+    inputs, sds = dict.fromkeys("xy", pz.Normal(0, 0.2)), np.sqrt([1.05, 1.0464])
+    first, second = np.array([-4.6, -3, -3, -1, -0.5]), np.array([-4.3, -3.5, -1, -1.5, -1])
+    limits = {"below": {"a": first * sds[0]}}
+    sign = 1 if side == "below" else -1
+    limits.setdefault(side, {})["b"] = sign * second * sds[1]
+    result = pz.propagate(models, inputs, **limits, error_correlation=rho)
+    whole = sign * (rho + 0.048) / sds.prod()
+    exact = NORMAL.cdf(first) + NORMAL.cdf(second) - np.vectorize(both_below)(first, second, whole)
+    assert_accurate(result, exact)
+    assert np.all(np.abs(result.probability - exact) <= 3 * result.stderr.probability)
+    left = slower_way.call_args.args[2] if slower_way.called else []
+    assert len(left) == 5 if rho == 0.99 else {1, 2}.isdisjoint(left)
+
+
+def test_results_that_rise_in_different_directions_are_each_as_accurate_as_alone():
+    models = {
+        "a": pz.Model("x", error=UNIT),
+        "b": pz.Model("y", error=UNIT),
+        "c": pz.Model("abs(x)", error=UNIT),
+    }
+    sds = np.array([0.01, 0.1, 0.5, 2])
+    inputs = {"x": pz.Normal(3, sds), "y": pz.Normal(0, sds)}
+    result = pz.propagate(models, inputs, below={"a": 3 - 4 * np.hypot(1, sds), "b": -4 * np.hypot(1, sds)})
+    for name in "ab":
+        assert_accurate(result[name], NORMAL.cdf(-4))
+    assert_accurate(result, 1 - NORMAL.cdf(4) ** 2)
+    assert_allclose(result["c"].mean, stats.foldnorm(3 / sds, scale=sds).mean(), rtol=3e-3)
 
 
 def test_a_stage_has_one_error_in_the_rows_where_its_inputs_are_equal():

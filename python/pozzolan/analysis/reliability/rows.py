@@ -103,6 +103,7 @@ class Probabilities:
         probability, error = results.values.probability, results.errors.probability
         rarer = np.minimum(probability, 1 - probability)
         is_doubtful = (error > self.settings.rtol * rarer) | (rarer < _RESOLVED)
+        is_doubtful |= results.undefined > self.settings.rtol * rarer  # the search names their cause
         if count_switches(self.problem):
             is_doubtful |= (rarer < _RARE) & (results.draws > _FIRST_PASS)
         results.converged[:] = 1

@@ -20,35 +20,52 @@ from .failure import LEEWAY, allowed_error, any_failure
 from .job import Job, named, rough_probability
 from .problem import JointProblem
 from .result import Failure, JointPropagation
+from .shared_pass import shared_pass
+from .sums import Estimate
 
 
 def propagate_several(problem: JointProblem, job: Job) -> tuple[JointPropagation, list[Finding]]:
-    """Plain Monte Carlo gives all the results the very same draws. The default estimator takes each alone."""
+    """Plain Monte Carlo gives all the results the very same draws, and so does the default estimator's first pass.
+
+    What that pass leaves, the estimator takes for each result alone.
+    """
     sampling, findings = job.sampling, []
     checks.require_known(Option("wrt"), sampling.wrt, (*problem.derived.plain, *problem.derived.formulas))
     problem.own_arrays()  # the correlations are found when they are first asked for
     marginals: dict[str, Results[Array]] = {}
     results: dict[str, Propagation] = {}
-    for done, (name, part) in enumerate(problem.parts.items()):
+    steps = 1 + len(problem.parts)
+    shared = shared_pass(problem, job.step(0, steps))
+    for done, (name, part) in enumerate(problem.parts.items(), 1):
         own = part if sampling.adaptive else problem.member(name)
         used = problem.derived.sources(part.model.inputs) if sampling.wrt else ()
         slopes = sampling._replace(wrt=tuple(each for each in sampling.wrt if each in used))
-        marginals[name], found = job.step(done, len(problem.parts))._replace(sampling=slopes).run(own)
+        step = job.step(done, steps)._replace(sampling=slopes)
+        marginals[name], found = step.run(own, shared and shared.marginals[name])
         results[name] = Propagation(own, slopes, marginals[name])
         findings += named(name, found)
-    failure = _failure(problem, marginals, job) if problem.demands else None
+    failure = _failure(problem, marginals, shared and shared.failure, job) if problem.demands else None
     if failure is not None and len(rows := np.flatnonzero(~failure.converged)):
         findings.append(rough_probability(problem, rows, failure.error[rows]))
     correlate = partial(correlation, problem, marginals, sampling, job.threads)
     return JointPropagation(results, failure, correlate, assumptions(problem)), findings
 
 
-def _failure(problem: JointProblem, marginals: Mapping[str, Results[Array]], job: Job) -> Failure:
+def _failure(
+    problem: JointProblem, marginals: Mapping[str, Results[Array]], found: Estimate | None, job: Job
+) -> Failure:
+    """`found` is NaN in the rows that are still to do."""
     sampling = job.sampling
     if sampling.adaptive or len(problem.summands) > 1:
-        value, error = any_failure(problem, marginals, np.arange(problem.rows), sampling, job.threads)
-        is_rough = error > LEEWAY * allowed_error(value, sampling.tolerance)
-        return Failure(value, error, ~(is_rough & sampling.adaptive))
+        value, error = np.full((2, problem.rows), np.nan) if found is None else found
+        converged = np.ones(problem.rows, bool)
+        if len(rows := np.isnan(value).nonzero()[0]):
+            value[rows], error[rows] = any_failure(problem, marginals, rows, sampling, job.threads)
+            is_rough = error[rows] > LEEWAY * allowed_error(value[rows], sampling.tolerance)
+            converged[rows] = ~(is_rough & sampling.adaptive)
+        for name in problem.demands:  # a result's own run may have found more than the first pass did
+            np.maximum(value, marginals[name].values.probability, out=value)
+        return Failure(value, error, converged)
     plain = Sampling(
         sampling.method, sampling.seed, int(max(each.draws.max(initial=1) for each in marginals.values()))
     )
