@@ -31,6 +31,8 @@ class JointProblem(Problem):
     models : dict
     parts : dict
         Each result as a problem of its own, with only the inputs that it needs, and the same rows.
+    demands : list of str
+        The results that have a threshold.
     layout : ErrorLayout
     dofs : list of float
         The degrees of freedom among the errors.
@@ -74,10 +76,12 @@ class JointProblem(Problem):
         self._add_inputs(tuple(dict.fromkeys(needed)), given)
         lows, highs = self._add_demands("below", below), self._add_demands("above", above)
         self.below, self.above = self._add_thresholds(0.0 if lows or highs else None, None)
+        self.demands = [name for name in self.models if name in lows or name in highs]
         self.stated_correlations = self._read_error_correlation(error_correlation)
         self.layout.require_consistent(self.stated_correlations)
         self._finish(correlation)
-        self.form = self.form, key[0], tuple(self.stated_correlations.items())
+        # The layout stands for the models, which are slow to hash.
+        self.form = self.form, self.layout, tuple(self.stated_correlations.items())
         self.parts: dict[str, Problem] = {}
         pairs = (
             {} if correlation is None else read_pairs(correlation, self._input_dimensions, self._given_names)
@@ -100,11 +104,6 @@ class JointProblem(Problem):
                 trimmed=trimmed,
             )
             part.shape, part.rows, part.index, part.library = self.shape, self.rows, self.index, self.library
-
-    @property
-    def demands(self) -> list[str]:
-        """The results that have a threshold."""
-        return [name for name, part in self.parts.items() if part.below is not None or part.above is not None]
 
     @property
     def error_groups(self) -> list[list[str]]:
