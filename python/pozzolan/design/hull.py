@@ -9,6 +9,8 @@ from ..datatypes import Array
 #: As a share of each input's span: a point this near is inside, and a hull this thin is flat.
 _TOLERANCE = 1e-7
 _MOST_DIMENSIONS_FOR_FACETS = 4
+#: BLAS would share a larger matrix product among threads. On a busy machine, each then waits for milliseconds.
+_MOST_PRODUCTS = 2**17
 
 
 class Hull:
@@ -51,8 +53,11 @@ class Hull:
 
     def distance(self, points: Array) -> Array:
         """Return how far the points lie outside the known planes. After `examine`, only one inside has 0."""
-        # With a row for each plane, the maximum runs along memory.
-        beyond = (self._planes[:, :-1] @ self._scaled(points).T + self._planes[:, -1:]).max(axis=0, initial=0)
+        beyond, augmented = np.empty(len(points)), self._augmented(points)
+        size = max(_MOST_PRODUCTS // max(self._planes.size, 1), 1)
+        for start in range(0, len(points), size):
+            part = slice(start, start + size)
+            beyond[part] = (self._planes @ augmented[part].T).max(axis=0, initial=0)
         return np.where(beyond <= _TOLERANCE, 0, beyond)
 
     def examine(self, points: Array) -> bool:
