@@ -1,6 +1,7 @@
 """Formulas outside the catalogue, which run as native code once they are busy."""
 
 import itertools
+import math
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,7 @@ from pozzolan.formula.screening import screened
 from pozzolan.formula.tape import assemble
 from pozzolan.model import chain_of
 
+LOG_7 = math.log(7)
 ARITHMETIC = {
     "beam": lambda xp: lambda load, width: 1.5 * load / (width * width),
     "linear": lambda xp: lambda a, b, c, d: 3.1 + 0.4 * a - 1.7 * b + 2.2 * c + 0.9 * d,
@@ -67,6 +69,11 @@ FUNCTIONS = {
     ),
 }
 EQUATIONS = ARITHMETIC | FUNCTIONS
+#: Over arrays, we get each formula as it is written, and the peers get its quickest form.
+TUNED = EQUATIONS | {
+    "Abrams": using("exp")(lambda exp: lambda w: 96.5 * exp(-LOG_7 * w)),
+    "power law": using("exp", "log")(lambda exp, log: lambda a, b: 2.5 * exp(0.37 * log(a) - 1.21 * log(b))),
+}
 
 
 def formula(equation):
@@ -86,7 +93,7 @@ def over_arrays(name, rows, dtype=np.float64):
 @pytest.mark.parametrize("rows", [10**3, 30_000, 10**6, 10**7])
 def test_formula(race, name, rows):
     ours, columns = over_arrays(name, rows)
-    peers = array_peers(EQUATIONS[name], columns, quick=True)
+    peers = array_peers(TUNED[name], columns, quick=True)
     for peer in peers.values():
         np.testing.assert_allclose(peer()[:1000], ours()[:1000], rtol=1e-9, atol=1e-12)
     kind = "pure arithmetic" if name in ARITHMETIC else "with functions"
@@ -98,7 +105,7 @@ def test_formula(race, name, rows):
 def test_float32(race, name, rows):
     """We compute in float64 and round once. The C computes in float32, on twice as many rows at a time."""
     ours, columns = over_arrays(name, rows, np.float32)
-    peers = array_peers(EQUATIONS[name], columns, quick=True)
+    peers = array_peers(TUNED[name], columns, quick=True)
     for peer in peers.values():
         np.testing.assert_allclose(peer()[:1000], ours()[:1000], rtol=1e-4, atol=1e-4)
     race(f"formulas in float32, {rows:,} rows", name, ours, peers, target=0.95)

@@ -51,14 +51,12 @@ def c_loop(equation: Equation, columns: Sequence[Array], parallel: bool) -> Call
     """Return a call that fills a new array by a vector loop in C, in the precision of `columns`."""
     count, rows, dtype = len(columns), len(columns[0]), columns[0].dtype
     real = "float" if dtype == np.float32 else "double"
-    source = f"""{c_equation(equation, count, real)}
+    loop = compile_c(f"""{c_equation(equation, count, real)}
         void loop(const {real}* const* columns, {real}* restrict out, long long rows) {{
           const {real} {", ".join(f"*restrict x{k} = columns[{k}]" for k in range(count))};
           #pragma omp {"parallel for simd" if parallel else "simd"}
           for (long long i = 0; i < rows; ++i) out[i] = equation({", ".join(f"x{k}[i]" for k in range(count))});
-        }}"""
-    # Where GCC itself rewrites an exp, as in exp(a)*exp(b), it loses the vector form.
-    loop = compile_c(source, "-fno-builtin-exp").loop
+        }}""").loop
     addresses, size = (ctypes.c_void_p * count)(*map(pointer, columns)), ctypes.c_longlong(rows)
 
     def run() -> Array:

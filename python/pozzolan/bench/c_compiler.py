@@ -39,18 +39,18 @@ def _has_c_compiler(isa: str) -> bool:
     return True
 
 
-def compile_c(source: str, *options: str) -> ctypes.CDLL:
+def compile_c(source: str) -> ctypes.CDLL:
     """Build `source` as a library, and load it. Ask `has_c_compiler` first."""
-    return _compile(source, _core.active_isa(), *options)
+    return _compile(source, _core.active_isa())
 
 
 @cache
-def _compile(source: str, isa: str, *more: str) -> ctypes.CDLL:
+def _compile(source: str, isa: str) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "peer.c").write_text(source, encoding="utf-8")
         # Linked with -ffast-math, a library would make the whole process flush subnormals to zero.
         for options in (
-            [*_OPTIONS, *_TARGETS.get(isa, ()), *more, "-c", "peer.c"],
+            [*_OPTIONS, *_TARGETS.get(isa, ()), "-c", "peer.c"],
             ["-shared", "-fopenmp", "peer.o", "-lmvec", "-lm", "-o", "peer.so"],
         ):
             subprocess.run(["gcc", *options], cwd=folder, capture_output=True, check=True)
@@ -82,7 +82,7 @@ class _Statements(Printer):
         self.lines: list[str] = []
 
     def form(self, node: Node) -> Form:
-        if node.op == "pow" and (node.args[0].number or (2 * (node.args[1].number or 0)) % 1):
+        if node.op == "pow" and (2 * (node.args[1].number or 0)) % 1:
             return Form("exp({1} * log({0}))")  # quicker than glibc's vector pow
         return super().form(node)
 
