@@ -77,12 +77,20 @@ def catalogue_tapes() -> list[Tape]:
     return list(tapes.values())
 
 
-def vectors_in_step(tape: Tape) -> int:
-    """The long functions need many vectors to hide their latency, but many columns leave no registers for them."""
-    calls = sum(KERNELS[step.op].is_call for step in decode(tape.code))
+def loop_settings(tape: Tape) -> str:
+    """Declare what cpp/engine/fused.cpp needs to know of a tape."""
+    ops = [step.op for step in decode(tape.code)]
+    calls = sum(KERNELS[op].is_call for op in ops)
+    # The long functions need many vectors to hide their latency, but many columns leave no registers for them.
     if calls == 0 or tape.columns > 4:
-        return 2
-    return 8 if tape.columns == 1 and calls > 1 else 4
+        vectors = 2
+    elif calls > 1 and tape.columns == 1:
+        vectors = 8
+    else:
+        vectors = 4
+    numbers = f"columns = {tape.columns}, constants = {len(tape.constants)}, vectors = {vectors}"
+    flags = f"is_screened = {'watch' in ops}, is_arithmetic = {calls == 0}".lower()
+    return f"static constexpr int {numbers};\n  static constexpr bool {flags};"
 
 
 def fused_formula(name: str, tape: Tape) -> str:
@@ -98,8 +106,7 @@ def fused_formula(name: str, tape: Tape) -> str:
             slots[target] = f"t{index}"
     body = "\n    ".join(lines)
     return f"""struct {name} {{
-  static constexpr int columns = {tape.columns}, constants = {len(tape.constants)}, vectors = {vectors_in_step(tape)};
-  static constexpr bool is_screened = {"true" if "watch(" in body else "false"};
+  {loop_settings(tape)}
   template <class R>
   POZZOLAN_INLINE static R of(auto column, const double* __restrict s, [[maybe_unused]] Watch& watch) {{
     {body}
