@@ -12,7 +12,7 @@ SUITES = {
     "30,000 rows": "30,000 rows,",
     "10⁷ rows": "10,000,000 rows,",
     "2²² draws": "one case, 2²² draws",
-    "10⁵ rows × 1,024 draws": "10⁵ rows × 1,024 draws",
+    "Rows × 1,024 draws": "10⁵ rows × 1,024 draws",
 }
 
 runs = json.loads(Path(sys.argv[1]).read_text())["benchmarks"]
@@ -25,10 +25,10 @@ for place, name in enumerate(HEADLINE_MODELS):
         for suite in SUITES.values()
     ]
     bars = axes.bar([k + 0.27 * (place - 1) for k in range(len(SUITES))], ratios, 0.25, label=name)
-    axes.bar_label(bars, fmt="%.1f×", fontsize=9)
+    axes.bar_label(bars, fmt="%.1f×", fontsize=9, padding=1, bbox={"color": "white", "pad": 0})
 axes.axhline(1, color="black", linewidth=0.8)
 axes.set_xticks(range(len(SUITES)), SUITES)
 axes.set_ylabel("Speed over the best peer, C included")
 axes.spines[["top", "right"]].set_visible(False)
-axes.legend(frameon=False, loc="upper left")
+axes.legend(frameon=False, loc="upper right")
 figure.savefig(sys.argv[2], dpi=110)
