@@ -27,6 +27,7 @@ SOUND = "A,0,0.4,28,90,good\nZ,10,0.6,7,140,\n"
         ("B,0.45,28,120,", False),
         ("B,0.45,28,120,good", False),
         ("B,20,0,45,28,120,good", False),
+        ("B,20,0,45,28,120.5,", False),
     ],
 )
 def test_a_row_is_sound_only_if_it_lacks_nothing_but_remarks(read, other, row, is_sound):

@@ -61,7 +61,7 @@ class _Reader:
         full = [row for row in layout.data if len(row) >= width]
         #: Whether one more separator ends each row below the header.
         self.is_trailing = bool(full) and all(list(row[width:]) == [""] for row in full)
-        #: Whether all rows end in a number. If not, digits there with a cell after them have slipped.
+        #: Whether all rows end in a number. If not, a number there with a cell after it has slipped.
         self.ends_in_numbers = {is_value(row[-1]) for row in full if len(row) == width} == {True}
         # An empty column may be one of numbers. If several rows all end before it, it is only unused.
         filled = {place for row in layout.data for place, cell in enumerate(row) if cell.strip()}
@@ -148,7 +148,7 @@ class _Reader:
         if len(cells) <= self.width + (self.is_trailing and cells[-1:] == [""]):
             return None
         beyond = self.dialect.separator.join(over := cells[self.width :])
-        if "".join(over).strip() or (cells[self.width - 1].isdigit() and not self.ends_in_numbers):
+        if "".join(over).strip() or (is_value(cells[self.width - 1]) and not self.ends_in_numbers):
             return f"the row has {len(cells)} cells and the header {self.width}, which leaves '{beyond}' over"
         return None
 
