@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
-from scipy.stats import norm
+from scipy.stats import norm, t
 
 import pozzolan as pz
 
@@ -92,3 +92,13 @@ def test_a_notebook_shows_a_name_as_text():
     found = pz.reliability(pz.Model("x", name="<script>"), {"x": pz.Normal(np.array([1.0, 2]), 1)}, below=0)
     assert "&lt;script&gt;" in found._repr_html_()
     assert "<script>" not in found._repr_html_()
+
+
+@pytest.mark.parametrize("dof", [None, 40])
+def test_rows_with_only_a_model_error_need_no_search_however_safe(dof):
+    model = pz.Model("x", error=pz.ModelError(rmse=1, dof=dof, additive=True))
+    margins = np.array([3.0, 8, 12])
+    result = pz.reliability(model, {"x": 20 + margins}, below=20)
+    exact = (t(dof) if dof else norm).sf(margins)
+    assert result.probability == pytest.approx(exact, rel=1e-3, abs=0)
+    assert result.row(2).method == "adaptive sampling"

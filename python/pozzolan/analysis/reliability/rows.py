@@ -102,7 +102,11 @@ class Probabilities:
         results = self.results
         probability, error = results.values.probability, results.errors.probability
         rarer = np.minimum(probability, 1 - probability)
-        is_doubtful = (error > self.settings.rtol * rarer) | (rarer < _RESOLVED)
+        # If a model's error is all that is random, the first pass has integrated it, however far out.
+        is_exact = (results.draws <= _FIRST_PASS) & (
+            len(self.problem.distributions) == len(self.problem.errors) == 1
+        )
+        is_doubtful = (error > self.settings.rtol * rarer) | ((rarer < _RESOLVED) & ~is_exact)
         is_doubtful |= results.undefined > self.settings.rtol * rarer  # the search names their cause
         if count_switches(self.problem):
             is_doubtful |= (rarer < _RARE) & (results.draws > _FIRST_PASS)
