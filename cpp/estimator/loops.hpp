@@ -48,7 +48,8 @@ inline constexpr std::size_t kCorners = 2;
 struct Survey {
   /// The length of the centre's gradient.
   Lanes steepness;
-  /// How far the outer probes lie from the lines through the inner ones, at most.
+  /// How far the outer probes lie from the lines through the inner ones, at most. Along the gradient it
+  /// counts for less.
   Lanes bend;
 };
 

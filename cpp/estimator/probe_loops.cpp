@@ -13,13 +13,8 @@ void repeat(const double* const* lanes, int columns, std::size_t count, double* 
 
 void survey(const double* centres, int dimensions, Lanes* axis, Survey& found) {
   const Group origin = at(centres, 0);
-  Group largest = 0.0, bend = 0.0;
+  Group largest = 0.0;
   for (int k = 0; k < dimensions; ++k) {
-    const auto rise = [&](std::size_t j) { return at(centres, 1 + k * kProbesAnAxis + j) - origin; };
-    constexpr double kOutward = kProbeScores[2] / kProbeScores[0];
-    const Group off_line =
-        at_least(abs(fnma(rise(0), kOutward, rise(2))), abs(fnma(rise(1), kOutward, rise(3))));
-    bend = at_least(bend, where(off_line == off_line, off_line, kInfinity));
     Group slope =
         (at(centres, 1 + k * kProbesAnAxis) - at(centres, 2 + k * kProbesAnAxis)) * (0.5 / kProbeScores[0]);
     slope = where(abs(slope) < kInfinity, slope, 0.0);
@@ -38,6 +33,16 @@ void survey(const double* centres, int dimensions, Lanes* axis, Survey& found) {
   const Group length = sqrt(squares), per_length = per_largest / length;
   for (int k = 0; k < dimensions; ++k) (load(axis[k]) * per_length).store(axis[k].of);
   (length * largest).store(found.steepness.of);
+  Group bend = 0.0;
+  for (int k = 0; k < dimensions; ++k) {
+    const auto rise = [&](std::size_t j) { return at(centres, 1 + k * kProbesAnAxis + j) - origin; };
+    constexpr double kOutward = kProbeScores[2] / kProbeScores[0];
+    // The points follow a bend along the gradient, so that counts for only a third.
+    const Group off_line =
+        at_least(abs(fnma(rise(0), kOutward, rise(2))), abs(fnma(rise(1), kOutward, rise(3)))) *
+        fnma(load(axis[k]) * load(axis[k]), 2.0 / 3, 1.0);
+    bend = at_least(bend, where(off_line == off_line, off_line, kInfinity));
+  }
   bend.store(found.bend.of);
 }
 
