@@ -9,7 +9,7 @@ namespace {
 /// A probe that strays less than this from the lines shows no other way to a tail within 6 sd.
 constexpr double kMostStray = 3;
 /// If an exponent changes less than this between the medians and the inner probes, its peak is wide.
-constexpr double kSharpChange = 6;
+constexpr double kSharpChange = 30;
 
 }  // namespace
 

@@ -146,7 +146,7 @@ class Pilot {
       children.resize(kPopulation);
       walk_.resample(parents, chosen, children, 0, 1);
       levels.push_back(
-          spread_out(children, own.number, {*bound, levels.empty() ? 0.5 : levels.back().step / 2, hits}));
+          spread_out(children, own.number, {*bound, levels.empty() ? 0.5 : levels.back().step * 0.6, hits}));
       std::swap(parents, children);
       // A level that is rare only because it lies far out is the scouts' business.
       if (mass < row_.goal.least_probability() / 100)
@@ -164,10 +164,14 @@ class Pilot {
 
   /// Moves the particles, and tunes the step until about two in five are taken.
   Level spread_out(Particles& particles, int number, Level level) {
-    for (std::size_t move = 0; move < kMoves; ++move)
-      level.step =
-          std::min(level.step * std::clamp(walk_.move(particles, number, level) / 0.4, 0.2, 2.0), 1.0);
-    budget_ -= std::min<std::uint64_t>(budget_, (kMoves + 1) * kPopulation);
+    for (std::size_t move = 0; move < kMoves; ++move) {
+      const double taken = walk_.move(particles, number, level);
+      budget_ -= std::min<std::uint64_t>(budget_, kPopulation);
+      // Most switches prove harmless. Long steps spread the particles soon, and a formula may be costly.
+      const bool is_spread = level.step > kWideStep && taken > 0.3;
+      level.step = std::min(level.step * std::clamp(taken / 0.4, 0.2, 2.0), 1.0);
+      if (is_spread && level.step > kWideStep) break;
+    }
     return level;
   }
 
