@@ -91,6 +91,32 @@ def test_per_row_without_model_error(race, name):
     )
 
 
+ROUGH = {
+    "mortar_m5p beside its split": lambda shift: (
+        pz.models.mortar_m5p,
+        {"w_c": pz.Normal(0.405 + 0.06 * shift, 0.02), "age": 7, "fly_ash": pz.Normal(20, 2)},
+    ),
+    "the weakest of three": lambda shift: (
+        pz.Model("min(a, b, c)"),
+        {"a": pz.Weibull(12, 22 + 2 * shift), "b": pz.Weibull(12, 22), "c": pz.Weibull(12, 25)},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ROUGH)
+def test_rough_rows_without_model_error(race, name):
+    model, inputs = ROUGH[name](np.linspace(-1, 1, 200))
+    ours = partial(pz.propagate, model, inputs, model_error=False)
+    ours = partial(ours, below=ours(n=1024).quantile(0.05))
+    race(
+        "200 rough rows with no model error",
+        name,
+        ours,
+        {"our own 1,024 draws": partial(ours, n=1024)},
+        target=0.2,
+    )
+
+
 def truncated(mean, sd):
     def draw(generator, count):
         scores = generator.standard_normal(count)
