@@ -131,10 +131,11 @@ def test_an_unsound_model_is_refused(make, words):
         make()
 
 
-def test_each_of_many_rows_gets_its_own_set_of_reasons():
-    names = list("abcdefgh")
+@pytest.mark.parametrize(("inputs", "highest"), [(8, 1.5), (40, 1.02)])  # 40 need two words of flags
+def test_each_of_many_rows_gets_its_own_set_of_reasons(inputs, highest):
+    names = [f"x{index}" for index in range(inputs)]
     model = pz.Model(" + ".join(names), ranges=dict.fromkeys(names, (0, 1)))
-    columns = np.random.default_rng(0).uniform(0, 1.5, (len(names), 300))
+    columns = np.random.default_rng(0).uniform(0, highest, (inputs, 300))
     assert model.check(*columns).notes.tolist() == [model.check(*row).notes for row in columns.T]
 
 

@@ -115,9 +115,12 @@ class Check:
     def _coding(self) -> tuple[Array, Array | None]:
         if len(self._words) == 1:
             return self._words[0].astype(np.int64), None
-        flat = np.stack([np.append(word, 0) for word in self._words], axis=1)  # a row of zeros takes code 0
-        table, codes = np.unique(flat, axis=0, return_inverse=True)
-        return codes.reshape(-1)[:-1].reshape(self._rows.shape), table
+        noted = np.flatnonzero(reduce(np.logical_or, self._words))  # sorting is slow, so it skips the others
+        flags = [np.append(word.flat[noted], 0) for word in self._words]  # a row of zeros takes code 0
+        table, places = np.unique(np.stack(flags, axis=1), axis=0, return_inverse=True)
+        codes = np.zeros(self._rows.shape, np.int64)
+        codes.flat[noted] = places.reshape(-1)[:-1]
+        return codes, table
 
     @property
     def codes(self) -> Array:
