@@ -269,6 +269,12 @@ def test_jax_transforms_work(jax):
         jax.jit(partial(model, outside="raise"))(x)
 
 
+def test_sympy_gets_each_term_of_a_long_sum_with_its_sign(sympy):
+    x = sympy.Symbol("x")
+    model = pz.Model("x" + "".join(f" {'+-'[k % 2]} {k}*(x**{k} - 1)" for k in range(2, 40)))
+    assert model(x) == x + sum((-1) ** k * k * (x**k - 1) for k in range(2, 40))
+
+
 def test_sympy_gets_the_bare_equation_and_its_limits(sympy):
     x, y = sympy.symbols("x y")
     model = pz.Model("2*x**(1/3)/y", ranges={"x": (0, None)}, conditions=["y < 4"])

@@ -82,7 +82,29 @@ def _formulas(chain: Chain, names: Sequence[str]) -> list[Node]:
 
 def _on_symbols(roots: list[Node], library: Library) -> list[Node]:
     """SymPy has no NaN to keep or to mask: it gives complex numbers, and a branch's slope stays in that branch."""
-    return roots if library.package == "sympy" else _masked(_as_in_the_engine(roots))
+    return _with_pairwise_sums(roots) if library.package == "sympy" else _masked(_as_in_the_engine(roots))
+
+
+def _with_pairwise_sums(roots: list[Node]) -> list[Node]:
+    """SymPy sorts all of a sum's terms at each addition, so adding them one by one takes quadratic time."""
+    image: dict[Node, Node] = {}
+    for node in walk(roots, lambda node: _terms(node) or node.args):
+        if terms := [image[term] for term in _terms(node)]:
+            while len(terms) > 1:
+                terms = [reduce(operator.add, terms[i : i + 2]) for i in range(0, len(terms), 2)]
+            image[node] = terms[0]
+        else:
+            image[node] = apply(node.op, *(image[arg] for arg in node.args)) if node.args else node
+    return [image[root] for root in roots]
+
+
+def _terms(node: Node) -> list[Node]:
+    """List the signed terms of a sum. Any other node has none."""
+    later = []
+    while node.op in ("add", "sub"):
+        later.append(node.args[1] if node.op == "add" else -node.args[1])
+        node = node.args[0]
+    return [node, *reversed(later)] if later else []
 
 
 def _on_arrays(chain: Chain, outside: Outside, names: Sequence[str]) -> list[Node]:
@@ -106,8 +128,10 @@ def _margins(chain: Chain, library: Library) -> list[Node]:
     """The columns of `Chain.margins`. Symbols take the plain distances, which solvers can differentiate."""
     columns = []
     for link in chain.written():
-        for limit in link.equation.limits:
-            graphs = link.place([limit.holds, distance(limit.holds) * (1 / limit.scale)])
+        limits = link.equation.limits
+        conditions = link.place(limit.holds for limit in limits)
+        distances = link.place(distance(limit.holds) * (1 / limit.scale) for limit in limits)
+        for limit, *graphs in zip(limits, conditions, distances, strict=True):
             if isinstance(library, ArrayLibrary):
                 holds, gap = _as_in_the_engine(graphs)
                 holds = holds & _present(chain) if limit.phase is Phase.RESULT else holds
