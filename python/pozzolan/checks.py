@@ -78,8 +78,13 @@ def is_series(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("pandas"), "Series", ()))
 
 
+def is_null(item: object) -> bool:
+    """Recognise None and pandas' NA, without importing pandas."""
+    return item is None or type(item).__name__ == "NAType"
+
+
 def _as_float(subject: Subject, item: Any) -> float:
-    if item is None or type(item).__name__ == "NAType":
+    if is_null(item):
         return math.nan
     is_real = isinstance(item, numbers.Real | np.bool_) and not isinstance(item, np.timedelta64)
     if is_real or type(item).__name__ == "Decimal":

@@ -109,7 +109,9 @@ def test_a_coefficient_lost_to_rounding_warns():
         loads(M5P.replace("0.0125", "0"))
 
 
-@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    "table", [dict, pd.DataFrame, lambda x: pd.DataFrame(x, dtype="string"), pl.DataFrame]
+)
 def test_indicators_come_from_text_columns(table):
     model = loads(re.sub(r"\bb\b", "kind=ash,slag", M5P))
     column = indicators(model, table({"kind": ["ash", "plain", " slag", None]}))["kind_ash_slag"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..checks import is_null
 from ..datatypes import Floats, Range, Tabular
 from ..errors import FormatError, InputError, PozzolanError
 from ..model import Model, Stage, from_json
@@ -185,11 +186,12 @@ def indicators(model: Model, table: Tabular) -> dict[str, Floats]:
                 sets.setdefault(header, {})[name] = f",{label[len(header) + 1 :]},"
     columns = {}
     for header, members in sets.items():
-        cells = [
-            "" if x is None or x != x else str(x).strip() for x in np.asarray(table[header], dtype=object)
-        ]
-        values, codes = np.unique(np.array(cells, dtype=str), return_inverse=True)
-        unnamed = [str(value) for value in values if value and f",{value}," not in "".join(members.values())]
+        cells = np.asarray(table[header], dtype=object).tolist()
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+        values = ["" if is_null(cell) or cell != cell else str(cell).strip() for cell in places]
+        named = "".join(members.values())
+        unnamed = sorted({value for value in values if value and f",{value}," not in named})
         if len(unnamed) > 1:
             cause = "The model does not name {values} among the values of {header!r}."
             remedy = "Spell them as in training. If they are right, give them all one name."
