@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...formula import Formula, Node, constant, walk
+from ...formula import Node, constant, walk
 from ...formula.graph import apply
 from ...model import Model, chain_of
 
@@ -23,10 +23,9 @@ def graphs(model: Model, parameters_by_name: bool = False) -> Graphs:
     limits: list[Node] = []
     names: dict[Node, str] = {}
     for link in links:
-        stage = link.equation.stage
-        defined = Formula(stage.formula, {*link.equation.inputs, *stage.parameters}).definitions
+        defined = link.equation.definitions
         names.update(zip(link.place(defined.values()), defined, strict=True))
-        names[link.result] = stage.output.name
+        names[link.result] = link.equation.stage.output.name
         limits += link.place(limit.holds for limit in link.equation.limits)
     return Graphs(links[-1].result, limits, names)
 
