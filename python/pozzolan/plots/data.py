@@ -62,7 +62,8 @@ def correlation(table: Tabular | Description, ax: Axes | None = None) -> Figure:
     image = ax.imshow(data.correlation, cmap="RdBu", vmin=-1, vmax=1)
     for (row, column), r in np.ndenumerate(data.correlation) if len(names) <= 28 else ():
         text = "–" if np.isnan(r) else f"{r:z.2f}".replace("-", "−")
-        ax.text(column, row, text, ha="center", va="center", size=8, color="white" if abs(r) > 0.6 else INK)
+        colour = "white" if abs(r) > 0.6 else INK
+        ax.text(column, row, text, ha="center", va="center", size=8, color=colour, in_layout=False)
     ax.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(names)), names)
     ax.tick_params(length=0, labelsize=9)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from ..errors import InputError
@@ -133,6 +134,7 @@ def _draw(root: _Box, fill: Callable[[_Box], None], title: str, ax: Axes | None)
 
     width = max(box.right for box in boxes) + 0.2
     ax = axes(ax, max(width, 2) + 0.1, height + 0.5)
+    branches = []
     for box in boxes:
         fill_colour = (box.colour, 0.35 if box.colour == AMBER else 1)
         frame = {"boxstyle": "round,pad=0.25", "color": fill_colour, "lw": 0}
@@ -142,9 +144,10 @@ def _draw(root: _Box, fill: Callable[[_Box], None], title: str, ax: Axes | None)
         )
         for child in box.children:
             fork = box.right + 0.1
-            path = [box.x, fork, fork, child.x - 0.04], [box.y, box.y, child.y, child.y]
-            ax.plot(*path, color=GREY, linewidth=0.8)
-            ax.text(fork + 0.07, child.y - 0.03, child.edge, size=8, color=GREY)
+            branches.append([(box.x, box.y), (fork, box.y), (fork, child.y), (child.x - 0.04, child.y)])
+            if child.edge:
+                ax.text(fork + 0.07, child.y - 0.03, child.edge, size=8, color=GREY, in_layout=False)
+    ax.add_collection(LineCollection(branches, colors=GREY, linewidths=0.8))
     ax.set(xlim=(-0.1, max(width, 2) - 0.1), ylim=(height, 0))
     ax.set_title(title, loc="left", size=10, color=INK)
     ax.set_axis_off()
