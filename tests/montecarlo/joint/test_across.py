@@ -256,7 +256,7 @@ def test_the_bits_are_the_same_on_any_number_of_threads_and_workers():
     here = pz.propagate(SUM, rows(300, 1)[1], threads=1, **options)
     assert_array_equal(here.samples, pz.propagate(SUM, rows(300, 1)[1], threads=2, **options).samples)
     with distributed.Client(
-        processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None
+        processes=False, n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"
     ) as client:
         assert_array_equal(here.samples, pz.propagate(SUM, rows(300, 1)[1], client=client, **options).samples)
         jumping = partial(pooled, "x - 99*(y > 4)", 4, across="sum", shared="y", below=-8)
