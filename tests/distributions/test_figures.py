@@ -78,6 +78,37 @@ def test_a_far_quantile_is_right_among_few_or_many(others):
     assert_allclose(pz.Gamma(2, 3).quantile(levels), stats.gamma(2, scale=3).ppf(levels))
 
 
+def test_a_cut_far_below_leaves_the_lower_tail_its_digits():
+    x = np.array([2.0, 4, 8, 12, 20])
+    expected = special.ndtr((x - 40) / 4) - special.ndtr(-10)
+    assert_allclose(pz.Normal(40, 4).truncate(0).cdf(x), expected, rtol=1e-11)
+    whole = pz.LogNormal(40, 4)
+    assert_allclose(whole.truncate(10).cdf(x + 12), whole.cdf(x + 12) - whole.cdf(10), rtol=1e-11)
+
+
+def test_a_triangle_keeps_its_digits_at_an_upright_side():
+    x = np.array([1e-20, 1e-12, 0.3])
+    assert_allclose(pz.Triangular(0, 0, 1).cdf(x), x * (2 - x), rtol=1e-14)
+    assert_allclose(pz.Triangular(-1, 0, 0).truncate(-1e-13).cdf(-2.5e-14), 0.75, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: pz.Gamma(x, 1),
+        lambda x: pz.Beta(2, x),
+        lambda x: pz.Normal(1, 0).truncate(None, x),
+        lambda x: pz.Empirical([1, 2, 3]).truncate(0, x),
+        lambda x: pz.Empirical([1, 2, 3]).truncate(x, 9),
+    ],
+)
+def test_a_missing_parameter_spoils_every_figure_of_its_row_alone(make):
+    for given in ([2, np.nan], 2.0, np.nan):
+        law = make(given)
+        for figure in (law.mean, law.std, law.cdf(-1), law.pdf(-1), law.quantile(0.5), law.sample(1)[0]):
+            assert_array_equal(np.isnan(figure), np.isnan(given))
+
+
 def test_a_sliver_of_a_normal_keeps_its_probabilities():
     assert pz.Normal(0, 1).truncate(0, 1e-7).cdf(5e-8) == pytest.approx(0.5, abs=1e-8)
 
@@ -100,6 +131,11 @@ def test_measured_values_have_the_figures_of_their_list():
     cut = pz.Empirical([9, 1, 4, 4, 6]).truncate(2, None)
     assert (cut.mean, cut.std) == pytest.approx((5.75, np.std([4, 4, 6, 9])))
     assert cut.cdf([1, 4, 5, 9]).tolist() == [0, 0.5, 0.5, 1] and cut.pdf([4, 5]).tolist() == [0.5, 0]
+
+
+def test_a_wild_value_that_is_cut_off_leaves_no_trace():
+    cut = pz.Empirical([30, 31, 32, 1e12]).truncate([0, 30.5], 100)
+    assert_allclose([cut.mean, cut.std], [[31, 31.5], [np.sqrt(2 / 3), 0.5]], rtol=1e-14)
 
 
 def test_a_random_mean_widens_a_normal_into_a_normal():

@@ -21,6 +21,7 @@ from ..model.arrays import broadcast_shape, frame_library, shared_index
 from ..model.labelled import is_labelled
 from ..model.program import compile_program
 from .draw import Draw
+from .far_tables import FAR_REACH
 from .numerics import REACH
 from .row_tables import Arguments, tables_by_row
 

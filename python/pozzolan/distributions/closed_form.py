@@ -44,8 +44,14 @@ class ClosedForm(WithFigures):
     def _pdf(self, x: Value) -> Value:
         density, (least, greatest) = self._run(ClosedForm._pdf_graph, x), self.support()
         if np.any(is_constant := least == greatest):
-            return np.where(is_constant, np.where(x == least, np.inf, 0), density)
+            return np.where(is_constant, np.where(x == least, np.inf, np.where(np.isnan(x), x, 0)), density)
         return density
+
+    def _quantile(self, level: Value) -> Value:
+        values, (least, greatest) = super()._quantile(level), self.support()
+        if not self.parents and np.any(is_constant := least == greatest):
+            return self._for_rows(np.where(is_constant & ~np.isnan(level), least, values))
+        return values
 
     def _cdf_graph(self, x: Node, parameters: list[Node]) -> Node:
         if not self.is_truncated:
@@ -99,7 +105,7 @@ class Normal(_OfNormalScore):
     def fit(cls, data: ArrayLike) -> Self:
         """Take the mean and the sample standard deviation of `data`."""
         values = observations("data", data, must_vary=True)
-        return cls(values.mean(), values.std(ddof=1))
+        return cls(*_mean_and_std(values))
 
     def _check(self, mean: Value, std: Value) -> None:
         self.refuse(std < 0, "the std is negative; give a standard deviation of 0 or more")
@@ -118,6 +124,14 @@ class Normal(_OfNormalScore):
         return np.where(std == 0, mean, -np.inf), np.where(std == 0, mean, np.inf)
 
 
+def _mean_and_std(values: Array) -> tuple[float, float]:
+    """For a short list, this takes a third of the time of numpy's `mean` and `std`."""
+    mean = float(values.sum()) / len(values)
+    deviations = values - mean
+    deviations *= deviations
+    return mean, math.sqrt(deviations.sum() / (len(values) - 1))
+
+
 def _normal_between(draw: Draw, low: Node, high: Node, mean: Node, std: Node) -> Node:
     start, end = where(std > 0, (low - mean) / std, -1), where(std > 0, (high - mean) / std, 1)
     return mean + std * draw.score_between(start, end)
@@ -134,10 +148,9 @@ class LogNormal(_OfNormalScore):
     @classmethod
     def fit(cls, data: ArrayLike) -> Self:
         """Take the mean and the sample standard deviation of the logarithms of `data`."""
-        logs = np.log(positive_observations(data))
-        variance = logs.var(ddof=1)
-        mean = math.exp(logs.mean() + variance / 2)
-        return cls(mean, mean * math.sqrt(math.expm1(variance)))
+        centre, sigma = _mean_and_std(np.log(positive_observations(data)))
+        mean = math.exp(centre + sigma**2 / 2)
+        return cls(mean, mean * math.sqrt(math.expm1(sigma**2)))
 
     def score(self, x: Node, mean: Node, std: Node) -> tuple[Node, Node]:
         variance = _log_variance(std / mean)
@@ -191,8 +204,9 @@ class Uniform(ClosedForm):
     def fit(cls, data: ArrayLike) -> Self:
         """Reach one average gap beyond the least and the greatest of `data`, which is unbiased."""
         values = observations("data", data, must_vary=True)
-        gap = np.ptp(values) / (len(values) - 1)
-        return cls(values.min() - gap, values.max() + gap)
+        least, greatest = float(values.min()), float(values.max())
+        gap = (greatest - least) / (len(values) - 1)
+        return cls(least - gap, greatest + gap)
 
     def _check(self, low: Value, high: Value) -> None:
         self.refuse(low > high, "low is above high; swap them")
@@ -245,13 +259,18 @@ class Triangular(ClosedForm):
         return where(rising, low + step, high - step)
 
     def split(self, x: Node, low: Node, mode: Node, high: Node) -> tuple[Node, Node]:
-        span = high - low
-        below = where(x <= low, 0, (x - low) ** 2 / (span * (mode - low)))
-        above = where(x >= high, 0, (high - x) ** 2 / (span * (high - mode)))
-        return where(x <= mode, below, 1 - above), where(x <= mode, 1 - below, above)
+        return _triangle_below(x, low, mode, high), _triangle_below(-x, -high, -mode, -low)
 
     def support(self) -> tuple[Value, Value]:
         return self.low, self.high
+
+
+def _triangle_below(x: Node, low: Node, mode: Node, high: Node) -> Node:
+    """The area is summed from the low end, so it keeps its digits even if the mode lies at that end."""
+    rising = (x - low) ** 2 / (mode - low)
+    falling = (mode - low) + (x - mode) * (1 + (high - x) / (high - mode))
+    inside = apply("at_most", where(x <= mode, rising, falling) / (high - low), 1)
+    return where(x <= low, 0, where(x >= high, 1, inside))
 
 
 class Weibull(ClosedForm, ByMoments):

@@ -87,8 +87,10 @@ class NormalPart(NamedTuple):
 
 
 def _log_probability(z: Node) -> Node:
+    """The log of the probability below `z`, which keeps its digits in both tails."""
     far = apply("log", apply("normal_tail", abs(z))) - 0.5 * z * z
-    return where(z < -30, far, apply("log", apply("normal_cdf", z)))
+    tail = apply("normal_cdf", -abs(z))
+    return where(z < -30, far, where(z < 0, apply("log", tail), apply("log1p", -tail)))
 
 
 MEDIAN = Draw(constant(0.5), constant(0.5), constant(0))

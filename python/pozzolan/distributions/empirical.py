@@ -20,6 +20,7 @@ from .base import Distribution, observations
 from .draw import MEDIAN, Draw
 from .figures import WithFigures
 from .inverse_tables import discrete_table
+from .row_tables import distinct_rows
 
 
 class Empirical(WithFigures):
@@ -79,10 +80,12 @@ class Empirical(WithFigures):
         return np.searchsorted(self.data, low), np.searchsorted(self.data, high, "right")
 
     def _moments(self) -> tuple[Value, Value]:
-        (first, end), centre = self._kept(), self.data.mean()
-        sums = [np.append(0, np.cumsum((self.data - centre) ** power)) for power in (1, 2)]
-        shift, square = ((each[end] - each[first]) / (end - first) for each in sums)
-        return centre + shift, np.sqrt(np.maximum(square - shift**2, 0))
+        ends = np.broadcast_arrays(*self._kept())
+        moments = np.full((2, ends[0].size), np.nan)
+        for (first, end), rows in distinct_rows([each.reshape(-1) for each in ends], ends[0].size):
+            if len(kept := self.data[int(first) : int(end)]):
+                moments[0, rows], moments[1, rows] = kept.mean(), kept.std()
+        return moments[0].reshape(ends[0].shape), moments[1].reshape(ends[0].shape)
 
     def _cdf(self, x: Value) -> Value:
         first, end = self._kept()

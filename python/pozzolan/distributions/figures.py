@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Self
 
@@ -93,9 +94,13 @@ class WithFigures(Distribution):
         raise NotImplementedError
 
     def _for_rows(self, value: Value) -> Value:
-        """Return a float for one case, and otherwise a new array with a value for each row."""
-        shape = self._shape_with(value)
-        return np.array(np.broadcast_to(value, shape), float) if shape else float(value)
+        """Return a float for one case, or a new array with a value for each row. A missing parameter gives NaN."""
+        if shape := self._shape_with(value):
+            value = np.array(np.broadcast_to(value, shape), float)
+        for parameter in self.values:
+            if not isinstance(parameter, float) or math.isnan(parameter):
+                value = np.where(np.isnan(parameter), np.nan, value)
+        return value if shape else float(value)
 
 
 def _at_uniform(distribution: Distribution, uniform: Node, parameters: list[Node]) -> Node:
