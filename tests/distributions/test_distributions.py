@@ -1,4 +1,6 @@
 import pickle
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import mpmath
 import numpy as np
@@ -144,6 +146,8 @@ def test_any_continuous_scipy_distribution_is_followed(reference):
         (stats.t, [[1, 2.5, 30]]),
         (stats.genextreme, [[-0.4, 0, 1e-9, 0.3]]),
         (stats.gennorm, [[1.5, 2]]),
+        (stats.trapezoid, [[0.2, 0, 1e-4, 0.5], [0.7, 0.75, 0.6, 0.5]]),
+        (stats.skewnorm, [[1, 4]]),
     ],
     ids=lambda each: getattr(each, "name", ""),
 )
@@ -180,6 +184,39 @@ def test_a_discrete_scipy_distribution_is_followed_exactly(isa, reference):
     assert_array_equal(samples(reference), reference.ppf(samples(pz.Uniform(0, 1))))
 
 
+@pytest.mark.parametrize(
+    ("family", "shapes"),
+    [
+        (stats.poisson, [[0, 0.1, 30, np.nan, 5000]]),
+        (stats.binom, [[1, 20, 10**6], [0.5, 1, 0.01]]),
+        (stats.skellam, [[3, 900], [40, 2]]),
+    ],
+    ids=lambda each: getattr(each, "name", ""),
+)
+def test_each_row_of_a_discrete_distribution_is_followed_exactly(family, shapes):
+    reference, scores = family(*np.array(shapes)), SCORES[::8, None]
+    assert_array_equal(from_scipy("x", reference).at_score(scores), reference.ppf(special.ndtr(scores)))
+
+
+def test_large_tables_are_neither_made_at_once_nor_all_kept(monkeypatch):
+    monkeypatch.setattr(row_tables, "_MOST_KEPT", 2**22)
+    law = from_scipy("x", stats.laplace_asymmetric(np.linspace(1.5, 2, 100)))  # up to 1 MB a row
+    tracemalloc.start()
+    try:
+        law.at_score(np.array(0.5))
+        assert tracemalloc.get_traced_memory()[1] < 30e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_threads_that_share_the_kept_tables_get_their_own(monkeypatch):
+    monkeypatch.setattr(row_tables, "_MOST_KEPT", 2**15)
+    laws = [pz.Gamma(np.arange(2.0, 12) + k % 4, 1) for k in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda law: law.at_score(SCORES[:, None]), laws))
+    assert_array_equal(together, [law.at_score(SCORES[:, None]) for law in laws])
+
+
 def test_empirical_draws_its_values_equally_often():
     values, counts = np.unique(samples(pz.Empirical([5, 1, 1, 9])), return_counts=True)
     assert (values.tolist(), counts.tolist()) == ([1, 5, 9], [2048, 1024, 1024])
@@ -189,6 +226,8 @@ def test_empirical_draws_its_values_equally_often():
 def test_a_distribution_with_no_spread_is_a_constant():
     for law in (pz.Normal(2, 0), pz.LogNormal(2, 0), pz.Uniform(2, 2), pz.Triangular(2, 2, 2)):
         assert set(samples(law)) == set(samples(law.truncate(0, 3))) == {2}
+        assert_array_equal(law.quantile([0, 0.5, 1, np.nan]), [2, 2, 2, np.nan])
+        assert_array_equal(law.pdf([1, 2, np.nan]), [0, np.inf, np.nan])
 
 
 def test_a_scattered_dose_of_zero_stays_zero():
@@ -216,6 +255,7 @@ def test_a_scattered_dose_of_zero_stays_zero():
         (lambda: pz.LogNormal(1, 1).truncate(None, 0), "leaves nothing"),
         (lambda: pz.Empirical([1, 5]).truncate(2, 3), "none of the values"),
         (lambda: pz.Weibull(5, 1).truncate(10, 11), "too small"),
+        (lambda: samples(stats.poisson(np.inf)), "spreads over more than"),
         (lambda: samples(stats.gamma), "lacks its shapes"),
         (lambda: samples(stats.gamma(-1)), "rejects"),
         (lambda: samples(stats.norm(0, -1)), "scale must be above 0"),

@@ -64,7 +64,7 @@ def observations(name: str, given: object, must_vary: bool = False) -> Floats:
         raise refusal(
             "bad_values", name, "a list of finite numbers, at least one", given, "Drop the missing ones."
         )
-    if must_vary and data.min() == data.max():
+    if must_vary and data[0] == data[-1] and np.ptp(data) == 0:
         raise refusal("bad_values", name, "at least 2 different values", given)
     return data
 
@@ -227,8 +227,8 @@ class Distribution:
         """A table for each of `arguments`. A distribution defines either this or `table`."""
         return starmap(self.table, arguments)
 
-    def far_tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
-        """The tables continued far into the tails, if those are slower than a normal's; see far_tables.py."""
+    def far_tables(self, arguments: Sequence[Arguments], reach: int = FAR_REACH) -> Iterable[Array]:
+        """The tables continued to `reach` sd, if the tails are slower than a normal's; see far_tables.py."""
         raise NotImplementedError
 
     def _check(self, /, *values: Any) -> None:

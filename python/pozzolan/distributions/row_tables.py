@@ -1,5 +1,6 @@
 """Rows that differ in a distribution's shape each need a table of their own. Those are made many at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Protocol, TypeAlias
@@ -10,10 +11,12 @@ from ..datatypes import Array, Value
 
 #: The values that one table depends on.
 Arguments: TypeAlias = tuple[float, ...]
-#: Tables by their kind and their arguments.
-TableCache: TypeAlias = dict[tuple[Hashable, Arguments], Array]
-#: So many tables are made at once. A cache that has so many is emptied before it takes more.
-_BATCH, _MOST_KEPT = 128, 64
+#: Makes a table for each of the arguments.
+Builder: TypeAlias = Callable[[list[Arguments]], Iterable[Array]]
+#: So many tables are made at once.
+_BATCH = 128
+#: A cache is emptied rather than pass so many bytes. A small table counts as the second number.
+_MOST_KEPT, _LEAST_SIZE = 2**24, 4096
 
 
 class HasTables(Protocol):
@@ -60,17 +63,29 @@ def tables_by_row(
             yield own_tables, rows
 
 
-def kept_tables(
-    cache: TableCache,
-    kind: Hashable,
-    arguments: Sequence[Arguments],
-    build: Callable[[list[Arguments]], Iterable[Array]],
-) -> list[Array]:
-    """Return the table for each of `arguments`. Those that `cache` lacks are built together, and kept."""
-    found = {each: table for each in arguments if (table := cache.get((kind, each))) is not None}
-    if missing := [each for each in dict.fromkeys(arguments) if each not in found]:
-        found.update(zip(missing, build(missing), strict=True))
-        if len(cache) >= _MOST_KEPT:
-            cache.clear()
-        cache.update({(kind, each): found[each] for each in missing})
-    return [found[each] for each in arguments]
+class TableCache:
+    """The tables made lately. Threads may share it: a race only builds a table twice, or miscounts one."""
+
+    def __init__(self) -> None:
+        self._tables: dict[tuple[Hashable, Arguments], Array] = {}
+        self._size = 0
+
+    def tables(self, kind: Hashable, arguments: Sequence[Arguments], build: Builder) -> Iterator[Array]:
+        """Yield the table for each of `arguments`. One may be very large, so none is held past its last use."""
+        uses = Counter(arguments)
+        found = {each: table for each in uses if (table := self._tables.get((kind, each))) is not None}
+        missing = [each for each in uses if each not in found]
+        built = iter(build(missing) if missing else ())
+        for each in arguments:
+            if each not in found:
+                found[each] = next(built)
+                self._keep((kind, each), found[each])
+            uses[each] -= 1
+            yield found[each] if uses[each] else found.pop(each)
+
+    def _keep(self, key: tuple[Hashable, Arguments], table: Array) -> None:
+        size = max(table.nbytes, _LEAST_SIZE)
+        if self._size + size > _MOST_KEPT:
+            self._tables, self._size = {}, 0
+        self._tables[key] = table
+        self._size += size

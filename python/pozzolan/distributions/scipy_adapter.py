@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,16 +21,18 @@ from ..notes import Python
 from .base import Distribution
 from .closed_form import LogNormal, Normal, Triangular, Uniform, Weibull
 from .draw import Draw
-from .far_tables import far_tables
+from .far_tables import FAR_REACH, far_tables
 from .figures import WithFigures
 from .inverse_tables import Inverse, continuous_table, discrete_table
-from .row_tables import Arguments, TableCache, kept_tables
+from .row_tables import Arguments, Builder, TableCache
 from .smooth_tables import continuous_tables
 from .tabulated import Beta, Gamma
 
 _MOST_VALUES = 10**7
 #: A discrete distribution is cut where this much probability is left.
 _NEGLIGIBLE = 1e-15
+#: Its values are first sought this far on either side of the median.
+_FIRST_REACH = 64
 #: This far above the median, a long tail is grouped into cells of this relative width.
 _EXACT_REACH, _CELL = 2**18, 1e-4
 
@@ -48,7 +50,9 @@ _OURS: dict[str, Callable[..., Distribution | None]] = {
         None if np.any(loc) else LogNormal(mean := scale * np.exp(s * s / 2), mean * np.sqrt(np.expm1(s * s)))
     ),
 }
+#: The tables of each family, and its far tables.
 _tables: WeakKeyDictionary[Any, TableCache] = WeakKeyDictionary()
+_far_tables: WeakKeyDictionary[Any, TableCache] = WeakKeyDictionary()
 
 
 def from_scipy(name: str, given: Any) -> Distribution | None:
@@ -117,6 +121,7 @@ def _frozen(name: str, family: Any, args: Sequence[Any], keywords: dict[str, Any
 
 class _Scipy(WithFigures):
     is_tabulated = True
+    standard: ClassVar = {"loc": 0.0, "scale": 1.0}
 
     def __init__(self, family: Any, parameters: dict[str, Any], is_discrete: bool) -> None:
         self.family, self.names, self.variant = family, tuple(parameters), (is_discrete, len(parameters))
@@ -135,19 +140,21 @@ class _Scipy(WithFigures):
         return list(self.values[:-2])
 
     def tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
-        if self.is_discrete:  # one may be very large, so each is made when it is needed
-            return (self._kept("table", [shapes], partial(map, self._discrete))[0] for shapes in arguments)
-        return self._kept("table", arguments, self._continuous)
+        return self._kept(_tables, arguments, self._discrete if self.is_discrete else self._continuous)
 
-    def far_tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
-        return self._kept("far table", arguments, self._continued)
+    def far_tables(self, arguments: Sequence[Arguments], reach: int = FAR_REACH) -> Iterable[Array]:
+        return self._kept(_far_tables, arguments, partial(self._continued, reach), reach)
 
     def _kept(
-        self, kind: str, arguments: Sequence[Arguments], build: Callable[[list[Arguments]], Iterable[Array]]
-    ) -> list[Array]:
+        self,
+        caches: WeakKeyDictionary[Any, TableCache],
+        arguments: Sequence[Arguments],
+        build: Builder,
+        reach: int = 0,
+    ) -> Iterable[Array]:
         # A new-style distribution can be changed in place, which its text then shows.
         text = repr(self.family) if hasattr(self.family, "iccdf") else ""
-        return kept_tables(_tables.setdefault(self.family, {}), (kind, text), arguments, build)
+        return caches.setdefault(self.family, TableCache()).tables((text, reach), arguments, build)
 
     def _plain_moments(self) -> tuple[Value, Value]:
         """A moment that does not exist is infinite or NaN."""
@@ -163,12 +170,12 @@ class _Scipy(WithFigures):
         low, high = family.support(*shapes)
         return Inverse(_shapes_first(family.ppf), _shapes_first(family.isf), low, high, shapes)
 
-    def _continuous(self, arguments: list[Arguments]) -> list[Array]:
+    def _continuous(self, arguments: list[Arguments]) -> Iterable[Array]:
         from scipy.stats import rv_continuous
 
         if getattr(type(self.family), "_ppf", None) is rv_continuous._ppf:
-            return [continuous_table(self._inverse_from_density(shapes)) for shapes in arguments]
-        return continuous_tables(self._inverse, arguments)
+            return (continuous_table(self._inverse_from_density(shapes)) for shapes in arguments)
+        return continuous_tables(self._inverse(*np.transpose(arguments)), len(arguments))
 
     def _inverse_from_density(self, shapes: Arguments) -> Inverse:
         """Where scipy would find a root for every point, PINV works from the density, if that is bounded."""
@@ -189,10 +196,12 @@ class _Scipy(WithFigures):
             return Inverse(pinv.ppf, lambda p: pinv.ppf(1 - p), inverse.low, inverse.high)
         return inverse
 
-    def _continued(self, arguments: list[Arguments]) -> Array:
+    def _continued(self, reach: int, arguments: list[Arguments]) -> Array:
         inverse = self._inverse(*np.transpose(arguments))
         log_density = partial(self._log_density, np.array(arguments))
-        return far_tables(self.tables(arguments), self.is_discrete, log_density, inverse.low, inverse.high)
+        return far_tables(
+            self.tables(arguments), self.is_discrete, log_density, inverse.low, inverse.high, reach
+        )
 
     def _log_density(self, arguments: Array, x: Array) -> Array:
         # Few of scipy's densities were written to be asked so far out.
@@ -204,18 +213,26 @@ class _Scipy(WithFigures):
             return np.full_like(x, np.nan)
         return np.hstack([self._log_density(arguments[[k]], x[:, [k]]) for k in range(len(arguments))])
 
-    def _discrete(self, shapes: Sequence[float]) -> Array:
+    def _discrete(self, arguments: list[Arguments]) -> Iterator[Array]:
+        """scipy is asked for all the rows' first masses at once. Few rows need more."""
         if hasattr(self.family, "xk"):
-            return discrete_table(self.family.xk, np.cumsum(self.family.pk))
-        distribution = self._inverse(*shapes)
-        low, high = float(distribution.low), float(distribution.high)
-        if math.isnan(low):
-            return discrete_table(np.array([np.nan]), np.ones(1))
-        mass = self.family.pmf
-        centre, reach = float(distribution.from_below(*shapes, 0.5)), 64
-        while True:
-            values = np.arange(max(centre - reach, low), min(centre + reach, high) + 1)
-            masses = mass(values, *shapes)
+            yield discrete_table(self.family.xk, np.cumsum(self.family.pk))
+            return
+        inverse = self._inverse(*np.transpose(arguments))
+        medians = inverse.from_below(*inverse.shapes, np.full(len(arguments), 0.5))
+        lows, highs, medians = np.broadcast_arrays(inverse.low, inverse.high, medians)
+        values = medians + np.arange(-_FIRST_REACH, _FIRST_REACH + 1.0)[:, None]
+        masses, is_within = self.family.pmf(values, *inverse.shapes), (values >= lows) & (values <= highs)
+        for row, (shapes, own) in enumerate(zip(arguments, is_within.T, strict=True)):
+            if math.isnan(lows[row]):
+                yield discrete_table(np.array([np.nan]), np.ones(1))
+            else:
+                yield self._widened(shapes, lows[row], highs[row], values[own, row], masses[own, row])
+
+    def _widened(self, shapes: Arguments, low: float, high: float, values: Array, masses: Array) -> Array:
+        """Take in more whole numbers from `low` to `high`, until those that are left out are negligible."""
+        mass, reach = self.family.pmf, _FIRST_REACH
+        while len(values):  # there are none if scipy finds no median
             open_ends = masses[[0, -1]][[values[0] > low, values[-1] < high]]
             if open_ends.sum() * reach < _NEGLIGIBLE and masses.sum() > 0.999:
                 return discrete_table(values, np.cumsum(masses) / masses.sum())
@@ -228,12 +245,13 @@ class _Scipy(WithFigures):
             if len(values) >= _MOST_VALUES:
                 if masses.sum() > 1 - 1e-9:
                     return discrete_table(values, np.cumsum(masses) / masses.sum())
-                cause = (
-                    "{given} spreads over more than {limit:,} whole numbers, the limit for a discrete one."
-                )
-                remedy = "Use a continuous distribution."
-                raise PozzolanError("too_many_values", cause, remedy, given=str(self), limit=_MOST_VALUES)
-            reach = min(4 * reach, _MOST_VALUES)
+                break
+            step = min(3 * reach, _MOST_VALUES - reach)
+            values = np.arange(max(values[0] - step, low), min(values[-1] + step, high) + 1)
+            masses, reach = mass(values, *shapes), reach + step
+        cause = "{given} spreads over more than {limit:,} whole numbers, the limit for a discrete one."
+        remedy = "Use a continuous distribution."
+        raise PozzolanError("too_many_values", cause, remedy, given=str(self), limit=_MOST_VALUES)
 
     def _call_text(self, arguments: list[str]) -> str:
         return (

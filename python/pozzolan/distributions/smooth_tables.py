@@ -1,4 +1,4 @@
-"""Tables of many smooth distributions at once, from under a hundred exact quantiles each.
+"""Tables of many smooth distributions at once, from 49 to 193 exact quantiles each.
 
 Stretched away from its ends, a smooth distribution's value is nearly a polynomial in the normal score. So high-order
 interpolation gives the many values that the cubics need, and high differences tell its error. Arrays here have a line
@@ -6,7 +6,7 @@ for each score and a column for each distribution. Nothing mixes columns, so a t
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -18,13 +18,12 @@ from .inverse_tables import (
     REACH,
     SCORE_ERROR,
     Inverse,
-    continuous_table,
     laid_out,
+    refined_tables,
 )
-from .row_tables import Arguments
 
 #: The intervals between exact values, and the cells of a table, in the order in which they are tried.
-_INTERVALS, _CELLS = (48, 96), (128, 256, 512, 1024)
+_INTERVALS, _CELLS = (48, 96, 192), (128, 256, 512, 1024)
 #: Each value is interpolated from this many exact ones.
 _STENCIL = 12
 #: The largest error of that, for each unit of the difference of the same order, with a margin of 5.
@@ -33,22 +32,23 @@ _INTERPOLATION_ERROR = 5 * math.prod((k + 0.5) ** 2 for k in range(_STENCIL // 2
 _CUBIC_ERROR = 1 / 1944
 
 
-def continuous_tables(inverse_of: Callable[..., Inverse], arguments: Sequence[Arguments]) -> list[Array]:
-    """Return a table for each of `arguments`. `inverse_of` takes one of those, or columns of many."""
-    smooth = _smooth_tables(inverse_of, np.array(arguments))
-    return [
-        smooth[k] if k in smooth else continuous_table(inverse_of(*each)) for k, each in enumerate(arguments)
-    ]
+def continuous_tables(distributions: Inverse, count: int) -> Iterator[Array]:
+    """Yield the table of each of a line of `count` distributions."""
+    smooth = _smooth_tables(distributions, count)
+    others = np.array([place for place in range(count) if place not in smooth], int)
+    refined = refined_tables(distributions.take(others), len(others))
+    for place in range(count):
+        yield smooth[place] if place in smooth else next(refined)
 
 
-def _smooth_tables(inverse_of: Callable[..., Inverse], arguments: Floats) -> dict[int, Array]:
-    """The tables of those distributions that prove smooth, by their places in `arguments`."""
+def _smooth_tables(distributions: Inverse, count: int) -> dict[int, Array]:
+    """The tables of those distributions that prove smooth, by their places."""
     tables: dict[int, Array] = {}
-    places = np.arange(len(arguments))
+    places = np.arange(count)
     values = np.empty((0, len(places)))
     with np.errstate(all="ignore"):
         for intervals in _INTERVALS:
-            inverse, scores = inverse_of(*arguments[places].T), _scores(intervals)
+            inverse, scores = distributions.take(places), _scores(intervals)
             new = scores[1::2] if len(values) else scores
             exact = np.broadcast_to(inverse.at_scores(new[:, None]), (len(new), len(places)))
             values = np.insert(values, np.arange(1, len(values)), exact, axis=0) if len(values) else exact
@@ -120,25 +120,24 @@ def _allowances(intervals: int) -> tuple[Array, Floats]:
 
 def _interpolated(values: Floats, intervals: int) -> Floats:
     """The values on a finer grid, each held between its two exact neighbours."""
-    before, firsts, weights = _lagrange(len(values) - 1, intervals)
-    start = values[before]
-    rise = np.zeros_like(start)
-    for k, weight in enumerate(weights):
-        rise += weight * (values[firsts + k] - start)
-    return np.clip(start + rise, start, values[before + 1])
+    firsts, weights = _lagrange(len(values) - 1, intervals)
+    starts, ends = values[:-1, None], values[1:, None]
+    rises = weights[0] * (values[firsts, None] - starts)
+    for k in range(1, _STENCIL):
+        rises += weights[k] * (values[firsts + k, None] - starts)
+    return np.vstack([np.clip(starts + rises, starts, ends).reshape(intervals, -1), values[-1]])
 
 
 @cache
-def _lagrange(coarse: int, fine: int) -> tuple[Array, Array, Floats]:
-    """For each fine point: the coarse point before it, the first of its stencil, and the stencil's weights."""
-    places = np.arange(fine + 1) * coarse / fine
-    before = np.minimum(places.astype(int), coarse - 1)
-    firsts = np.clip(before + 1 - _STENCIL // 2, 0, coarse + 1 - _STENCIL)
-    weights = np.ones((_STENCIL, fine + 1, 1))
+def _lagrange(coarse: int, fine: int) -> tuple[Array, Floats]:
+    """The first point of each coarse interval's stencil; and the weights, (stencil, intervals, fine points, 1)."""
+    places = np.arange(fine).reshape(coarse, -1) * coarse / fine
+    firsts = np.clip(np.arange(coarse) + 1 - _STENCIL // 2, 0, coarse + 1 - _STENCIL)
+    weights = np.ones((_STENCIL, *places.shape, 1))
     for k in range(_STENCIL):
-        others = np.delete(np.arange(_STENCIL), k)[:, None]
-        weights[k, :, 0] = np.prod((places - firsts - others) / (k - others), axis=0)
-    return before, firsts, weights
+        others = np.delete(np.arange(_STENCIL), k)[:, None, None]
+        weights[k, ..., 0] = np.prod((places - firsts[:, None] - others) / (k - others), axis=0)
+    return firsts, weights
 
 
 def _scores(intervals: int) -> Floats:

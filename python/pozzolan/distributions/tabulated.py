@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -16,18 +16,18 @@ from ..formula.graph import Node, apply
 from ..notes import Option
 from .base import LEAST_KEPT, Parameter, ParameterValue, held, in_doubles, observations
 from .draw import Draw
-from .far_tables import far_tables
+from .far_tables import FAR_REACH, far_tables
 from .figures import WithFigures
 from .fitting import ByMoments, positive_observations, scipy_stats
 from .inverse_tables import Inverse
-from .row_tables import Arguments, TableCache, kept_tables
+from .row_tables import Arguments, TableCache
 from .smooth_tables import continuous_tables
 
 #: Fewer exact quantiles than this, or fewer of numpy's draws, take less time than making a table.
 _FEW_QUANTILES, _FEW_DRAWS = 128, 4096
 #: A table is not checked where less probability than this is left.
 _FAR_LEVEL = 1e-9
-_tables: TableCache = {}
+_tables, _far_tables = TableCache(), TableCache()
 
 
 class Standard(NamedTuple):
@@ -81,19 +81,22 @@ class Tabulated(WithFigures):
         ends = self.values[-2:] if self.is_truncated else ()
         return [*shapes, *([(in_doubles(end) - shift) / scale for end in ends] or [-math.inf, math.inf])]
 
-    def tables(self, arguments: Sequence[Arguments]) -> list[Array]:
+    def tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        return _tables.tables(self.standard_variable(), arguments, self._build)
+
+    def far_tables(self, arguments: Sequence[Arguments], reach: int = FAR_REACH) -> Iterable[Array]:
+        return _far_tables.tables(
+            (self.standard_variable(), reach), arguments, partial(self._build_far, reach)
+        )
+
+    def _build(self, arguments: list[Arguments]) -> Iterable[Array]:
+        return continuous_tables(self.standard_variable().inverse(*np.transpose(arguments)), len(arguments))
+
+    def _build_far(self, reach: int, arguments: list[Arguments]) -> Array:
         variable = self.standard_variable()
-        return kept_tables(_tables, variable, arguments, partial(continuous_tables, variable.inverse))
-
-    def far_tables(self, arguments: Sequence[Arguments]) -> list[Array]:
-        variable = self.standard_variable()
-
-        def build(missing: list[Arguments]) -> Array:
-            inverse = variable.inverse(*np.transpose(missing))
-            log_density = partial(variable.log_density, *inverse.shapes)
-            return far_tables(self.tables(missing), False, log_density, inverse.low, inverse.high)
-
-        return kept_tables(_tables, (variable, far_tables), arguments, build)
+        inverse = variable.inverse(*np.transpose(arguments))
+        log_density = partial(variable.log_density, *inverse.shapes)
+        return far_tables(self.tables(arguments), False, log_density, inverse.low, inverse.high, reach)
 
     def _placed(self) -> tuple[list[Value], Value, Value]:
         return self.placement(*map(in_doubles, self.values[: len(self.names)]))
