@@ -1,1 +1,1 @@
-portable_sources(isa.cpp normal_quantiles.cpp)
+portable_sources(isa.cpp quantile_tables.cpp)
