@@ -57,20 +57,17 @@ Doubles factor_of(const Tall& matrix, const std::optional<Doubles>& last,
   return array_of(factor);
 }
 
-py::tuple spectra(const Tall& matrix, const Doubles& weights) {
-  const Columns columns = columns_of(matrix);
+Doubles bidiagonals(const Tall& matrix, const Doubles& weights) {
+  Columns columns = columns_of(matrix);
   require(!columns.empty() && weights.ndim() == 2 && weights.shape(1) == matrix.shape(0));
-  const std::size_t width = columns.size();
-  Doubles squares({weights.shape(0), matrix.shape(1)}), responses({weights.shape(0), matrix.shape(1)});
+  std::rotate(columns.begin(), columns.end() - 1, columns.end());
+  Doubles squares({weights.shape(0), 2 * matrix.shape(1) - 1});
   for (py::ssize_t set = 0; set < weights.shape(0); ++set) {
-    Matrix factor(width);
+    Matrix factor(columns.size());
     absorb(columns, weights.data() + set * weights.shape(1), factor);
-    Vector own = orthogonalise(factor);
-    own.push_back(0);
-    std::ranges::copy(own, squares.mutable_data(set));
-    for (std::size_t row = 0; row < width; ++row) responses.mutable_data(set)[row] = factor[row][width - 1];
+    std::ranges::copy(bidiagonalise(std::move(factor)), squares.mutable_data(set));
   }
-  return py::make_tuple(squares, responses);
+  return squares;
 }
 
 py::tuple minimum(py::handle problem, const Doubles& start, std::size_t max_steps, double tolerance,
@@ -108,7 +105,7 @@ py::array_t<py::ssize_t> farthest_of(const Tall& points, const Doubles& radii, c
 void register_fitting(py::module_& core) {
   py::module_ module = core.def_submodule("fitting");
   module.def("triangular_factor", factor_of, "columns"_a, "last"_a = py::none(), "weights"_a = py::none());
-  module.def("spectra", spectra);
+  module.def("bidiagonals", bidiagonals);
   module.def("levenberg_marquardt", minimum);
   module.def("cover", cover_of);
   module.def("farthest_along", farthest_of);

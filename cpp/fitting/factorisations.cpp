@@ -63,4 +63,11 @@ Vector orthogonalise(Matrix& factor) {
   return squares;
 }
 
+Vector bidiagonalise(Matrix matrix) {
+  Vector scratch(2 * matrix.size), squares(2 * matrix.size - 1);
+  POZZOLAN_ACTIVE(fitting_loops)().bidiagonalise(matrix.values.data(), matrix.size, scratch.data(),
+                                                 squares.data());
+  return squares;
+}
+
 }  // namespace pozzolan::fitting

@@ -1,4 +1,4 @@
-// The two factorisations of a least-squares problem: many rows to a few, and those to independent directions.
+// The factorisations of a least-squares problem: many rows to a few, and those to one or two diagonals.
 #pragma once
 
 #include "engine/pool.hpp"
@@ -17,5 +17,9 @@ Matrix triangular_factor(const Columns& columns, const double* weights, const Th
 /// 1958). A row of A is then a singular value times its right vector, and b is in the basis of the left ones.
 /// Returns the squares of the singular values, in the order of the rows.
 Vector orthogonalise(Matrix& factor);
+
+/// Reflects the rows of `matrix`, and its columns but the first, until it is upper bidiagonal (Golub and
+/// Kahan, 1965). Returns the squares of the entries that are left, row after row. It must not be empty.
+Vector bidiagonalise(Matrix matrix);
 
 }  // namespace pozzolan::fitting

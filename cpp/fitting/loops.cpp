@@ -88,7 +88,8 @@ bool rotate(double* __restrict a, double* __restrict b, double& a_square, double
   const double product = row_dot(a, b, count);
   if (!(product / a_square * (product / b_square) > kOrthogonal)) return false;
   const double cotangent = (b_square - a_square) / (2 * product);  // of twice the angle
-  const double size = __builtin_fabs(cotangent), hypotenuse = size < 1e8 ? __builtin_sqrt(1 + size * size) : size;
+  const double size = __builtin_fabs(cotangent),
+               hypotenuse = size < 1e8 ? __builtin_sqrt(1 + size * size) : size;
   const double tangent = __builtin_copysign(1 / (size + hypotenuse), cotangent);
   const double cosine = 1 / __builtin_sqrt(1 + tangent * tangent), sine = cosine * tangent;
   for (std::size_t i = 0; i <= count; ++i) {
@@ -112,6 +113,41 @@ void orthogonalise(double* factor, std::size_t count, double* squares) {
     for (std::size_t total = 1; total + 2 < 2 * count; ++total)
       for (std::size_t i = total < count ? 0 : total - count + 1, j = total - i; i < j; ++i, --j)
         rotated |= rotate(row(i), row(j), squares[i], squares[j], count);
+  }
+}
+
+POZZOLAN_INLINE void add_multiple(double* __restrict to, double amount, const double* __restrict row,
+                                  std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) to[i] += amount * row[i];
+}
+
+/// Turns `x`, which has this squared norm, into the `u` for which I - u u' reflects it onto the first axis.
+void make_reflector(double* x, std::size_t count, double square) {
+  const double norm = __builtin_copysign(__builtin_sqrt(square), x[0]);
+  x[0] += norm;
+  const double scale = square < fitting::kLeastSquare ? 0 : 1 / __builtin_sqrt(norm * x[0]);
+  for (std::size_t i = 0; i < count; ++i) x[i] *= scale;
+}
+
+void bidiagonalise(double* matrix, std::size_t order, double* scratch, double* squares) {
+  double *const left = scratch, *const combined = scratch + order;
+  for (std::size_t pivot = 0; pivot < order; ++pivot) {
+    // What is still to be reduced has `rest` columns beside the pivot's, and as many rows under it.
+    const std::size_t rest = order - pivot - 1;
+    const auto row = [=](std::size_t i) { return matrix + (pivot + i) * order + pivot + 1; };
+    for (std::size_t i = 0; i <= rest; ++i) left[i] = row(i)[-1];
+    make_reflector(left, rest + 1, squares[2 * pivot] = row_dot(left, left, rest + 1));
+    if (rest == 0) return;
+    for (std::size_t i = 0; i < rest; ++i) combined[i] = 0;
+    for (std::size_t i = 0; i <= rest; ++i) add_multiple(combined, left[i], row(i), rest);
+
+    double* const right = row(0);
+    add_multiple(right, -left[0], combined, rest);
+    make_reflector(right, rest, squares[2 * pivot + 1] = row_dot(right, right, rest));
+    for (std::size_t i = 1; i <= rest; ++i) {
+      add_multiple(row(i), -left[i], combined, rest);
+      add_multiple(row(i), -row_dot(row(i), right, rest), right, rest);
+    }
   }
 }
 
@@ -149,7 +185,7 @@ std::size_t farthest(Block points, const double* radii, const double* direction)
 }  // namespace
 
 const fitting::Loops& fitting_loops() {
-  static constexpr fitting::Loops loops{absorb, orthogonalise, cover, farthest};
+  static constexpr fitting::Loops loops{absorb, orthogonalise, bidiagonalise, cover, farthest};
   return loops;
 }
 

@@ -31,6 +31,8 @@ struct Loops {
   void (*absorb)(Block block, double* factor);
   /// See factorisations.hpp. `factor` has `count` + 1 columns.
   void (*orthogonalise)(double* factor, std::size_t count, double* squares);
+  /// See factorisations.hpp. Spoils `matrix`, and `scratch`, which holds two of its rows.
+  void (*bidiagonalise)(double* matrix, std::size_t order, double* scratch, double* squares);
   /// Makes row `centre` the centre with this `number`. For each row, `nearest` has the squared distance from
   /// its nearest centre, and `owners` that centre's number.
   Covering (*cover)(Block points, std::size_t centre, double number, double* nearest, double* owners);

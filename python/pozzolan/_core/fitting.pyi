@@ -15,10 +15,10 @@ def triangular_factor(
     Each row is first multiplied by its weight. The answer is finite only if all the rows are.
     """
 
-def spectra(columns: _Floats, weights: _Floats, /) -> tuple[_Floats, _Floats]:
-    """Decompose [A b], which is `columns`, under each row of `weights`.
+def bidiagonals(columns: _Floats, weights: _Floats, /) -> _Floats:
+    """Reduce [b A] to upper bidiagonal form under each row of `weights`, where `columns` is [A b].
 
-    Return the squares of A's singular values, then a 0; and b along A's left vectors, then the rest of b.
+    Each row of the answer has the squares of the form's entries, row after row. The first is that of b's norm.
     """
 
 def levenberg_marquardt(

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 from pozzolan import _core
+from pozzolan.learning.calibration.posterior import _deviance
 from pozzolan.learning.data.groups import mix_codes
 from pozzolan.learning.statistics import median
 
@@ -45,20 +46,18 @@ def test_a_factor_has_the_same_bits_on_one_thread():
     assert_array_equal(fitting.triangular_factor(columns), alone)
 
 
-@pytest.mark.parametrize(("rows", "count"), [(20, 1), (20, 2), (20, 9), (4, 9), (60, 40)])
-def test_spectra_give_the_marginal_likelihood_of_a_ridge(isa, rows, count):
+@pytest.mark.parametrize("idle", [[], [0], [0, 1]], ids=["full", "no_slope", "more_zeros"])
+@pytest.mark.parametrize(("rows", "count"), [(1, 1), (20, 1), (20, 2), (20, 9), (4, 9), (60, 40)])
+def test_bidiagonals_give_the_marginal_likelihood_of_a_ridge(isa, rows, count, idle):
     rng = np.random.default_rng(count)
-    columns, weights = (
-        rng.normal(size=(rows, count + 1)) * np.geomspace(1e-3, 30, count + 1),
-        rng.random((3, rows)),
-    )
-    for squares, response, own in zip(*fitting.spectra(columns, weights), weights, strict=True):
+    columns = rng.normal(size=(rows, count + 1)) * np.geomspace(1e-3, 30, count + 1)
+    columns[:, idle] = 0
+    weights = rng.random((3, rows))
+    for squares, own in zip(fitting.bidiagonals(columns, weights), weights, strict=True):
         a, b = columns[:, :-1] * own[:, None], columns[:, -1] * own
         covariance = a @ a.T + np.eye(rows)
-        assert np.log1p(squares).sum() == pytest.approx(np.linalg.slogdet(covariance)[1], abs=1e-10)
-        assert (response**2 / (1 + squares)).sum() == pytest.approx(
-            b @ np.linalg.solve(covariance, b), rel=1e-10
-        )
+        expected = np.linalg.slogdet(covariance)[1] + b @ np.linalg.solve(covariance, b)
+        assert _deviance(squares, 1.0) == pytest.approx(expected, rel=1e-10)
 
 
 def test_a_linear_problem_with_a_prior_ends_at_the_ridge_solution(isa):

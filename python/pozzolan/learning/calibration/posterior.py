@@ -132,18 +132,29 @@ def _reduced(slopes: Floats, residuals: Floats, spread: Floats, groups: Indices,
     return _Reduced(rows, RATIOS, weights, _JEFFREYS - log_determinant / 2)
 
 
+def _deviance(squares: Floats, variance: Floats) -> Floats:
+    """Return log det C + b'C⁻¹b, where C = AA' + variance I, from the bidiagonal form of [b A] (Eldén, 1977).
+
+    C is then tridiagonal. It is eliminated from its last row up, in a way that subtracts nothing.
+    """
+    pivots, remainder = [], variance
+    for above, diagonal in zip(squares[-2::-2], squares[:0:-2], strict=True):
+        pivots.append(diagonal + remainder)
+        remainder = variance + above * (remainder / pivots[-1])
+    deviance: Floats = np.log([*pivots, remainder]).sum(axis=0) + squares[0] / remainder
+    return deviance
+
+
 def _residual_variance(reduced: _Reduced, rows: int, size: float, least_sd: float) -> ResidualVariance:
     """Sum the posterior over ratios and sds, for so many `rows` of results that are about `size`."""
-    spectra = _core.fitting.spectra(reduced.rows, reduced.weights)
-    from_prior, response = (np.ascontiguousarray(each.T)[..., None] for each in spectra)
+    squares = _core.fitting.bidiagonals(reduced.rows, reduced.weights).T[..., None]
     low, high = math.log(max(1e-7 * size, least_sd)), math.log(max(3 * size, 2 * least_sd))
     for _ in range(4):  # each pass narrows the grid to where the posterior lies, until that fills half of it
         log_sd = low + (high - low) * _GRID
         variance = np.exp(2 * log_sd)
-        total = from_prior + variance
         unusual = (1 + (USUAL_COV[0] * size) ** 2 / variance) * (1 + variance / (USUAL_COV[1] * size) ** 2)
-        log_density = reduced.log_density[:, None] - (response**2 / total + np.log(total)).sum(axis=0) / 2
-        log_density -= (rows - len(total)) * log_sd + np.log(unusual)
+        log_density = reduced.log_density[:, None] - _deviance(squares, variance) / 2
+        log_density -= (rows - reduced.rows.shape[1]) * log_sd + np.log(unusual)
         weight = np.exp(log_density - log_density.max())
         alive = np.flatnonzero(weight.max(axis=0) > 1e-6)
         if 2 * len(alive) >= len(log_sd):
