@@ -102,3 +102,32 @@ def test_a_tree_that_keeps_a_rule_is_said_to():
 def test_a_shape_that_cannot_be_had_is_refused(method, options, message):
     with pytest.raises(pz.InputError, match=message):
         pz.train(method, simulated(np.sqrt, 0), "strength", **options)
+
+
+def falling_to_zero():
+    """Tests along two edges of the ranges. The plane through them is far below 0 at the opposite corner."""
+    rng = np.random.default_rng(0)
+    x, z = rng.random((2, 200))
+    x, z = x[x + z < 1.1], z[x + z < 1.1]
+    return {"x": x, "z": z, "strength": 60 - 45 * (x + z) + rng.normal(0, 3, len(x))}
+
+
+@pytest.mark.parametrize(("method", "options"), [("ann", {"epochs": 60, "restarts": 2}), ("m5p", {})])
+def test_a_result_that_has_fallen_to_zero_gets_no_narrow_interval(method, options):
+    tests = falling_to_zero()
+    model = pz.train(method, tests, "strength", **options)
+    assert model.check(tests).valid.all()
+    diagonal = dict.fromkeys("xz", np.linspace(0.3, 0.95, 2000))
+    bare, valid = model(diagonal, outside="extrapolate"), model.check(diagonal).valid
+    assert ((bare > 0) & (bare < 1)).any()
+    assert bare[valid].min() > 1
+
+
+def test_a_calibration_keeps_the_tests_under_a_trained_floor():
+    tests = falling_to_zero()
+    model = pz.train("m5p", tests, "strength")
+    weak = tests | {"strength": tests["strength"] / 4}
+    weak["strength"][weak["strength"].argmin()] = 0.9 * model.output.floor
+    calibrated = pz.calibrate(model, weak, "strength")
+    assert calibrated.report["data"]["left_out"] == 0
+    assert 0 < calibrated.output.floor < weak["strength"].min()

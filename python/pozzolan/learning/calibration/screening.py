@@ -31,7 +31,7 @@ def screened(model: Model, data: Dataset) -> tuple[Stage, Dataset, Floats]:
     """
     require_units(model.quantities.values(), data)
     data.require_sizes_within(LARGEST)
-    stage = one_stage(model, data.columns)
+    stage = _with_floor_under(one_stage(model, data.columns), data)
     output = stage.output
     if output.floor is not None and data.result.low <= output.floor:
         cause = "a measured {name} must be above {floor:g}"
@@ -62,6 +62,15 @@ def screened(model: Model, data: Dataset) -> tuple[Stage, Dataset, Floats]:
     inputs = tuple(known.get(name, Quantity(name)) for name in data.inputs)
     stage = replace(stage, inputs=inputs, conditions=tuple(_lifted(stage, data)), tested=())
     return stage, data.noted(doubts).updated(screened=True), predicted
+
+
+def _with_floor_under(stage: Stage, data: Dataset) -> Stage:
+    """Lower a trained formula's floor under the weakest test. It limits the formula, not the material."""
+    floor = stage.output.floor
+    if not (stage.tested and floor and floor > 0 and data.result.low <= floor):
+        return stage
+    weakest = float(data.y[data.y > 0].min(initial=np.inf))
+    return replace(stage, output=replace(stage.output, floor=min(floor, weakest / 2)))
 
 
 def _unbounded(stage: Stage) -> Model:

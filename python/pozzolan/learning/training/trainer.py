@@ -6,11 +6,9 @@ from dataclasses import replace
 from time import monotonic
 from typing import NamedTuple
 
-import numpy as np
-
 from ... import checks
 from ...datatypes import Indices, Range
-from ...errors import FitError, PozzolanWarning, warn
+from ...errors import PozzolanWarning, warn
 from ...model.arrays import thread_count
 from ...notes import Note, Option
 from ...progress import Progress, reporting
@@ -69,10 +67,7 @@ class Trainer:
         self._was_cut_short = False
 
     def learn(self, data: Dataset, trials: Sequence[Indices] = (), progress: Progress = False) -> Learnt:
-        for name, values in (data.columns | {data.target: data.y}).items():
-            if (size := np.abs(values).max()) > LARGEST or 0 < size < 1 / LARGEST:
-                cause = "{name!r} reaches {size:.3g}, too extreme to train on."
-                raise FitError("extreme_values", cause, "Change its unit.", name=name, size=size)
+        data.require_sizes_within(LARGEST)
         shape, min_rows = shape_for(data, in_effect(self.settings)), self.settings.get("min_rows")
         self._ranges = input_ranges(data) | dict.fromkeys(indicators(data), (0.0, 1.0))
         self._shares_left = len(trials) + (_RESERVE if shape else 0)
