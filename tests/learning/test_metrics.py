@@ -119,3 +119,14 @@ def test_a_constant_column_has_no_shape():
 
 def test_an_array_of_one_column_is_a_column():
     assert pz.metrics(OBSERVED, PREDICTED[:, None]) == pz.metrics(OBSERVED, PREDICTED)
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (2**50, 1), (0, 2.0**-400), (0, 2.0**400)])
+def test_the_moments_of_a_long_column_keep_their_digits(offset, unit):
+    x = np.random.default_rng(0).poisson(3, 25_000)
+    figures = pz.describe({"x": offset + unit * x})["x"]
+    assert_allclose(
+        [figures["sd"] / unit, figures["skewness"], figures["kurtosis"]],
+        [x.std(ddof=1), stats.skew(x, bias=False), stats.kurtosis(x, bias=False)],
+        rtol=1e-11,
+    )

@@ -10,7 +10,10 @@ from ..errors import InputError
 from ..presentation import TabularResult, tabulate
 from ..wording import listed
 from .data.columns import column_names, columns_of, numbers, numeric_columns, require_same_length
-from .statistics import centred, median, ratio
+from .statistics import median, ratio
+
+#: The powers of so many values stay in the cache.
+_BLOCK_ROWS = 10_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -84,23 +87,41 @@ def describe(table: object, columns: list[str] | None = None) -> Description:
 
 
 def _statistics(x: Floats, rows: int) -> dict[str, float]:
-    n, low, high, deviations = len(x), x.min(), x.max(), centred(x)
-    variance = ratio(deviations @ deviations, n - 1)
-    z = np.multiply(deviations, ratio(1, np.sqrt(variance)), out=deviations)
-    squares = z * z
-    tails = n * (n + 1) / max(n - 1, 1) * (squares @ squares) - 3 * (n - 1) ** 2
+    n, low, high = len(x), float(x.min()), float(x.max())
+    mean, span = min(max(float(x.sum()) / n, low), high), high - low
+    second, third, fourth = _central_sums(x, mean, span or 1.0)
+    spread = ratio(second, n - 1)
+    tails = n * (n + 1) / max(n - 1, 1) * ratio(fourth, spread**2) - 3 * (n - 1) ** 2
     figures = {
         "min": low,
         "max": high,
-        "range": high - low,
-        "mean": x.sum() / n,
+        "range": span,
+        "mean": mean,
         "median": median(x),
-        "sd": np.sqrt(variance),
-        "variance": variance,
-        "skewness": ratio(n * (squares @ z), (n - 1) * (n - 2)),
+        "sd": spread**0.5 * span,
+        "variance": spread * span * span,
+        "skewness": ratio(n * third, (n - 1) * (n - 2) * spread**1.5),
         "kurtosis": ratio(tails, (n - 2) * (n - 3)),
     }
-    return {"count": n, "missing": rows - n} | {key: float(value) for key, value in figures.items()}
+    return {"count": n, "missing": rows - n} | figures
+
+
+def _central_sums(x: Floats, mean: float, unit: float) -> tuple[float, float, float]:
+    """Sum the second, third and fourth powers of the deviations from the mean, measured in `unit`."""
+    sums = np.zeros(4)
+    for start in range(0, len(x), _BLOCK_ROWS):
+        z = x[start : start + _BLOCK_ROWS] - mean
+        z *= 1 / unit
+        squares = z * z
+        sums += z.sum(), z @ z, squares @ z, squares @ squares
+    first, second, third, fourth = sums.tolist()
+    # The rounding of `mean` matters in a column that varies only in its last digits.
+    shift = first / len(x)
+    return (
+        second - shift * first,
+        third - 3 * shift * second + 2 * shift**2 * first,
+        fourth - 4 * shift * third + 6 * shift**2 * second - 3 * shift**3 * first,
+    )
 
 
 def _correlation(columns: Floats) -> Floats:

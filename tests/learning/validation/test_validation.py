@@ -158,3 +158,11 @@ def test_coverage_counts_the_tests_inside_the_stated_interval(chained):
 def test_cross_validation_reports_the_coverage_of_each_folds_own_error(concretes, method):
     held_out = pz.cross_validate(method, concretes(60), "strength", k=4)
     assert held_out.mixes == 60 and 0.84 < held_out["coverage"] < 0.97 and held_out["below_q05"] < 0.1
+
+
+@pytest.mark.parametrize(
+    "mixes", [np.arange(60)[::-1] // 4, np.arange(60) // 2 * 7 % 11, np.arange(60.0) % 9]
+)
+def test_numbers_and_text_that_label_the_same_mixes_give_the_same_split(mixes):
+    by_numbers, by_text = pz.split(60, group=mixes), pz.split(60, group=[f"mix {each}" for each in mixes])
+    assert list(map(list, by_numbers)) == list(map(list, by_text))

@@ -10,7 +10,7 @@ from ...datatypes import Array, Floats, Indices
 from ...errors import InputError
 from ...model import arrays
 from ...notes import nearest
-from .groups import in_order_of_appearance, mix_codes, representatives
+from .groups import codes_by_appearance, representatives
 
 Categories = tuple[tuple[str, float], ...]
 
@@ -77,14 +77,19 @@ def numbers(values: object, name: str) -> Floats:
 
 def label_codes(values: object) -> Indices:
     """Number the labels in order of first appearance, with -1 for each empty cell."""
-    return labelled(values)[0]
+    array = _column_cells(values, "labels")
+    return codes_by_appearance(array) if _is_all_numbers(array) else labelled(array)[0]
+
+
+def _is_all_numbers(array: Array) -> bool:
+    return array.dtype.kind in "iuf" and len(array) > 0 and not np.isnan(array.min())
 
 
 def labelled(values: object) -> tuple[Indices, list[Any]]:
     """Return the codes of `label_codes`, and the label that each stands for."""
     array = _column_cells(values, "labels")
-    if array.dtype.kind in "iuf" and len(array) and not np.isnan(array).any():
-        codes = in_order_of_appearance(mix_codes([array]))
+    if _is_all_numbers(array):
+        codes = codes_by_appearance(array)
         return codes, array[representatives(codes)].tolist()
     cells = array.astype(object, copy=False).tolist()
     labels: dict[object, int] = {}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...datatypes import Array, Floats, Indices
+from ...datatypes import Array, Floats, Indices, Mask
 
 _LARGEST_CODE = np.iinfo(np.intp).max
 
@@ -26,9 +26,13 @@ def mix_codes(columns: Iterable[Array]) -> Indices:
 def _levels(values: Array) -> Array:
     """As `np.unique`, which takes several times as long on short columns and on integers."""
     ordered = np.sort(values)
+    return ordered[_starts_run(ordered)]
+
+
+def _starts_run(values: Array) -> Mask:
     is_new = np.ones(len(values), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
-    return ordered[is_new]
+    np.not_equal(values[1:], values[:-1], out=is_new[1:])
+    return is_new
 
 
 def _ranks(values: Array, levels: Array) -> Indices:
@@ -47,10 +51,17 @@ def renumbered(codes: Indices) -> Indices:
     return (np.cumsum(np.bincount(codes) > 0, dtype=np.intp) - 1)[codes]
 
 
-def in_order_of_appearance(codes: Indices) -> Indices:
-    """Number codes from 0 up, none of which is missing, in the order in which they first appear."""
-    firsts = len(codes) - 1 - representatives(codes[::-1])
-    return renumbered(firsts)[codes]
+def codes_by_appearance(values: Array) -> Indices:
+    """Number the distinct `values` from 0, in the order in which they first appear."""
+    # The tests of a mix mostly stand together, so only the first of each run is sorted.
+    starts = np.flatnonzero(_starts_run(values))
+    codes = mix_codes([values[starts]])
+    if codes.max() + 1 < len(codes):
+        firsts = len(codes) - 1 - representatives(codes[::-1])
+        codes = renumbered(firsts)[codes]
+    else:
+        codes = np.arange(len(codes))
+    return codes.repeat(np.diff(starts, append=len(values)))
 
 
 def group_sums(columns: Floats, groups: Indices) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import checks
-from ...datatypes import Indices
+from ...datatypes import Array, Indices
 from ...errors import FitError, InputError
 from ...notes import Option
 from .columns import column, column_names, columns_of, label_codes
@@ -58,7 +58,7 @@ def fold_numbers(groups: Indices, k: int | None = None, seed: int = 0) -> Indice
     if k is None:
         k = min(max(int(groups.max(initial=0)) + 1, 2), 20)
     k = checks.whole(Option("k"), k, 2, max(len(groups), 2))
-    return _assign(groups, [1 / k] * k, seed)
+    return _assign(groups, [1 / k] * k, seed).astype(np.intp)
 
 
 def _groups(table: object, group: object) -> Indices:
@@ -77,7 +77,7 @@ def _groups(table: object, group: object) -> Indices:
     return codes
 
 
-def _assign(groups: Indices, shares: Sequence[float], seed: int) -> Indices:
+def _assign(groups: Indices, shares: Sequence[float], seed: int) -> Array:
     """Give each row a set: shuffle the groups, then cut them where the shares of the rows are nearest."""
     sizes, wanted = np.bincount(groups), np.flatnonzero(shares)
     if len(sizes) < len(wanted):
@@ -92,6 +92,6 @@ def _assign(groups: Indices, shares: Sequence[float], seed: int) -> Indices:
     # Move cuts that coincide apart, so that each set gets a group.
     least = np.arange(1, len(wanted))
     cuts = least + np.maximum.accumulate(np.clip(cuts - least, 0, len(sizes) - len(wanted)))
-    sets = np.empty(len(sizes), dtype=np.intp)
+    sets = np.empty(len(sizes), dtype=np.min_scalar_type(len(shares)))  # small, so that long tables are quick
     sets[order] = wanted.repeat(np.diff([0, *cuts.tolist(), len(sizes)]))
-    return sets[groups]
+    return sets.take(groups)
