@@ -123,9 +123,11 @@ def test_a_result_that_has_fallen_to_zero_gets_no_narrow_interval(method, option
     assert bare[valid].min() > 1
 
 
-def test_a_calibration_keeps_the_tests_under_a_trained_floor():
+def test_a_trained_floor_follows_the_tests_of_a_calibration():
     tests = falling_to_zero()
     model = pz.train("m5p", tests, "strength")
+    strong = pz.calibrate(model, tests | {"strength": 3 * tests["strength"]}, "strength")
+    assert strong.output.floor > 2 * model.output.floor
     weak = tests | {"strength": tests["strength"] / 4}
     weak["strength"][weak["strength"].argmin()] = 0.9 * model.output.floor
     calibrated = pz.calibrate(model, weak, "strength")

@@ -86,6 +86,15 @@ def result_cap(data: Dataset, error: ModelError, shares: list[float]) -> float:
     return top + max(shares) * (top - low) + 2 * max(error.rmse, error.cov * abs(top))
 
 
+def result_floor(data: Dataset, error: ModelError) -> float:
+    """The result at which a trained formula has fallen too far to predict, or 0 if results may be negative.
+
+    A positive error about a mean under half its sd has nearly all its weight close to 0. So the interval would
+    be narrowest where the formula is most wrong.
+    """
+    return 0.0 if error.additive else float(f"{min(data.result.low, error.rmse) / 2:.2g}")
+
+
 def _measured(name: str, data: Dataset, limits: tuple[float, float]) -> Quantity:
     values, known = data.columns[name], data.quantities.get(name, Quantity(name))
     if name in data.categories:

@@ -18,7 +18,7 @@ from ..metrics import scored
 from ..statistics import rms
 from ..uncertainty.local import LocalShape, allowing_for_reuse
 from ..uncertainty.residuals import model_error, relative_sd
-from .assembly import account, intervals, margins, result_cap
+from .assembly import account, intervals, margins, result_cap, result_floor
 from .holdout import fit_metrics, held_out_shifts
 from .hull import tested_mixes
 from .parametric import scaled
@@ -118,10 +118,13 @@ def _widened(stage: Stage, data: Dataset, error: ModelError) -> Stage:
         ]
         reach = f"{low:g} to {high:g}" if low < high else f"{low:g} only"
         cautions.append(Caution(f"{name} < {ends[0]} or {name} > {ends[1]}", f"{name} {_BEYOND} ({reach})"))
+    floor = stage.output.floor
+    if floor is not None and floor > 0:  # it must follow the new scale
+        floor = max(floor, result_floor(data, error))
     return replace(
         stage,
         inputs=tuple(map(_stretched, stage.inputs, data.spans.values())),
-        output=replace(_stretched(stage.output, data.result), floor=stage.output.floor),
+        output=replace(_stretched(stage.output, data.result), floor=floor),
         cautions=tuple(cautions),
         cap=None if stage.cap is None else max(stage.cap, result_cap(data, error, margins(data))),
         cap_advice="",

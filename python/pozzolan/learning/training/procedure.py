@@ -9,10 +9,10 @@ import numpy as np
 from ... import checks
 from ...datatypes import Floats, Indices, Tabular
 from ...errors import FitError, InputError, PozzolanWarning, warn
-from ...model import Model, ModelError, require_model
+from ...model import Model, require_model
 from ...notes import Function, Option
 from ...progress import Progress
-from ..calibration.assembly import learnt_stage
+from ..calibration.assembly import learnt_stage, result_floor
 from ..data.dataset import Dataset, as_dataset
 from ..data.splits import kfold
 from ..metrics import metrics
@@ -200,7 +200,8 @@ class _Training:
         }
         error = held_out_error(data, held_out) if self.trials else residual_error(data.y, fitted)
         stage = learnt_stage(equation.formula, data, error, report=report, parameters=equation.parameters)
-        if floor := _floor(equation, data, error):
+        # An equation is proven to stay above 0, or is held at a floor. A tree or a network may fall to 0.
+        if floor := equation.floor if equation.nodes else result_floor(data, error):
             stage = replace(stage, output=replace(stage.output, floor=floor))
         return Model.from_stages([self.labels.applied(stage if self.trials else replace(stage, error=None))])
 
@@ -231,17 +232,6 @@ class _Training:
                 )
             )
         return predicted
-
-
-def _floor(equation: Equation, data: Dataset, error: ModelError) -> float | None:
-    """Return the result at or under which the formula gives no prediction, if that is above 0.
-
-    A tree or a network may fall to 0 between the tests. A positive error about a mean under half its sd has
-    nearly all its weight at 0, so the interval would be narrowest where the formula is most wrong.
-    """
-    if equation.nodes or error.additive:
-        return equation.floor
-    return float(f"{min(data.result.low, error.rmse) / 2:.2g}")
 
 
 def _require_enough(data: Dataset, settings: Settings) -> None:
