@@ -94,19 +94,25 @@ def test_a_mean_may_exist_without_a_variance(text, law, mean):
 @pytest.mark.parametrize(
     ("text", "law", "moments"),
     [
-        # No exponential of a power tail has a mean, however gently it starts. Nor has that of a lognormal.
+        # These outgrow a slow tail within 20 sd.
         ("exp(x)", stats.t(30), 0),
-        ("exp(-x/100)", stats.t(300), 0),
-        ("exp(x/1000)", stats.pareto(50), 0),
+        ("exp(-x/100)", stats.t(20), 0),
+        ("exp(x/1000)", stats.pareto(10), 0),
         ("exp(x/100)", stats.zipf(6), 0),
-        ("exp(x/20)", pz.LogNormal(20, 1), 0),
-        ("exp(1/x)", pz.LogNormal(1, 0.1), 0),
-        ("1/exp(-x)", pz.LogNormal(1, 0.1).truncate(0.5), 0),
-        ("exp(x/100)", pz.Weibull(0.8, 1), 0),
-        ("exp(x)", pz.Normal(0, pz.LogNormal(1, 0.1)), 0),
+        ("exp(x/20)", pz.LogNormal(30, 9), 0),
+        ("exp(1/x)", pz.LogNormal(1, 0.4), 0),
+        ("1/exp(-x)", pz.LogNormal(1, 0.4).truncate(0.5), 0),
+        ("exp(x/100)", pz.Weibull(0.4, 1), 0),
+        ("exp(x)", pz.Normal(0, pz.LogNormal(1, 0.4)), 0),
         ("exp(y/sqrt(x))", pz.Gamma(15, 1 / 15), 0),
         ("y*exp(x)", stats.t(30), 0),
         ("where(y > 1, exp(x), 0)", stats.t(30), 0),
+        # These do so only further out, which does not count.
+        ("exp(-x/100)", stats.t(300), 2),
+        ("exp(x/1000)", stats.pareto(50), 2),
+        ("exp(1/x)", pz.LogNormal(1, 0.1), 2),
+        ("1/exp(-x)", pz.LogNormal(1, 0.1).truncate(0.5), 2),
+        ("exp(x/100)", pz.Weibull(0.8, 1), 2),
         # The k-th moment of exp(x) needs k times the scale of an exponential tail to be under 1.
         ("exp(x)", pz.Gamma(50, 1.1), 0),
         ("exp(x)", pz.Gamma(50, 0.6), 1),
@@ -144,6 +150,16 @@ def test_the_far_tails_decide_how_many_moments_exist(text, law, moments):
     model = pz.Model(text)
     verdict = missing(Problem(model, dict.fromkeys(model.inputs, STANDARD) | {"x": law}))
     assert (2 if verdict is None else 2 - np.sum(verdict)) == moments
+
+
+@pytest.mark.parametrize(("rate", "mean", "cov"), [(0.05, 30, 0.05), (0.05, 30, 0.15), (1, 1, 0.1)])
+def test_a_gentle_exponential_of_a_lognormal_has_its_useful_moments(rate, mean, cov):
+    scores, sigma = np.linspace(-12, 12, 481), math.sqrt(math.log1p(cov**2))
+    values, weights = np.exp(rate * mean * np.exp(sigma * scores - sigma**2 / 2)), stats.norm.pdf(scores)
+    true_mean = np.average(values, weights=weights)
+    true_std = math.sqrt(np.average((values - true_mean) ** 2, weights=weights))
+    result = pz.propagate(pz.Model(f"exp({rate}*x)"), {"x": pz.LogNormal(mean, mean * cov)})
+    assert (result.mean, result.std) == pytest.approx((true_mean, true_std), rel=1e-3)
 
 
 @pytest.mark.parametrize(

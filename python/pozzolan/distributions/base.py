@@ -21,7 +21,6 @@ from ..model.arrays import broadcast_shape, frame_library, shared_index
 from ..model.labelled import is_labelled
 from ..model.program import compile_program
 from .draw import Draw
-from .far_tables import FAR_REACH
 from .numerics import REACH
 from .row_tables import Arguments, tables_by_row
 
@@ -227,8 +226,8 @@ class Distribution:
         """A table for each of `arguments`. A distribution defines either this or `table`."""
         return starmap(self.table, arguments)
 
-    def far_tables(self, arguments: Sequence[Arguments], reach: int = FAR_REACH) -> Iterable[Array]:
-        """The tables continued to `reach` sd, if the tails are slower than a normal's; see far_tables.py."""
+    def far_tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        """The tables continued far into the tails, if those are slower than a normal's; see far_tables.py."""
         raise NotImplementedError
 
     def _check(self, /, *values: Any) -> None:

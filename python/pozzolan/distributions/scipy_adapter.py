@@ -21,7 +21,7 @@ from ..notes import Python
 from .base import Distribution
 from .closed_form import LogNormal, Normal, Triangular, Uniform, Weibull
 from .draw import Draw
-from .far_tables import FAR_REACH, far_tables
+from .far_tables import far_tables
 from .figures import WithFigures
 from .inverse_tables import Inverse, continuous_table, discrete_table
 from .row_tables import Arguments, Builder, TableCache
@@ -142,19 +142,15 @@ class _Scipy(WithFigures):
     def tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
         return self._kept(_tables, arguments, self._discrete if self.is_discrete else self._continuous)
 
-    def far_tables(self, arguments: Sequence[Arguments], reach: int = FAR_REACH) -> Iterable[Array]:
-        return self._kept(_far_tables, arguments, partial(self._continued, reach), reach)
+    def far_tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        return self._kept(_far_tables, arguments, self._continued)
 
     def _kept(
-        self,
-        caches: WeakKeyDictionary[Any, TableCache],
-        arguments: Sequence[Arguments],
-        build: Builder,
-        reach: int = 0,
+        self, caches: WeakKeyDictionary[Any, TableCache], arguments: Sequence[Arguments], build: Builder
     ) -> Iterable[Array]:
         # A new-style distribution can be changed in place, which its text then shows.
         text = repr(self.family) if hasattr(self.family, "iccdf") else ""
-        return caches.setdefault(self.family, TableCache()).tables((text, reach), arguments, build)
+        return caches.setdefault(self.family, TableCache()).tables(text, arguments, build)
 
     def _plain_moments(self) -> tuple[Value, Value]:
         """A moment that does not exist is infinite or NaN."""
@@ -196,12 +192,10 @@ class _Scipy(WithFigures):
             return Inverse(pinv.ppf, lambda p: pinv.ppf(1 - p), inverse.low, inverse.high)
         return inverse
 
-    def _continued(self, reach: int, arguments: list[Arguments]) -> Array:
+    def _continued(self, arguments: list[Arguments]) -> Array:
         inverse = self._inverse(*np.transpose(arguments))
         log_density = partial(self._log_density, np.array(arguments))
-        return far_tables(
-            self.tables(arguments), self.is_discrete, log_density, inverse.low, inverse.high, reach
-        )
+        return far_tables(self.tables(arguments), self.is_discrete, log_density, inverse.low, inverse.high)
 
     def _log_density(self, arguments: Array, x: Array) -> Array:
         # Few of scipy's densities were written to be asked so far out.

@@ -16,7 +16,7 @@ from ..formula.graph import Node, apply
 from ..notes import Option
 from .base import LEAST_KEPT, Parameter, ParameterValue, held, in_doubles, observations
 from .draw import Draw
-from .far_tables import FAR_REACH, far_tables
+from .far_tables import far_tables
 from .figures import WithFigures
 from .fitting import ByMoments, positive_observations, scipy_stats
 from .inverse_tables import Inverse
@@ -84,19 +84,17 @@ class Tabulated(WithFigures):
     def tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
         return _tables.tables(self.standard_variable(), arguments, self._build)
 
-    def far_tables(self, arguments: Sequence[Arguments], reach: int = FAR_REACH) -> Iterable[Array]:
-        return _far_tables.tables(
-            (self.standard_variable(), reach), arguments, partial(self._build_far, reach)
-        )
+    def far_tables(self, arguments: Sequence[Arguments]) -> Iterable[Array]:
+        return _far_tables.tables(self.standard_variable(), arguments, self._build_far)
 
     def _build(self, arguments: list[Arguments]) -> Iterable[Array]:
         return continuous_tables(self.standard_variable().inverse(*np.transpose(arguments)), len(arguments))
 
-    def _build_far(self, reach: int, arguments: list[Arguments]) -> Array:
+    def _build_far(self, arguments: list[Arguments]) -> Array:
         variable = self.standard_variable()
         inverse = variable.inverse(*np.transpose(arguments))
         log_density = partial(variable.log_density, *inverse.shapes)
-        return far_tables(self.tables(arguments), False, log_density, inverse.low, inverse.high, reach)
+        return far_tables(self.tables(arguments), False, log_density, inverse.low, inverse.high)
 
     def _placed(self) -> tuple[list[Value], Value, Value]:
         return self.placement(*map(in_doubles, self.values[: len(self.names)]))

@@ -18,6 +18,7 @@ from .. import _core
 from ..datatypes import Array, Floats, Mask
 from ..distributions import LogNormal, Weibull
 from ..distributions.draw import Draw
+from ..distributions.far_tables import FAR_SCORE
 from ..distributions.numerics import normal_score
 from ..formula import analysis
 from ..formula.graph import Node, apply, constant, substitute, symbol, symbols, walk, where
@@ -39,8 +40,8 @@ REACH = 5.5
 _NEAR = 0.02
 #: Likewise an exponential that grows by this factor.
 _STEEP = 3000.0
-#: A tail may be a power if, at this score, it strays this many times as far as at 3 sd.
-_FAR_SCORE, _HEAVY = 20, 100.0
+#: A tail may be a power if, at `FAR_SCORE`, it strays this many times as far as at 3 sd.
+_HEAVY = 100.0
 #: The growth is measured at these distances from a pole, and at these scores in a tail.
 _DISTANCES = 10.0 ** -np.arange(5, 10)
 _TAIL_SCORES = -np.array([normal_score(p) for p in _DISTANCES])
@@ -128,9 +129,9 @@ def _safety(graphs: Graphs) -> list[Node]:
     clear = [apply("lt", _NEAR * sizes[node].high, sizes[node].low) for node in divisors]
     light = [apply("lt", sizes[node].high, _STEEP * sizes[node].low) for node in exponentials]
     for side in (-1, 1) if heavy else ():
-        far, near, median = at(side * _FAR_SCORE), at(side * 3), graphs.medians
+        far, near, median = at(side * FAR_SCORE), at(side * 3), graphs.medians
         light += [abs(far[name] - median[name]) <= _HEAVY * abs(near[name] - median[name]) for name in heavy]
-    # However gently an exponential starts, it may outgrow a slow tail in the end.
+    # However gently an exponential starts, it may outgrow a slow tail further out.
     drawn = [each for name in symbols(*exponentials) for each in problem.dimensions_of(name)]
     is_gentle = not any(has_slow_tail(problem.distributions[name]) for name in drawn)
     return [_all_hold(clear), _all_hold(light) if is_gentle else constant(0)]

@@ -2,7 +2,7 @@
 
 A point R standard deviations out has a probability of about exp(-R²/2). By Laplace's method, a result that grows as
 exp(αR²/2) in some direction has no moment of order 1/α or more. So the result is followed along each axis, and along
-the direction in which it is largest, for as long as it is finite.
+the direction in which it is largest, to 20 sd or until it overflows. What it does further out does not count.
 """
 
 import math
@@ -14,23 +14,22 @@ import numpy as np
 from ..datatypes import Array, Floats, Value
 from ..distributions import Distribution, Gamma, Gumbel, LogNormal, Weibull
 from ..distributions.draw import Draw
+from ..distributions.far_tables import FAR_SCORE
 from ..distributions.row_tables import Arguments
-from ..formula.graph import Node, apply, replace, where
+from ..formula.graph import Node, apply, replace
 from .graph import Graphs
 from .problem import Problem
 
-#: A ray is followed between these radii, and its end is found in this many bisections.
-_NEAREST, _FARTHEST, _BISECTIONS = 4.0, 4096.0, 11
-#: The growth is measured between these shares of a ray's length, at which R² doubles.
-_MARKS = np.sqrt([0.25, 0.5, 1])
+#: A ray ends between this radius and `FAR_SCORE`, and its end is found in this many bisections.
+_NEAREST, _BISECTIONS = 4.0, 8
+#: The growth is measured from this share of a ray's length to its end.
+_MARK = 0.9
 #: A result that grows by a smaller factor than this along a ray may only have come near a pole.
 _LEAST_GROWTH = 1e15
-#: If α rises by this factor as R² doubles, it is taken to have no limit.
-_RISING = 1.05
-#: The largest result is sought at this radius. Each step tries to turn by these angles.
-_SEARCH_RADIUS, _ASCENTS, _TURNS = 20.0, 8, np.array([0, 0.8, 0.25, 0.06])
+#: Each step of the search for the largest result tries to turn by these angles.
+_ASCENTS, _TURNS = 8, np.array([0, 0.8, 0.25, 0.06])
 #: A quadrature rule for the scores past the end of a usual table.
-_PAST_SCORES = np.arange(8, 32, 0.25)
+_PAST_SCORES = np.arange(8, FAR_SCORE, 0.25)
 _PAST_MASSES = 0.25 * np.exp(-(_PAST_SCORES**2) / 2) / math.sqrt(math.tau)
 
 #: From scores (dimensions, rows, points) to the result (rows, points).
@@ -74,17 +73,9 @@ def continued(problem: Problem) -> Problem:
     return far
 
 
-class _FarDraw(Draw):
-    def exponential(self) -> Node:
-        """The probability above underflows past 38 sd, but its logarithm has an asymptote."""
-        z = self.score
-        return where(z > 30, 0.5 * z * z + apply("log", math.sqrt(math.tau) * z), super().exponential())
-
-
 def far_value(graphs: Graphs) -> list[Node]:
     """The result of a `continued` problem, as a function of its scores."""
-    draws = graphs.correlate([Draw.from_score(score) for score in graphs.variables])
-    return [graphs.outcome([_FarDraw(*draw) for draw in draws]).trimmed]
+    return [graphs.of_scores().trimmed]
 
 
 def base_point(function: Function, starts: Floats) -> Floats:
@@ -114,21 +105,18 @@ def far_growth(problem: Problem, function: Function, base: Floats, starts: Float
         return np.zeros(1)
     axes = np.eye(len(starts))[:, None, is_input]
     directions = np.concatenate([axes, -axes], axis=2)
-    is_slow = np.tile(np.array(list(map(has_slow_tail, problem.distributions.values())))[is_input], 2)
     if is_input.sum() > 1:
         guesses = np.concatenate([directions, _unit(starts * is_input[:, None])[:, None, :]], axis=2)
         steepest = _ascent(function, base, guesses, axes)
         directions = np.concatenate([directions.repeat(base.shape[1], axis=1), steepest], axis=2)
-        is_slow = np.append(is_slow, False)
 
     ends = _finite_length(function, base, directions)
     origin = function(base)
-    first, second, third = (
-        np.log(np.abs(function(_along(base, directions, mark * ends)) - origin)) for mark in _MARKS
+    before, last = (
+        np.log(np.abs(function(_along(base, directions, radii)) - origin)) for radii in (_MARK * ends, ends)
     )
-    inner, outer = (second - first) / (ends**2 / 8), (third - second) / (ends**2 / 4)
-    growth = np.where(is_slow & (inner > 0) & (outer > _RISING * inner), np.inf, outer)
-    is_large = (third > np.log(_LEAST_GROWTH * np.abs(origin))) & np.isfinite(second)
+    growth = (last - before) / ((1 - _MARK**2) * ends**2 / 2)
+    is_large = (last > np.log(_LEAST_GROWTH * np.abs(origin))) & np.isfinite(before)
     return np.asarray(np.where(is_large, growth, 0).max(axis=1))
 
 
@@ -144,7 +132,7 @@ def _ascent(function: Function, base: Floats, guesses: Floats, axes: Floats) -> 
     """From the best of some directions, climb over a sphere to where the result is largest."""
 
     def heights(directions: Floats) -> Floats:
-        logs = np.log(np.abs(function(_along(base, directions, _SEARCH_RADIUS))))
+        logs = np.log(np.abs(function(_along(base, directions, FAR_SCORE))))
         return np.nan_to_num(logs, nan=-np.inf)
 
     def best_of(directions: Floats) -> Floats:
@@ -160,7 +148,7 @@ def _ascent(function: Function, base: Floats, guesses: Floats, axes: Floats) -> 
 
 def _finite_length(function: Function, base: Floats, directions: Floats) -> Floats:
     """Return how far along each ray the result is finite, (rows, rays)."""
-    lengths, factor = np.full((base.shape[1], directions.shape[2]), _NEAREST), _FARTHEST / _NEAREST
+    lengths, factor = np.full((base.shape[1], directions.shape[2]), _NEAREST), FAR_SCORE / _NEAREST
     for _ in range(_BISECTIONS):
         factor = math.sqrt(factor)
         is_finite = np.isfinite(function(_along(base, directions, factor * lengths)))
