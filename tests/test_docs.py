@@ -65,6 +65,8 @@ def run_sh(code, _):
     command = f'pozzolan() {{ {shlex.quote(sys.executable)} -m pozzolan "$@"; }}; '
     for line in code.replace("\\\n", " ").splitlines():
         if line.startswith("pozzolan") and not line.startswith("pozzolan bench"):
+            if sys.platform == "win32":
+                pytest.skip("the page's commands are written for a POSIX shell")
             done = subprocess.run(["bash", "-c", command + line], capture_output=True, text=True)
             assert done.returncode == 0, f"{line}\n{done.stderr}"
 
