@@ -1,6 +1,7 @@
 """Errors, warnings and notes are data, which each front end words for its own users."""
 
 import ast
+import os
 import pickle
 import re
 from pathlib import Path
@@ -97,8 +98,9 @@ def test_each_front_end_spells_a_remedy_in_its_own_way():
         "It is short. Pass n=100. Or use pz.propagate with ranges={'w c': (0.3, 0.6), 'age': (1, 90)}. "
         "Or declare Model(poles=...)."
     )
+    spaced = '"w c=0.3..0.6"' if os.name == "nt" else "'w c=0.3..0.6'"
     assert on_command_line(note, "--draws", repeated=["--range"]) == (
-        "It is short. Pass --draws 100. Or use `pozzolan score` with --range 'w c=0.3..0.6' --range age=1..90."
+        f"It is short. Pass --draws 100. Or use `pozzolan score` with --range {spaced} --range age=1..90."
     )
     assert on_command_line(note) == "It is short."
 
