@@ -1,7 +1,7 @@
 """Progress of long work, as a callback or a bar on standard error."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from time import monotonic
 from typing import TypeAlias
 
@@ -12,18 +12,21 @@ Progress: TypeAlias = bool | Callable[[float], object] | None
 _QUIET_SECONDS = 0.3
 
 
-@contextmanager
-def reporting(progress: Progress, label: str) -> Iterator[Callable[[float], object] | None]:
-    """Yield a function that takes the share done, or None. True gives a bar, once the work proves long."""
+def reporting(progress: Progress, label: str) -> AbstractContextManager[Callable[[float], object] | None]:
+    """Give a function that takes the share done, or None. True gives a bar, once the work proves long."""
     if callable(progress) or not progress:
-        yield progress or None
-        return
+        return nullcontext(progress or None)
     if progress is not True:
         raise PozzolanError(
             "bad_progress",
             "progress must be True, False or a function of the share done; got {given!r}.",
             given=progress,
         )
+    return _bar(label)
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Callable[[float], object]]:
     due = monotonic() + _QUIET_SECONDS
     bar = None
     with ExitStack() as stack:

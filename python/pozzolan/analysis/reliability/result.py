@@ -42,12 +42,7 @@ class Reliability(Analysis):
     def __init__(self, found: Probabilities, row: int = 0) -> None:
         problem, estimate = found.problem, found.estimate(row)
         self.results = {name: Reliability(part, row) for name, part in found.parts.items()}
-        if self.results:
-            notes = [note for name, each in self.results.items() for note in of_result(name, each._findings)]
-        else:
-            of_rows = found.run.findings.without("no_draw_below", "not_converged")
-            notes = of_rows[of_rows.codes[row]]
-        super().__init__(problem.model, estimate.draws, float(1 - found.results.shares[0, row]), notes)
+        super().__init__(problem.model, estimate.draws, float(1 - found.results.shares[0, row]))
         self._found, self._row, self._estimate = found, row, estimate
         self.below, self.above = self._threshold("below"), self._threshold("above")
         self.method, self.stderr = estimate.method, estimate.stderr
@@ -82,7 +77,7 @@ class Reliability(Analysis):
 
     @property
     def findings(self) -> list[Note]:
-        estimate, notes = self._estimate, list(self._findings)
+        estimate, notes = self._estimate, list(self._notes_of_run)
         if estimate.probability == 0 and estimate.stderr > 0:
             text = "no draw crossed the threshold, so the probability is within {bound:.1g} of {value:g}"
             notes.append(Note("no_draw_crossed", text, bound=2 * self.stderr, value=self.probability))
@@ -92,7 +87,7 @@ class Reliability(Analysis):
         if not self.results and self.model.inputs and (point := self.design_point):
             check = self.model.check(*(point[name] for name in self.model.inputs))
             for finding in check.findings(int(check.codes)):
-                if finding.note not in self._findings:
+                if finding.note not in self._notes_of_run:
                     there = finding.at(point.get(finding.subject))
                     notes.append(Note("at_design_point", "at the design point, {note}", note=there))
         return notes
@@ -135,7 +130,19 @@ class Reliability(Analysis):
         problem = self._found.problem
         if self.results or (given := getattr(problem, side)) is None:
             return None
+        if isinstance(given, float):
+            return given
         return float(np.broadcast_to(given, problem.shape).flat[self._row])
+
+    @cached_property
+    def _notes_of_run(self) -> list[Note]:
+        """They take longer to find than most probabilities do, so they wait until they are read."""
+        if self.results:
+            return [
+                note for name, each in self.results.items() for note in of_result(name, each._notes_of_run)
+            ]
+        of_rows = self._found.run.findings.without("no_draw_below", "not_converged")
+        return of_rows[of_rows.codes[self._row]]
 
     @cached_property
     def _form(self) -> DesignPoint | None:

@@ -66,7 +66,9 @@ class Probabilities:
             self.results = self._of_several(problem, sampling)
         else:
             self.results = self._of_one(sampling, show)
-        self._search(self._unresolved(), show)
+        self.results.converged[:] = 1  # only a search can miss `rtol`
+        if problem.distributions and len(rows := self._unresolved()):
+            self._search(rows, show)
         self.run: Propagation[Array] = Propagation(problem, sampling, self.results)
 
     def case(self, row: int) -> Case:
@@ -99,19 +101,18 @@ class Probabilities:
         return results
 
     def _unresolved(self) -> Array:
-        results = self.results
+        problem, results = self.problem, self.results
         probability, error = results.values.probability, results.errors.probability
         rarer = np.minimum(probability, 1 - probability)
-        # If a model's error is all that is random, the first pass has integrated it, however far out.
-        is_exact = (results.draws <= _FIRST_PASS) & (
-            len(self.problem.distributions) == len(self.problem.errors) == 1
-        )
-        is_doubtful = (error > self.settings.rtol * rarer) | ((rarer < _RESOLVED) & ~is_exact)
-        is_doubtful |= results.undefined > self.settings.rtol * rarer  # the search names their cause
-        if count_switches(self.problem):
+        is_doubtful = rarer < _RESOLVED
+        if len(problem.distributions) == len(problem.errors) == 1:
+            # If a model's error is all that is random, the first pass has integrated it, however far out.
+            is_doubtful &= results.draws > _FIRST_PASS
+        # The search names the cause of undefined draws.
+        is_doubtful |= np.fmax(error, results.undefined) > self.settings.rtol * rarer
+        if count_switches(problem):
             is_doubtful |= (rarer < _RARE) & (results.draws > _FIRST_PASS)
-        results.converged[:] = 1
-        return np.flatnonzero(is_doubtful & (results.status == USABLE) & bool(self.problem.distributions))
+        return np.flatnonzero(is_doubtful & (results.status == USABLE))
 
     def _search(self, rows: Array, show: Callable[[float], object] | None) -> None:
         results, rtol, undefined = self.results, self.settings.rtol, []
