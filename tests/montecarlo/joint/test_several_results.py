@@ -244,3 +244,18 @@ def test_the_result_converts_prints_and_pickles():
     assert pz.propagate(AGES, MIX).probability is None
     with pytest.raises(KeyError, match="early, late"):
         result["erly"]
+
+
+@pytest.mark.parametrize("method", ["sobol", "random", "lhs"])
+@pytest.mark.parametrize("limits", [{"late": 30}, {"early": 18, "late": 30}])
+def test_a_lone_failure_has_the_figures_that_counting_gives(monkeypatch, method, limits):
+    """In some of the rows no result fails, in some only one does, and in some both do."""
+    mix = {"w_c": pz.Normal(np.linspace(0.3, 0.6, 30), 0.01), "fly_ash": np.resize([20, 30, np.nan], 30)}
+    options = {"below": limits, "method": method, "model_error": 0.1}
+    quick = pz.propagate(AGES, mix, 256, **options)
+    monkeypatch.setattr(several, "_lone_failure", lambda _: np.full((2, 30), np.nan))
+    counted = pz.propagate(AGES, mix, 256, **options)
+    assert_array_equal(quick.probability, counted.probability)
+    assert_array_equal(quick.stderr.probability, counted.stderr.probability)
+    failing = sum(counted[name].probability > 0 for name in limits)
+    assert set(failing) == set(range(len(limits) + 1))

@@ -19,6 +19,7 @@ from .errors import ErrorLayout, Pair
 from .student import score_table
 
 MOST_RESULTS = 64
+_RESULT_NAME = Note("result_name", "The name of a result")
 
 
 class JointProblem(Problem):
@@ -60,8 +61,10 @@ class JointProblem(Problem):
     ) -> None:
         given = read_inputs(shared_quantities(models), inputs)
         derived = DerivedInputs.of(given)
-        unused = given.keys() - derived.sources(name for model in models.values() for name in model.inputs)
-        self.models = {name: with_free_parameters(model, unused) for name, model in models.items()}
+        self.models, needed = dict(models), _all_inputs(models)
+        if unused := given.keys() - derived.sources(needed):
+            self.models = {name: with_free_parameters(model, unused) for name, model in models.items()}
+            needed = _all_inputs(self.models)
         self._begin(next(iter(self.models.values())), derived, guarded)
         errors = {name: stage_errors(model, model_error, trimmed) for name, model in self.models.items()}
         key = tuple(self.models.items()), tuple([tuple(each.names) for each in errors.values()])
@@ -72,8 +75,7 @@ class JointProblem(Problem):
         self.dofs = sorted(
             {each.dof for each in self.distributions.values() if isinstance(each, Score) and each.dof}
         )
-        needed = [name for model in self.models.values() for name in model.inputs]
-        self._add_inputs(tuple(dict.fromkeys(needed)), given)
+        self._add_inputs(needed, given)
         lows, highs = self._add_demands("below", below), self._add_demands("above", above)
         self.below, self.above = self._add_thresholds(0.0 if lows or highs else None, None)
         self.demands = [name for name in self.models if name in lows or name in highs]
@@ -171,8 +173,10 @@ class JointProblem(Problem):
 
     def slabs(self, most_rows: int, rows: Array | None = None) -> Iterator[Slab]:
         """A table from Student's t to its normal score follows the usual ones, for each of `dofs`."""
-        for slab in super().slabs(most_rows, rows):
-            yield slab._replace(tables=[*slab.tables, *map(score_table, self.dofs)])
+        slabs = super().slabs(most_rows, rows)
+        if not self.dofs:
+            return slabs
+        return (slab._replace(tables=[*slab.tables, *map(score_table, self.dofs)]) for slab in slabs)
 
     def own_arrays(self) -> None:
         super().own_arrays()
@@ -180,7 +184,9 @@ class JointProblem(Problem):
             part.own_arrays()
 
     def _add_demands(self, side: str, given: object) -> Mapping[str, Value]:
-        if given is not None and not hasattr(given, "keys"):
+        if given is None:
+            return {}
+        if not hasattr(given, "keys"):
             example = Option(side, {next(iter(self.models)): 30})
             remedy = "Write it like {example}."
             raise checks.refusal(
@@ -220,13 +226,17 @@ class JointProblem(Problem):
         return stated
 
 
+def _all_inputs(models: Mapping[str, Model]) -> tuple[str, ...]:
+    return tuple({name: None for model in models.values() for name in model.inputs})
+
+
 def shared_quantities(models: Mapping[str, Model]) -> Mapping[str, Quantity]:
     """Check a dict of models, and return the inputs of them all. They must agree on each input's unit."""
     if not 1 <= len(models) <= MOST_RESULTS:
         cause = "A dict of models must hold 1 to {limit} of them; got {count:,}."
         raise InputError("result_count", cause, limit=MOST_RESULTS, count=len(models))
     for name, model in models.items():
-        checks.text(Note("result_name", "The name of a result"), name)
+        checks.text(_RESULT_NAME, name)
         require_model(model)
 
     def merge() -> dict[str, Quantity]:

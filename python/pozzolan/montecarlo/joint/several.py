@@ -1,7 +1,7 @@
 """`propagate` for a dict of models."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ... import checks
 from ...datatypes import Array
 from ...notes import Note, Option
 from ..diagnostics import Finding
-from ..graph import OUTSIDE
+from ..graph import OUTSIDE, USABLE
 from ..plan import value_only
 from ..result import Propagation
 from ..results import Results
@@ -30,7 +30,8 @@ def propagate_several(problem: JointProblem, job: Job) -> tuple[JointPropagation
     What that pass leaves, the estimator takes for each result alone.
     """
     sampling, findings = job.sampling, []
-    checks.require_known(Option("wrt"), sampling.wrt, (*problem.derived.plain, *problem.derived.formulas))
+    if sampling.wrt:
+        checks.require_known(Option("wrt"), sampling.wrt, (*problem.derived.plain, *problem.derived.formulas))
     problem.own_arrays()  # the correlations are found when they are first asked for
     marginals: dict[str, Results[Array]] = {}
     results: dict[str, Propagation] = {}
@@ -38,42 +39,68 @@ def propagate_several(problem: JointProblem, job: Job) -> tuple[JointPropagation
     shared = shared_pass(problem, job.step(0, steps))
     for done, (name, part) in enumerate(problem.parts.items(), 1):
         own = part if sampling.adaptive else problem.member(name)
-        used = problem.derived.sources(part.model.inputs) if sampling.wrt else ()
-        slopes = sampling._replace(wrt=tuple(each for each in sampling.wrt if each in used))
-        step = job.step(done, steps)._replace(sampling=slopes)
+        step = job.step(done, steps)
+        if sampling.wrt:
+            used = problem.derived.sources(part.model.inputs)
+            wrt = tuple(each for each in sampling.wrt if each in used)
+            step = step._replace(sampling=sampling._replace(wrt=wrt))
         marginals[name], found = step.run(own, shared and shared.marginals[name])
-        results[name] = Propagation(own, slopes, marginals[name])
+        results[name] = Propagation(own, step.sampling, marginals[name])
         findings += named(name, found)
-    failure = _failure(problem, marginals, shared and shared.failure, job) if problem.demands else None
-    if failure is not None and len(rows := np.flatnonzero(~failure.converged)):
-        findings.append(rough_probability(problem, rows, failure.error[rows]))
+    failure = None
+    if problem.demands and (sampling.adaptive or len(problem.summands) > 1):
+        failure = _estimated_failure(problem, marginals, shared and shared.failure, job)
+        if len(rows := (~failure.converged).nonzero()[0]):
+            findings.append(rough_probability(problem, rows, failure.error[rows]))
+    elif problem.demands:
+        failure = _counted_failure(problem, marginals, job)
     correlate = partial(correlation, problem, marginals, sampling, job.threads)
     return JointPropagation(results, failure, correlate, assumptions(problem)), findings
 
 
-def _failure(
+def _estimated_failure(
     problem: JointProblem, marginals: Mapping[str, Results[Array]], found: Estimate | None, job: Job
 ) -> Failure:
     """`found` is NaN in the rows that are still to do."""
     sampling = job.sampling
-    if sampling.adaptive or len(problem.summands) > 1:
-        value, error = np.full((2, problem.rows), np.nan) if found is None else found
-        converged = np.ones(problem.rows, bool)
-        if len(rows := np.isnan(value).nonzero()[0]):
-            value[rows], error[rows] = any_failure(problem, marginals, rows, sampling, job.threads)
-            is_rough = error[rows] > LEEWAY * allowed_error(value[rows], sampling.tolerance)
-            converged[rows] = ~(is_rough & sampling.adaptive)
-        for name in problem.demands:  # a result's own run may have found more than the first pass did
-            np.maximum(value, marginals[name].values.probability, out=value)
-        return Failure(value, error, converged)
-    plain = Sampling(
-        sampling.method, sampling.seed, int(max(each.draws.max(initial=1) for each in marginals.values()))
-    )
-    counted = simulate(problem, plain, value_only, threads=job.threads, client=job.client)
-    value, error = counted.values.probability, counted.errors.probability
-    if len(filled := np.flatnonzero(counted.status == OUTSIDE)):
-        value[filled], error[filled] = any_failure(problem, marginals, filled, sampling, job.threads)
+    value, error = np.full((2, problem.rows), np.nan) if found is None else found
+    converged = np.ones(problem.rows, bool)
+    if len(rows := np.isnan(value).nonzero()[0]):
+        value[rows], error[rows] = any_failure(problem, marginals, rows, sampling, job.threads)
+        is_rough = error[rows] > LEEWAY * allowed_error(value[rows], sampling.tolerance)
+        converged[rows] = ~(is_rough & sampling.adaptive)
+    for name in problem.demands:  # a result's own run may have found more than the first pass did
+        np.maximum(value, marginals[name].values.probability, out=value)
+    return Failure(value, error, converged)
+
+
+def _counted_failure(problem: JointProblem, marginals: Mapping[str, Results[Array]], job: Job) -> Failure:
+    """The share of the results' own draws in which any fails."""
+    sampling = job.sampling
+    if sampling.tolerance:  # each result stopped at a number of draws of its own
+        value, error = np.empty((2, problem.rows))
+        draws = int(max(each.draws.max(initial=1) for each in marginals.values()))
+        rows = np.arange(problem.rows)
+    else:
+        value, error = _lone_failure([marginals[name] for name in problem.demands])
+        draws, rows = sampling.draws, np.isnan(value).nonzero()[0]
+    if len(rows):
+        plain = Sampling(sampling.method, sampling.seed, draws)
+        chosen = None if len(rows) == problem.rows else rows
+        counted = simulate(problem, plain, value_only, threads=job.threads, rows=chosen, client=job.client)
+        value[rows], error[rows] = counted.values.probability, counted.errors.probability
+        if len(filled := rows[counted.status == OUTSIDE]):
+            value[filled], error[filled] = any_failure(problem, marginals, filled, sampling, job.threads)
     return Failure(value, error, np.ones(problem.rows, bool))
+
+
+def _lone_failure(demands: Sequence[Results[Array]]) -> Estimate:
+    """Where no more than one result ever fails, its figures are those of all. The other rows are NaN."""
+    largest: Results[Array] = Results(reduce(np.maximum, [each.table for each in demands]), demands[0].levels)
+    probability = largest.values.probability
+    is_lone = probability == reduce(np.add, [each.values.probability for each in demands])
+    is_lone &= largest.status == USABLE
+    return Estimate(np.where(is_lone, probability, np.nan), largest.errors.probability.copy())
 
 
 def assumptions(problem: JointProblem) -> list[Note]:
