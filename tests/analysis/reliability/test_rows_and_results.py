@@ -24,6 +24,14 @@ def test_each_row_gets_its_probability_however_small():
     assert found.row(1, 2).form_beta == approx(11)
 
 
+def test_a_design_point_stays_when_the_callers_arrays_change():
+    means, thresholds = np.array([3.0, 4.0]), np.array([0.0, 1.0])
+    found = pz.reliability(X, {"x": pz.Normal(means, 1)}, below=thresholds)
+    means[:], thresholds[:] = 9, 7
+    assert_allclose(found.design_point["x"], [0, 1], atol=1e-6)
+    assert found.row(0).form_beta == approx(3)
+
+
 def test_a_row_is_the_same_alone_and_in_a_batch():
     thresholds = np.array([30, 18, 8.0])
     mix = {"w_c": pz.Normal(0.45, 0.02), "age": 28, "fly_ash": 20}

@@ -57,6 +57,7 @@ class Probabilities:
     """
 
     def __init__(self, problem: Problem, settings: Settings, show: Callable[[float], object] | None) -> None:
+        problem.own_arrays()  # notes and design points are found when they are first read
         self.problem, self.settings = problem, settings
         self.searched: dict[int, Estimate] = {}
         self.parts: dict[str, Probabilities] = {}
