@@ -217,6 +217,17 @@ std::pair<Figure, Figure> Sample::square_deviations(double shift, double unit) {
   return {ratio(sums), ratio(squares)};
 }
 
+/// In a tail so heavy that the last nodes still count, about a fifth as much again lies beyond their reach.
+std::pair<double, double> Sample::beyond_lines() const {
+  constexpr double kShare = 0.2;
+  double sizes = 0, squares = 0;
+  for (const std::size_t first : {std::size_t{0}, size_ - lines_.count}) {
+    for (std::size_t i = first; i < first + lines_.count; ++i)
+      sizes += weights_[i] * std::sqrt(payoffs_[i]), squares += weights_[i] * payoffs_[i];
+  }
+  return {kShare * sizes / total_weight_, kShare * squares / total_weight_};
+}
+
 Moments Sample::moments() {
   const bool lognormal = is_lognormal();
   const double factor = fields_[kErrorMean], error_std = fields_[kErrorStd];
@@ -231,13 +242,14 @@ Moments Sample::moments() {
   const double added = lognormal ? error_std * mean : error_std / unit;
   const double variance = gain * std::max(second.value - first.value * first.value, 0.0) + added * added;
   const double std = unit * std::sqrt(variance), rounding = kRounding * std + misfit(1) / 10;
-  Figure spread{std, {}, rounding};
+  const auto [beyond_mean, beyond_variance] = beyond_lines();
+  Figure spread{std, {}, rounding + (variance > 0 ? beyond_variance / (2 * variance) * std : 0)};
   for (std::size_t r = 0; r < kGroup && variance > 0; ++r) {
     const double through_mean = lognormal ? 2 * added * error_std * first.deviations.of[r] : 0;
     spread.deviations.of[r] = (gain * second.deviations.of[r] + through_mean) / (2 * variance) * std;
   }
-  return {first.scaled((shift + unit * first.value) * factor, unit * factor, rounding), spread, shift, unit,
-          variance / gain};
+  return {first.scaled((shift + unit * first.value) * factor, unit * factor, rounding + unit * beyond_mean),
+          spread, shift, unit, variance / gain};
 }
 
 Figure Sample::probability(Event event) {

@@ -99,6 +99,8 @@ class Sample {
   Figure share_below(double threshold) const;
   /// How far the lines' polynomials may be from the result, in a tail of this probability.
   double misfit(double probability) const;
+  /// What the lines may miss of the mean size of a deviation and of its mean square, from the payoffs.
+  std::pair<double, double> beyond_lines() const;
   Figure smoothed_quantile(double level, double error_quantile, double guess) const;
   std::optional<Figure> gap_at(double level, double threshold) const;
   Figure counted_quantile(double level, double guess, double spread, double tolerance) const;
