@@ -13,5 +13,6 @@ portable_sources(
   sample.cpp
   search.cpp
   splitting.cpp
-  thin_regions.cpp)
+  thin_regions.cpp
+  valleys.cpp)
 per_isa_sources(first_pass_loops.cpp line_loops.cpp probe_loops.cpp sample_loops.cpp)

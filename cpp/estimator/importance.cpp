@@ -1,8 +1,10 @@
 #include "estimator/importance.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "estimator/thin_regions.hpp"
+#include "estimator/valleys.hpp"
 
 namespace pozzolan {
 namespace {
@@ -10,8 +12,10 @@ namespace {
 /// The draws a share at first. A row whose error is integrated needs fewer.
 constexpr std::size_t kFirstUnit = 128, kFirstUnitWithError = 64;
 constexpr std::size_t kMostSwitches = 20;
-/// Scouts cross any plane 4.75 sd away, which has a probability of 10^-6, once in 35 draws.
-constexpr double kScoutSpread = 2.5;
+/// An event at least this likely lies in the bulk of the draws.
+constexpr double kCommon = 0.01;
+/// A switch nearer to the medians than this cuts through that bulk.
+constexpr double kBulkReach = 3;
 
 /// Where a row's draws go.
 struct Strategy {
@@ -38,11 +42,11 @@ void add_thresholds(const Row& row, Sample& sample, std::span<const double> axis
   }
 }
 
-void add_switches(const Row& row, Mixture& mixture) {
+void add_switches(const Row& row, Mixture& mixture, std::size_t share) {
   std::vector<NearSwitch> switches = row.probes.near_switches(row.lane);
   switches.resize(std::min(switches.size(), kMostSwitches));
   for (const NearSwitch& each : switches) {
-    Component component = Component::at(each.point, 1, 1, 2);
+    Component component = Component::at(each.point, 1, 1, share);
     if (gain(mixture, component) > (each.is_limit ? 3 : 0.75)) mixture.push_back(std::move(component));
   }
 }
@@ -50,6 +54,12 @@ void add_switches(const Row& row, Mixture& mixture) {
 /// The probability beyond the farthest plane that this many scouts would cross three times. No hit there
 /// shows only that a region is rarer than this, with 95% confidence.
 double unscouted(std::size_t scouts) { return 3.4e-7 * std::pow(128 / static_cast<double>(scouts), 5.5); }
+
+void allow_for_unscouted(const Row& row, const Mixture& mixture, std::size_t unit, Round& round) {
+  // One dimension has been scanned from end to end.
+  if (double& error = round.estimates[kProbability].error; row.integrand.dimensions > 1)
+    error = std::max(error, unscouted(mixture[0].share * unit) / 2);
+}
 
 /// The mean and the central quantiles rest on the main proposal, so it keeps at least 1 share in `most`.
 void keep_main_share(Mixture& mixture, std::size_t most) {
@@ -113,9 +123,57 @@ Round finish(const Row& row, Sample& sample, const Strategy& usual, std::size_t 
              : repeat_rounds(row, sample.evaluator(), usual, unit, std::move(first), options);
 }
 
-}  // namespace
+/// Whether draws are counted, and only for events that need no proposal of their own.
+bool counts_common_events(const Row& row, const Round& round) {
+  const auto is_rare = [](double p) { return std::min(p, 1 - p) < kCommon; };
+  return !(row.fields[kScale] > 0) && !is_rare(round.estimates[kProbability].value) &&
+         std::ranges::none_of(row.goal.levels, is_rare);
+}
 
-Round sample_by_importance(const Row& row, Sample& sample, const ThreadOptions& options) {
+/// A mixture that gives nearly all its draws to one proposal about the medians, since one long Sobol sequence
+/// is more even than several short ones.
+Mixture in_bulk(const Row& row) {
+  std::vector<double> axis = row.probes.axis(row.lane);
+  Mixture mixture{{axis, 0, kScoutSpread, kScoutSpread, 1}};
+  const double spread = 1 + 0.8 / row.integrand.dimensions;
+  if (row.probes.to_switch(row.lane) < kBulkReach) {
+    // A split or a min cuts along the inputs' own axes, as the cells of Sobol points do if they are not
+    // turned.
+    std::ranges::fill(axis, 0), axis[0] = 1;
+    mixture.emplace_back(axis, 0, spread, spread, 32);
+  } else {
+    mixture.emplace_back(axis, 0, 1.5, std::sqrt(spread), 32);
+  }
+  add_switches(row, mixture, 1);
+  return mixture;
+}
+
+/// Returns nothing if the bulk's draws leave a region thinly covered, or do worse than those of `usual`.
+std::optional<Round> sample_bulk(const Row& row, Sample& sample, const Round& usual,
+                                 const ThreadOptions& options) {
+  const auto needed = [&row](const Round& round) {
+    return std::pow(round.shortfall(row), 1.5) * round.draws;
+  };
+  const std::size_t largest = std::min<std::size_t>(kLargestSample, row.goal.most_draws);
+  Strategy bulk{in_bulk(row), {}};
+  Leads leads(bulk.mixture);
+  for (std::size_t unit = kFirstUnit; bulk.draws(unit) <= largest;) {
+    Round round = draw_round(row, sample, bulk, unit, 0, &leads);
+    if (round.undefined > 0 || leads.follow(sample, row.fields, unit)) break;
+    allow_for_unscouted(row, bulk.mixture, unit, round);
+    const double shortfall = round.shortfall(row);
+    if (shortfall <= 1) return round;
+    if (unit == kFirstUnit && needed(round) > 1.5 * needed(usual)) break;
+    const std::size_t room = std::bit_floor(largest / bulk.draws(unit));
+    if (room < 2) return repeat_rounds(row, sample.evaluator(), bulk, unit, std::move(round), options);
+    unit *= std::min(growth(shortfall), room);
+    if (options.poll && bulk.draws(unit) > kLargestSample / 16) options.poll();
+  }
+  return std::nullopt;
+}
+
+Round sample_with(const std::vector<Valley>& valleys, const Row& row, Sample& sample,
+                  const ThreadOptions& options) {
   const std::vector<double> axis = row.probes.axis(row.lane);
   Strategy strategy;
   Mixture& mixture = strategy.mixture;
@@ -123,12 +181,14 @@ Round sample_by_importance(const Row& row, Sample& sample, const ThreadOptions& 
   mixture.emplace_back(axis, 0, kScoutSpread, kScoutSpread, 2);
   mixture.emplace_back(axis, 0, 1.5, 1, 4);
   add_thresholds(row, sample, axis, mixture);
-  add_switches(row, mixture);
+  add_switches(row, mixture, 2);
   keep_main_share(mixture, 5);
-  const Descents descents = find_descents(row, sample.evaluator(), mixture);
+  const std::size_t foreseen = mixture.size();
+  const Descents descents = find_descents(row, sample.evaluator(), mixture, valleys);
 
   const std::size_t largest = std::min<std::size_t>(kLargestSample, row.goal.most_draws);
   std::size_t unit = row.fields[kScale] > 0 ? kFirstUnitWithError : kFirstUnit;
+  bool has_sought_valleys = !valleys.empty();
   for (Leads leads(mixture);;) {
     strategy.descents = descents.missed_with(unit);
     Round round = draw_round(row, sample, strategy, unit, 0, &leads);
@@ -139,6 +199,10 @@ Round sample_by_importance(const Row& row, Sample& sample, const ThreadOptions& 
       while (shares(mixture) * unit > kLargestSample && unit > kDrawMultiple) unit /= 2;
       continue;
     }
+    // A proposal that fits a hollow is far quicker than splitting, so the leads go first. But one on part of
+    // a valley would draw the particles away from the rest, so the row then starts again.
+    if (!std::exchange(has_sought_valleys, true) && !find_valleys(row, sample.evaluator(), mixture).empty())
+      return sample_with(find_valleys(row, sample.evaluator()), row, sample, options);
     if (const Estimate probability = round.estimates[kProbability];
         leads.has_found_thin_region() && probability.value > 0) {
       // There may be more like it, which only enough draws can show.
@@ -152,12 +216,13 @@ Round sample_by_importance(const Row& row, Sample& sample, const ThreadOptions& 
       round.least_draws = INFINITY;
       return round;
     }
-    // One dimension has been scanned from end to end.
-    if (double& error = round.estimates[kProbability].error;
-        row.integrand.dimensions > 1 && !leads.has_swept())
-      error = std::max(error, unscouted(mixture[0].share * unit) / 2);
+    if (!leads.has_swept()) allow_for_unscouted(row, mixture, unit, round);
     const double shortfall = round.shortfall(row);
     if (shortfall <= 1) return round;
+    if (unit == kFirstUnit && mixture.size() == foreseen && descents.each.empty() &&
+        counts_common_events(row, round)) {
+      if (std::optional<Round> by_bulk = sample_bulk(row, sample, round, options)) return std::move(*by_bulk);
+    }
     const std::size_t room = std::bit_floor(largest / (shares(mixture) * unit));
     if (room < 2) return finish(row, sample, strategy, unit, descents, std::move(round), options);
     // That bound falls much faster than a standard error does.
@@ -165,6 +230,12 @@ Round sample_by_importance(const Row& row, Sample& sample, const ThreadOptions& 
     unit *= lacks_scouts ? 2 : std::min(growth(shortfall), room);
     if (options.poll && strategy.draws(unit) > kLargestSample / 16) options.poll();
   }
+}
+
+}  // namespace
+
+Round sample_by_importance(const Row& row, Sample& sample, const ThreadOptions& options) {
+  return sample_with({}, row, sample, options);
 }
 
 }  // namespace pozzolan

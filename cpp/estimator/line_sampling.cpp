@@ -1,5 +1,7 @@
 #include "estimator/line_sampling.hpp"
 
+#include "estimator/valleys.hpp"
+
 namespace pozzolan {
 namespace {
 
@@ -13,6 +15,8 @@ std::optional<Round> sample_lines(const Row& row, Sample& sample) {
   const std::vector<double>& levels = row.goal.levels;
   if (row.fields[kScale] > 0 || !row.probes.is_clear(row.lane) || !(row.steepness() > 0)) return std::nullopt;
   if (!levels.empty() && std::min(levels.front(), 1 - levels.back()) < kLeastLevel) return std::nullopt;
+  // A valley may run beside the lines, but not unless the probes stray from a plane by more than its slope.
+  if (row.bend() > 2 * row.steepness() && !find_valleys(row, sample.evaluator()).empty()) return std::nullopt;
   // Lines spread wider than the draws make the integrand vanish at the ends, which Sobol points reward.
   const double spread = 1 + 1.0 / std::max(row.integrand.dimensions - 1, 1);
   const Component lines(row.probes.axis(row.lane), 0, 1, spread, 1);

@@ -26,6 +26,8 @@ struct Component {
 
 /// The first component is the widest. Its draws are scouts, which show what the others fail to cover.
 using Mixture = std::vector<Component>;
+/// Scouts cross any plane 4.75 sd away, which has a probability of 10^-6, once in 35 draws.
+inline constexpr double kScoutSpread = 2.5;
 
 std::size_t shares(const Mixture& mixture);
 /// How many times as dense `component` is at its own mean as the mixture is, without its scouts.

@@ -25,10 +25,14 @@ void Particles::set(std::size_t i, Evaluator& evaluator, std::size_t from, doubl
   weights_[i] = weight;
 }
 
-Walk::Walk(Evaluator& evaluator, const Mixture& mixture, std::size_t unit, std::uint32_t stream)
+Walk::Walk(Evaluator& evaluator, const Mixture& mixture, std::span<const Valley> valleys, std::size_t unit,
+           std::uint32_t stream)
     : evaluator_(evaluator),
-      probed_(evaluator.integrand().probe.outputs(), kBlock + kGroup),
+      valleys_(valleys),
+      probed_(evaluator.integrand().probe.outputs() + valleys.size(), kBlock + kGroup),
       weights_(2, kBlock),
+      unmoved_(valleys.empty() ? 0 : evaluator.integrand().dimensions, kBlock),
+      beside_(valleys.empty() ? 0 : evaluator.integrand().body.outputs(), kBlock),
       random_(evaluator.seed() ^ (stream + std::uint64_t{1}) * 0x9e3779b97f4a7c15) {
   for (const Component& component : mixture) proposals_.push_back(component.proposal(unit));
 }
@@ -44,6 +48,31 @@ std::size_t Walk::load(const Particles& particles, std::size_t first) {
 
 void Walk::observe(std::size_t first, std::size_t count) {
   evaluator_.run(evaluator_.integrand().probe, count, probed_.data(), first);
+  for (std::size_t j = 0; j < valleys_.size(); ++j)
+    observe(valleys_[j], first, count, probed_[1 + evaluator_.integrand().switches.size() + j]);
+}
+
+void Walk::observe(const Valley& valley, std::size_t first, std::size_t count, double* values) {
+  constexpr double kReach = 0.05;
+  const int dimensions = evaluator_.integrand().dimensions;
+  const double* const centres = probed_[0];
+  double* const* const scores = evaluator_.scores();
+  for (int k = 0; k < dimensions; ++k) std::copy_n(scores[k] + first, count, unmoved_[k]);
+  const auto move_by = [&](double length) {
+    for (int k = 0; k < dimensions; ++k) {
+      for (std::size_t i = 0; i < count; ++i)
+        scores[k][first + i] = unmoved_[k][i] + length * valley.across[k];
+    }
+    evaluator_.run(evaluator_.integrand().body, count, beside_.data(), first);
+  };
+  move_by(-kReach);
+  std::copy_n(beside_[0], count, values);
+  move_by(kReach);
+  for (int k = 0; k < dimensions; ++k) std::copy_n(unmoved_[k], count, scores[k] + first);
+  for (std::size_t i = 0; i < count; ++i) {
+    const double bend = ((values[i] - centres[i]) + (beside_[0][i] - centres[i])) / (kReach * kReach);
+    values[i] = (centres[i] - valley.threshold) / bend;
+  }
 }
 
 const double* Walk::weigh(std::size_t count) {
@@ -93,7 +122,7 @@ Splitter::Splitter(Evaluator& evaluator, const Mixture& mixture, const Descents&
                    std::uint32_t stream)
     : descents_(descents.each),
       population_(descents.population),
-      walk_(evaluator, mixture, unit, stream),
+      walk_(evaluator, mixture, descents.valleys, unit, stream),
       seeds_(evaluator.integrand().dimensions),
       seeds_of_(descents_.size()) {}
 

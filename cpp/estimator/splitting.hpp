@@ -24,6 +24,14 @@ struct Level {
   double hits;
 };
 
+/// A narrow valley that runs at right angles to the unit vector `across`. Its switch is the centre's height
+/// over `threshold`, divided by the centre's curvature across it. That is about half the square of the
+/// distance to the floor, however steep the sides are, so a plain crossing elsewhere cannot outweigh it.
+struct Valley {
+  double threshold;
+  std::vector<double> across;
+};
+
 /// The ever smaller levels of one switch.
 struct Descent {
   int number;
@@ -32,6 +40,8 @@ struct Descent {
 
 struct Descents {
   std::vector<Descent> each;
+  /// Their switches are numbered after the formula's own.
+  std::vector<Valley> valleys;
   /// The draws of each level, a multiple of Walk::kBlock.
   std::size_t population = 256;
   /// False if there were too many thin regions to follow them all.
@@ -69,7 +79,8 @@ class Walk {
   static constexpr std::size_t kBlock = 128;
 
   /// The mixture has `unit` draws a share. Each `stream` gives other moves.
-  Walk(Evaluator& evaluator, const Mixture& mixture, std::size_t unit, std::uint32_t stream);
+  Walk(Evaluator& evaluator, const Mixture& mixture, std::span<const Valley> valleys, std::size_t unit,
+       std::uint32_t stream);
 
   Evaluator& evaluator() const { return evaluator_; }
   /// Gives the evaluator a block of particles from `first` on, and finds their switches. Returns their
@@ -88,11 +99,14 @@ class Walk {
   double move(Particles& particles, int number, Level level);
 
  private:
+  /// Writes a valley's switch at the observed points to `values`.
+  void observe(const Valley& valley, std::size_t first, std::size_t count, double* values);
   double uniform() { return (static_cast<double>(random_() >> 12) + 0.5) * 0x1p-52; }
 
   Evaluator& evaluator_;
   std::vector<Proposal> proposals_;
-  Columns probed_, weights_;
+  std::span<const Valley> valleys_;
+  Columns probed_, weights_, unmoved_, beside_;
   std::mt19937_64 random_;
 };
 

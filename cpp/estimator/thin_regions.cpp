@@ -53,10 +53,11 @@ struct Census {
 
 class Pilot {
  public:
-  Pilot(const Row& row, Evaluator& evaluator, const Mixture& mixture, std::span<const int> numbers)
+  Pilot(const Row& row, Evaluator& evaluator, const Mixture& mixture, std::span<const int> numbers,
+        std::span<const Valley> valleys)
       : row_(row),
         unit_(std::clamp<std::size_t>(1024 / shares(mixture), 1, kDrawMultiple)),
-        walk_(evaluator, mixture, unit_, ~std::uint32_t{0}),
+        walk_(evaluator, mixture, valleys, unit_, ~std::uint32_t{0}),
         start_(row.integrand.dimensions),
         budget_(std::max<std::uint64_t>(row.goal.most_draws / 8, 1 << 16)) {
     evaluator.set_row(row.fields, Walk::kBlock);
@@ -114,7 +115,11 @@ class Pilot {
     }
   }
 
-  Switch kind_of(const Census& census) const { return row_.integrand.switches[census.number]; }
+  /// A valley is followed for as long as it narrows, as a peak is.
+  Switch kind_of(const Census& census) const {
+    const std::vector<Switch>& kinds = row_.integrand.switches;
+    return census.number < std::ssize(kinds) ? kinds[census.number] : Switch::peak;
+  }
 
   /// Returns no level if the mixture's own draws will do.
   std::vector<Level> levels_of(const Census& own) {
@@ -186,13 +191,17 @@ class Pilot {
 
 }  // namespace
 
-Descents find_descents(const Row& row, Evaluator& evaluator, const Mixture& mixture) {
-  std::vector<int> numbers = row.probes.sharp_switches(row.lane);
+Descents find_descents(const Row& row, Evaluator& evaluator, const Mixture& mixture,
+                       std::vector<Valley> valleys) {
   // A cap this low asks only for a rough figure.
-  if (numbers.empty() || row.goal.most_draws < kMostParticles) return {};
+  if (row.goal.most_draws < kMostParticles) return {};
+  std::vector<int> numbers = row.probes.sharp_switches(row.lane);
+  for (int j = 0; j < std::ssize(valleys); ++j) numbers.push_back(std::ssize(row.integrand.switches) + j);
+  if (numbers.empty()) return {};
   const bool is_complete = numbers.size() <= kMostSwitches;
   numbers.resize(std::min(numbers.size(), kMostSwitches));
-  Descents found = Pilot(row, evaluator, mixture, numbers).descents();
+  Descents found = Pilot(row, evaluator, mixture, numbers, valleys).descents();
+  found.valleys = std::move(valleys);
   found.is_complete &= is_complete;
   return found;
 }

@@ -6,7 +6,9 @@
 
 namespace pozzolan {
 
-/// Follows a few particles towards each sharp switch, until they show all that happens there.
-Descents find_descents(const Row& row, Evaluator& evaluator, const Mixture& mixture);
+/// Follows a few particles towards each sharp switch and narrow valley, until they show all that happens
+/// there.
+Descents find_descents(const Row& row, Evaluator& evaluator, const Mixture& mixture,
+                       std::vector<Valley> valleys);
 
 }  // namespace pozzolan

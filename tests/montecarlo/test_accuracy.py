@@ -39,6 +39,29 @@ def test_every_figure_of_every_row_meets_its_accuracy_with_an_honest_error(famil
     assert np.mean(over_own < 2) >= 0.9
 
 
+@pytest.mark.parametrize("law", [stats.t(2.3), stats.t(2.5), stats.t(3), stats.pareto(2.8), stats.lognorm(2)])
+def test_two_errors_cover_the_sd_of_a_heavy_tail(law):
+    results = [run("x", law, quantiles=(), seed=seed) for seed in range(20)]
+    assert np.mean([abs(each.std - law.std()) < 2 * each.stderr.std for each in results]) >= 0.9
+
+
+def test_the_weakest_of_three_takes_few_draws_for_common_events_and_keeps_honest_errors():
+    # The least of three like Weibulls is a Weibull.
+    truth = stats.weibull_min(12, scale=22 * 3 ** (-1 / 12))
+    results = [run("min(a, b, c)", pz.Weibull(12, 22), below=truth.ppf(0.1), seed=seed) for seed in range(40)]
+    assert np.median([each.n for each in results]) < 20_000
+    misses = [
+        [
+            (each.mean - truth.mean()) / each.stderr.mean,
+            (each.std - truth.std()) / each.stderr.std,
+            (each.probability - 0.1) / each.stderr.probability,
+            *((each.quantile(p) - truth.ppf(p)) / each.stderr.quantile(p) for p in (0.05, 0.5, 0.95)),
+        ]
+        for each in results
+    ]
+    assert np.mean(np.abs(misses) < 2, axis=0).min() >= 0.9
+
+
 @pytest.mark.parametrize("family", [quadrature.nlr, quadrature.m5p_near_splits, quadrature.product])
 def test_every_instruction_set_is_as_accurate(isa, family):
     rows = family(6, np.random.default_rng(7))

@@ -88,6 +88,35 @@ def test_a_notch_counts_where_another_input_must_be_low_as_well():
     assert_right(run(f"30 + 3*y - 0.5*{notch('x - 1', 0.002)}", below=12), truth + tail(6))
 
 
+#: Each is below 0 in a sliver with this probability, and no switch shows where.
+SLIVERS = {
+    "a square": ("1e8*(x - 2)**2 - 1", 2e-4 * density(2)),
+    "multiplied out": ("1e8*x*x - 4e8*x + 4e8 - 1", 2e-4 * density(2)),
+    "two close roots": ("(x - 2)*(x - 2.0002)", 2e-4 * density(2)),
+    "a fourth power": ("1e16*(x - 2)**4 - 1", 2e-4 * density(2)),
+    "skewed": ("1e8*(x*x - 4)**2 - 1", 1e-4 * density(2)),
+    "slanting": ("1e8*(x + z - 2)**2 - 1", 2e-4 * density(2, 0, math.sqrt(2))),
+    "two that cross": ("(1e8*(x - 2)**2 - 1)*(1e8*(z + 1)**2 - 1)", 2e-4 * density([2, 1]).sum()),
+    "side by side": ("(1e8*(x - 2)**2 - 1)*(1e8*(x - 2.3)**2 - 1)", 2e-4 * density([2, 2.3]).sum()),
+    "a spot": ("1e4*((x - 1)**2 + (z + 1)**2) - 1", math.pi * 1e-4 * density(1) ** 2),
+    "along the gradient": ("1e4*cos(x/2)**2 - 1", 0.08 * density(math.pi)),
+}
+
+
+@pytest.mark.parametrize("name", SLIVERS)
+def test_a_smooth_sliver_is_found_beside_a_likelier_failure(name):
+    factor, sliver = SLIVERS[name]
+    assert_right(run(f"(4 - y)*({factor})", below=0), tail(4) + sliver)
+
+
+def test_a_smooth_sliver_is_found_in_a_branch_above_a_threshold_and_under_a_model_error():
+    factor, sliver = SLIVERS["a square"]
+    truth = tail(4) + sliver
+    assert_right(run(f"where(z > 0, 4 - y, {factor})", below=0), truth / 2)
+    assert_right(run(f"(y - 4)**3*({factor})", above=0), truth)
+    assert_right(run(f"20 + (4 - y)*({factor})", error=0.001, below=20), truth)
+
+
 def test_a_row_with_a_thin_region_has_the_same_bits_alone_and_on_any_number_of_threads():
     model = pz.Model(f"30 + z - {notch('x - 1', 1e-6)}")
 
@@ -181,9 +210,8 @@ def test_a_threshold_that_is_never_crossed_gets_a_bound_and_no_bare_zero(formula
 
 
 def test_a_region_too_thin_to_hit_gets_a_true_bound():
-    with pytest.warns(pz.SamplingWarning, match="not"):
-        result = run("(x + y - 1)**2", below=1e-24, rtol=0.01, seed=1)
-    assert result.probability_bound > 2e-12 * density(1, 0, math.sqrt(2))
+    result = run("(x + y - 1)**2", below=1e-24, rtol=0.01, seed=1)
+    assert 2e-12 * density(1, 0, math.sqrt(2)) < result.probability_bound < 2e-8
 
 
 def test_a_certain_failure_prints_as_one():
