@@ -182,3 +182,25 @@ def test_slopes_are_nan_where_their_figures_are():
     assert heavy.gradient.quantile(0.5)["x"] == pytest.approx(1, rel=0.05)
     with pytest.raises(pz.PozzolanError, match="wrt="):
         _ = pz.propagate(NLR, MIX).gradient
+
+
+@pytest.mark.parametrize(
+    ("text", "law", "expected"),
+    [
+        ("x**0.208", pz.Uniform(0, 5), 5**0.208 / 5),
+        ("sqrt(5 - x)", pz.Uniform(0, 5), -(5**0.5) / 5),
+        ("sqrt(x)", pz.Gamma(1, 4), np.sqrt(np.pi) / 4),
+        ("sqrt(x)", pz.Gamma(2, 4), np.sqrt(np.pi) / 8),
+        ("x**0.208", pz.Gamma(0.5, 4), np.inf),
+    ],
+)
+def test_a_distribution_that_ends_under_a_root_has_the_true_slope(text, law, expected):
+    slopes = pz.propagate(pz.Model(text), {"x": law}, wrt="x").gradient
+    assert slopes.mean["x"] == pytest.approx(expected, rel=0.02)
+
+
+def test_ash_that_may_be_none_has_the_true_slope():
+    nlr = pz.models.mortar_nlr
+    mix = {"w_c": 0.45, "age": 28, "fly_ash": pz.Uniform(0, np.array([5, 30.0]))}
+    expected = (nlr(0.45, 28, [5, 30]) - nlr(0.45, 28, 0)) / [5, 30]
+    assert pz.propagate(nlr, mix, wrt="fly_ash").gradient.mean["fly_ash"] == pytest.approx(expected, rel=0.02)

@@ -1,8 +1,8 @@
-"""Slopes in a constant that lies on a border of its formula, such as a dose of 0 under a root.
+"""Slopes in an input that lies or ends on a border of its formula, such as a dose of 0 under a root.
 
-Near such a border the slope goes as a power of the distance, which the formula itself shows. So the slopes are found
-at two small distances, and carried to the border by Richardson's extrapolation. If the power is negative, any slope
-that differs between the two is infinite.
+Near such a border the slope goes as a power of the distance, which the formula and the distribution show. So the
+slopes are found at two small distances, and carried to the border by Richardson's extrapolation. If the power is
+negative, any slope that differs between the two is infinite.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from ..datatypes import Array, Floats
+from ..distributions.numerics import normal_score
 from ..formula.graph import Node, symbol
 from .graph import USABLE, Graphs
 from .plan import SLAB_ROWS, evaluator
@@ -24,6 +25,8 @@ from .slopes import LONGEST_STEP, SHORTEST_STEP, STEP_IN_SDS, STEPS_OFF_A_BORDER
 _RATIO = 4
 #: The formula is read at these distances, as shares of the input's size.
 _DISTANCES = 1e-5 / _RATIO ** np.arange(4.0)
+#: A distribution starts this many of its sds from the border, and its tail is read at these probabilities.
+_DISTANCE_IN_SDS, _TAIL_LEVELS = 0.01, (1e-3, 1e-3 / _RATIO)
 #: A change under this share of a number may be rounding.
 _ROUNDING = 1e-12
 
@@ -32,10 +35,10 @@ def mend_slopes(problem: Problem, sampling: Sampling, results: Results[Array]) -
     """Replace the slopes of the rows in which an input of `wrt` lies on a border."""
     usable = np.flatnonzero(results.status == USABLE)
     for name, (slopes, errors) in zip(sampling.wrt, results.slopes, strict=True):
-        sides, sizes = _read(problem, _side_and_size, name, 2, usable)
+        sides, sizes, sds = _read(problem, _side_and_sizes, name, 3, usable)
         if not sides.any():
             continue
-        rows, sizes = usable[sides != 0], sizes[sides != 0]
+        rows, sizes, sds = usable[sides != 0], sizes[sides != 0], sds[sides != 0]
         default = Sampling.checked("sobol", sampling.seed, None, sampling.levels, wrt=name)
         alone = sampling._replace(wrt=(name,)) if sampling.adaptive else default
         exists = ~np.isnan(results.values.table[:, rows])
@@ -44,7 +47,11 @@ def mend_slopes(problem: Problem, sampling: Sampling, results: Results[Array]) -
             # As elsewhere, the distance should move the result by a small part of its standard deviation.
             wanted = STEP_IN_SDS * (results.values.std / np.hypot(slopes.mean, slopes.std))[rows]
             distances = np.fmax(np.fmin(wanted, LONGEST_STEP * sizes), _RATIO * SHORTEST_STEP * sizes)
+            distances = np.where(sds > 0, _DISTANCE_IN_SDS * sds, distances)
             growth = _growth(_read(problem, _ladder, name, len(_DISTANCES), rows))
+            if sds.any():
+                thinning = _thinning(_read(problem, _tail, name, len(_TAIL_LEVELS), rows))
+                growth = np.where(sds > 0, np.fmax(growth * thinning, 1 / _RATIO), growth)
             found = _at_the_border(problem, alone, rows, distances / STEPS_OFF_A_BORDER, growth, moments)
         slopes.table[:, rows], errors.table[:, rows] = (np.where(exists, each, np.nan) for each in found)
 
@@ -84,20 +91,31 @@ def _growth(values: Floats) -> Floats:
     return np.where(is_real, np.fmax(np.round(inner / outer, 4), 1 / _RATIO), 1 / _RATIO)
 
 
+def _thinning(gaps: Floats) -> Floats:
+    """From a tail's `gaps` to its end, the share of the probability within one distance that lies within the next."""
+    outer, inner = gaps
+    return np.asarray(_RATIO ** -(np.log(_RATIO) / np.log(outer / inner)))
+
+
 def _shift(graphs: Graphs, name: str) -> Shift:
     graphs.shifts[name] = symbol("<shift>")
     return Shift(graphs, graphs.of_scores(), name)
 
 
-def _side_and_size(name: str, graphs: Graphs) -> list[Node]:
+def _side_and_sizes(name: str, graphs: Graphs) -> list[Node]:
     shift = _shift(graphs, name)
-    return [shift.side(SHORTEST_STEP * shift.size), shift.size]
+    return [shift.side(SHORTEST_STEP * shift.size), shift.size, shift.std]
 
 
 def _ladder(name: str, graphs: Graphs) -> list[Node]:
     shift = _shift(graphs, name)
     unit = shift.side(SHORTEST_STEP * shift.size) * shift.size
-    return [shift.at(distance * unit, [shift.outcome.exact])[0] for distance in _DISTANCES.tolist()]
+    return [shift.near_the_border(distance * unit, shift.outcome.exact) for distance in _DISTANCES.tolist()]
+
+
+def _tail(name: str, graphs: Graphs) -> list[Node]:
+    shift = _shift(graphs, name)
+    return [shift.from_the_border(-normal_score(level)) for level in _TAIL_LEVELS]
 
 
 def _read(

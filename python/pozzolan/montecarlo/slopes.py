@@ -27,6 +27,8 @@ LONGEST_STEP, SHORTEST_STEP = 3e-3, 1e-6
 STEPS_OFF_A_BORDER = 3
 #: The score of a draw that stands for them all. At 0, a factor might vanish.
 _ORDINARY_SCORE = 0.37
+#: At this score, a distribution that has an end has reached it.
+_END_SCORE = 8.0
 _ZERO = constant(0)
 #: The functions that are constant between their jumps.
 _STEPPED = ("floor", "ceil", "round", "sign")
@@ -67,26 +69,43 @@ class Shift:
     def __init__(self, graphs: Graphs, outcome: Outcome, name: str) -> None:
         self.symbol, self.outcome = graphs.shifts[name], outcome
         unshifted = dict.fromkeys(graphs.shifts.values(), _ZERO)
-        median, self.std = _median_and_std(replace([outcome.entries[name]], unshifted)[0], graphs.variables)
+        [self._entry] = replace([outcome.entries[name]], unshifted)
+        median, self.std = _median_and_std(self._entry, graphs.variables)
         self.size = where(apply("ne", median, 0), abs(median), 1)
         self._fixed = unshifted | dict.fromkeys(graphs.variables, constant(_ORDINARY_SCORE))
+        self._own_scores = set(walk([self._entry])).intersection(graphs.variables)
         self._borders = [each for each in _borders(outcome) if self.symbol in walk([each])]
 
-    def at(self, amount: Node, nodes: Sequence[Node]) -> list[Node]:
-        """Put a shift of `amount` in `nodes`, and an ordinary draw."""
-        return replace(nodes, self._fixed | {self.symbol: amount})
-
     def side(self, step: Node) -> Node:
-        """For a constant, 1 if only a step up stays within the formula's borders, -1 if only one down, or 0."""
+        """1 if only a step up keeps the input within the formula's borders, -1 if only one down, or 0."""
+        if not self._own_scores:
+            return self._side_at(_END_SCORE, step)
+        return self._side_at(-_END_SCORE, step) + self._side_at(_END_SCORE, step)
+
+    def near_the_border(self, amount: Node, node: Node, score: float = _END_SCORE) -> Node:
+        """Evaluate `node` with a shift of `amount`, this far out in the input's tail that lies on a border."""
+        [low], [high] = self._at(-score, amount, [node]), self._at(score, amount, [node])
+        return where(apply("ne", self._side_at(-_END_SCORE, SHORTEST_STEP * self.size), 0), low, high)
+
+    def from_the_border(self, score: float) -> Node:
+        """How far the input is from its end on a border, at this score in that tail."""
+        return abs(self.near_the_border(_ZERO, self._entry, score) - self.near_the_border(_ZERO, self._entry))
+
+    def _at(self, score: float, amount: Node, nodes: Sequence[Node]) -> list[Node]:
+        """Put the input's `score` and a shift of `amount` in `nodes`. The other inputs take an ordinary draw."""
+        own = dict.fromkeys(self._own_scores, constant(score))
+        return replace(nodes, self._fixed | own | {self.symbol: amount})
+
+    def _side_at(self, score: float, step: Node) -> Node:
         if not self._borders:
             return _ZERO
-        here = self.at(_ZERO, self._borders)
+        here = self._at(score, _ZERO, self._borders)
 
         def crosses(amount: Node) -> Node:
-            pairs = zip(here, self.at(amount, self._borders), strict=True)
+            pairs = zip(here, self._at(score, amount, self._borders), strict=True)
             return where(reduce(operator.or_, [(a >= 0) & (b < 0) for a, b in pairs]), 1, 0)
 
-        return where(self.std > 0, 0, crosses(-step) - crosses(step))
+        return crosses(-step) - crosses(step)
 
 
 def _borders(outcome: Outcome) -> list[Node]:
@@ -109,8 +128,8 @@ def _borders(outcome: Outcome) -> list[Node]:
 def variants(graphs: Graphs, outcome: Outcome, fields: Sequence[Node], steps: Sequence[Node]) -> list[Node]:
     """List `fields` with no shift, and then with each input shifted up and down. `steps` are the given steps.
 
-    A constant on a border is shifted to one side only. If its step is given as negative, all the variants move
-    `STEPS_OFF_A_BORDER` of them that way, so that the difference is central again.
+    A constant on a border is shifted to one side only. If a step is given as negative, all the variants move
+    `STEPS_OFF_A_BORDER` of them away from the border, so that the difference is central again.
     """
     if not graphs.shifts:
         return [_ZERO if field is STEP else field for field in fields]
@@ -122,11 +141,11 @@ def variants(graphs: Graphs, outcome: Outcome, fields: Sequence[Node], steps: Se
     for name, given in zip(graphs.shifts, steps, strict=True):
         shift = Shift(graphs, outcome, name)
         longest, shortest = LONGEST_STEP * shift.size, SHORTEST_STEP * shift.size
-        chosen = where(given > 0, apply("at_most", given, longest), where(given < 0, -given, shortest))
-        step = where(shift.std > 0, STEP_IN_SDS * shift.std, chosen)
+        of_constant = where(given > 0, apply("at_most", given, longest), shortest)
+        step = where(given < 0, -given, where(shift.std > 0, STEP_IN_SDS * shift.std, of_constant))
         off_the_border = STEPS_OFF_A_BORDER * step * shift.side(shortest)
         centres[shift.symbol] = where(given < 0, off_the_border, 0)
-        middle = where(given < 0, off_the_border, step * shift.side(step))
+        middle = where(given < 0, off_the_border, where(shift.std > 0, 0, step * shift.side(step)))
         for moved in (middle + step, middle - step):
             listed += replace(fields, frozen | {shift.symbol: moved, STEP: step})
     return replace(fields, frozen | centres) + listed
