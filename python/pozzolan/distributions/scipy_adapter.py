@@ -216,7 +216,9 @@ class _Scipy(WithFigures):
         medians = inverse.from_below(*inverse.shapes, np.full(len(arguments), 0.5))
         lows, highs, medians = np.broadcast_arrays(inverse.low, inverse.high, medians)
         values = medians + np.arange(-_FIRST_REACH, _FIRST_REACH + 1.0)[:, None]
-        masses, is_within = self.family.pmf(values, *inverse.shapes), (values >= lows) & (values <= highs)
+        with np.errstate(invalid="ignore"):  # an infinite parameter is refused below
+            masses = self.family.pmf(values, *inverse.shapes)
+        is_within = (values >= lows) & (values <= highs)
         for row, (shapes, own) in enumerate(zip(arguments, is_within.T, strict=True)):
             if math.isnan(lows[row]):
                 yield discrete_table(np.array([np.nan]), np.ones(1))
@@ -242,7 +244,8 @@ class _Scipy(WithFigures):
                 break
             step = min(3 * reach, _MOST_VALUES - reach)
             values = np.arange(max(values[0] - step, low), min(values[-1] + step, high) + 1)
-            masses, reach = mass(values, *shapes), reach + step
+            with np.errstate(invalid="ignore"):
+                masses, reach = mass(values, *shapes), reach + step
         cause = "{given} spreads over more than {limit:,} whole numbers, the limit for a discrete one."
         remedy = "Use a continuous distribution."
         raise PozzolanError("too_many_values", cause, remedy, given=str(self), limit=_MOST_VALUES)
