@@ -310,15 +310,23 @@ REPEATED = {
 
 
 @pytest.mark.parametrize("kind", REPEATED)
-def test_calls_in_a_row_leave_nothing_behind(kind):
+def test_calls_in_a_row_leave_nothing_behind(kind, python):
+    """The counts are of a whole process, so they are taken in one that no other test has used."""
+    python(f"import runpy; runpy.run_path({__file__!r})['assert_nothing_is_left']({kind!r})")
+
+
+def assert_nothing_is_left(kind):
     cost, call = REPEATED[kind]
     arguments = float("0.5"), np.array([7.0, 28.0]), np.empty(2)
     watched = [*arguments, NLR, NLR._program(True), type(NLR)]
     calls = (10**6 if IS_HEAVY else 20_000) // cost
+    pz.Model("x + 1")(np.ones(2**21))  # a busy formula, so that the code generator is loaded
 
     def state_after(calls):
         for _ in range(calls):
             call(*arguments)
+        # Python's cache of attribute look-ups keeps up to 4,096 names.
+        (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
         gc.collect()
         resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
         return [sys.getrefcount(each) for each in watched], sys.getallocatedblocks(), resident
