@@ -1,5 +1,6 @@
 """Names and numbers, as messages and printed results give them."""
 
+import math
 from collections.abc import Container, Iterable, Mapping
 
 
@@ -15,6 +16,12 @@ def assignments(values: Mapping[str, float], digits: int = 6) -> str:
 def legible(number: float, digits: int = 4) -> str:
     """Round to significant digits, but keep a whole part whole: 12346 reads better than 1.235e+04."""
     return f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number:z.{digits}g}"
+
+
+def percent(share: float, digits: int = 3) -> str:
+    """Round to significant digits, but never a share under 1 to 100%."""
+    nines = -math.floor(math.log10(1 - share)) if 0 < share < 1 - 1e-12 else 0
+    return f"{100 * share:.{max(digits, nines + 1)}g}%"
 
 
 def unused(name: str, taken: Container[str]) -> str:

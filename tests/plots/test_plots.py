@@ -46,8 +46,13 @@ def test_a_distribution_marks_its_figures_and_shades_its_probability():
     (ax,) = result.plot().axes
     assert ax.get_xlabel() == "strength (MPa)"
     assert labelled(ax, "mean").get_xdata()[0] == result.mean
-    assert labelled(ax, "5 % fractile").get_xdata()[0] == result.quantile(0.05)
+    assert labelled(ax, "5% fractile").get_xdata()[0] == result.quantile(0.05)
     assert_allclose([area(ax.patches[0]), area(ax.patches[-1])], [1, result.probability], atol=1e-3)
+
+
+def test_a_share_under_one_is_not_labelled_as_certain():
+    (ax,) = pz.propagate(NLR, MIX, quantiles=[0.9999]).plot(fractile=0.9999).axes
+    assert labelled(ax, "99.99% fractile")
 
 
 def test_a_row_of_a_batch_can_be_drawn_alone():
@@ -119,7 +124,7 @@ def test_both_tails_are_shaded():
     result = pz.propagate(NLR, MIX, below=28, above=43)
     (ax,) = result.plot().axes
     assert area(ax.patches[-1]) == pytest.approx(result.probability, abs=2e-3)
-    assert labelled(ax, f"{100 * result.probability:.3g} % below 28 MPa or above 43 MPa")
+    assert labelled(ax, f"{100 * result.probability:.3g}% below 28 MPa or above 43 MPa")
 
 
 def test_several_results_get_a_panel_each():
@@ -131,7 +136,7 @@ def test_several_results_get_a_panel_each():
     for result in (pz.propagate(ages, mix), pz.sensitivity(ages, mix, 256), pz.sweep(ages, "w_c"), best):
         grid = plots.plot(result).axes
         assert [ax.get_title("right") for ax in grid] == ["early", "late"]
-    assert labelled(grid[0], "5 % fractile").get_xdata()[0] == pytest.approx(20, abs=0.1)
+    assert labelled(grid[0], "5% fractile").get_xdata()[0] == pytest.approx(20, abs=0.1)
 
 
 def test_each_rows_probability_is_drawn():
@@ -190,10 +195,10 @@ def test_a_network_is_drawn_with_its_own_weights():
 def test_a_front_shows_the_objective_and_each_choice():
     result = pz.front(NLR, **DEMAND, at_least=[22, 26, 30])
     cost, choice = result.plot(objective="cement").axes
-    assert (cost.get_ylabel(), cost.get_xlabel()) == ("cement", "strength (MPa), 95 % sure")
+    assert (cost.get_ylabel(), cost.get_xlabel()) == ("cement", "strength (MPa), 95% sure")
     assert_allclose(cost.lines[0].get_xydata().T, [result.strength, result.objective])
     assert_allclose(choice.lines[0].get_ydata(), result.choice["w_c"])
-    assert labelled(result[1].plot().axes[0], "5 % fractile").get_xdata()[0] == pytest.approx(26, abs=0.2)
+    assert labelled(result[1].plot().axes[0], "5% fractile").get_xdata()[0] == pytest.approx(26, abs=0.2)
 
 
 def test_a_replacement_marks_its_ratio():
@@ -207,7 +212,7 @@ def test_a_comparison_is_drawn_as_parity_residuals_or_boxes(lab):
     (ax,) = result.plot(error=0.1).axes
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("measured fc (MPa)", "predicted fc (MPa)")
     assert_allclose(labelled(ax, "mortar_nlr").get_offsets().T, [lab["fc"], predicted])
-    assert_allclose(labelled(ax, "±10 %").get_ydata(), 1.1 * labelled(ax, "equal").get_ydata())
+    assert_allclose(labelled(ax, "±10%").get_ydata(), 1.1 * labelled(ax, "equal").get_ydata())
     (ax,) = result.plot(kind="residuals").axes
     assert_allclose(labelled(ax, "mortar_nlr").get_offsets().T, [predicted, predicted - lab["fc"]])
     (ax,) = result.plot(kind="boxes").axes

@@ -15,6 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from .. import checks
 from ..errors import FormulaError, PozzolanError
 from ..formula import Formula, Node, constant, substitute, symbol, to_text
+from ..formula.compounds import COMPOUNDS
 from ..formula.graph import CONDITIONS, apply, as_condition, as_number, where
 from ..formula.ops import OPERATIONS
 from ..model import Model
@@ -25,8 +26,9 @@ M = TypeVar("M", bound=Model)
 _OPS = {operation.spellings.numpy: op for op, operation in OPERATIONS.items()}
 #: The ufuncs of numpy and scipy.special that are a short formula in `x` and `y`.
 _FORMULAS = {
+    **COMPOUNDS,
+    **{f"arc{name}": COMPOUNDS[f"a{name}"] for name in ("sinh", "cosh", "tanh")},
     "positive": "x",
-    "fabs": "abs(x)",
     "square": "x**2",
     "reciprocal": "1/x",
     "float_power": "x**y",
@@ -36,14 +38,10 @@ _FORMULAS = {
     "greater_equal": "x >= y",
     "logical_xor": "(x != 0) != (y != 0)",
     "heaviside": "where(x == 0, y, x > 0)",
-    "trunc": "where(x < 0, ceil(x), floor(x))",
     "floor_divide": "round((x - x % y)/y)",
-    "fmod": "sign(x)*(abs(x) % abs(y))",
     "logaddexp": "where(x > y, x + log1p(exp(y - x)), y + log1p(exp(x - y)))",
     "expit": "1/(1 + exp(-x))",
     "logit": "log(x/(1 - x))",
-    "erfc": "2*normal_cdf(-sqrt(2)*x)",
-    "arctanh": "(log1p(x) - log1p(-x))/2",
     **dict.fromkeys(("radians", "deg2rad"), "x*(pi/180)"),
     **dict.fromkeys(("degrees", "rad2deg"), "x*(180/pi)"),
 }

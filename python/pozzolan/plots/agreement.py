@@ -54,7 +54,7 @@ def parity(
     margin = 0.06 * (high - low or abs(high) or 1)
     ends = np.array([0 if 0 <= low < high / 2 else low - margin, high + margin])
     ax.plot(ends, ends, color=INK, linewidth=1, label="equal")
-    for sign, label in ((1, f"±{100 * error:g} %"), (-1, None)):
+    for sign, label in ((1, f"±{100 * error:g}%"), (-1, None)):
         ax.plot(ends, ends * (1 + sign * error), "--", color=GREY, linewidth=0.9, label=label)
     _scatter(ax, {name: (tests, values) for name, values in series.items()}, isinstance(predicted, Mapping))
     ax.set(xlim=ends, ylim=ends, aspect="equal")

@@ -94,10 +94,6 @@ def amount(value: float, label: Label, digits: int = 3) -> str:
     return f"{float(f'{value:.{digits}g}'):g} {unit(label)}".strip()
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.3g} %"
-
-
 def thresholds(below: float | None, above: float | None, label: Label) -> str:
     """Word the likes of "below 80 mm or above 180 mm"."""
     ends = {"below": below, "above": above}

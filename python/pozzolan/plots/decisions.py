@@ -15,6 +15,7 @@ from ..analysis.sensitivity.sobol import Sensitivity
 from ..design.results import Front
 from ..design.suggestions import Suggestions
 from ..errors import InputError
+from ..wording import percent
 from .canvas import (
     BLUE,
     GREY,
@@ -25,7 +26,6 @@ from .canvas import (
     figure_of,
     finish,
     panels,
-    percent,
     plain,
     thresholds,
     titled,

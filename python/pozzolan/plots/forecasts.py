@@ -25,7 +25,7 @@ def batches(result: Forecast, ax: Axes | None = None) -> Figure:
     count = len(result.groups)
     ax, places = axes(ax, height=1.6 + 0.25 * min(count, _MOST_NAMED)), np.arange(1, count + 1)
     ax.hlines(
-        places, result.quantile(0.05), result.quantile(0.95), color=BLUE, alpha=0.5, label="90 % interval"
+        places, result.quantile(0.05), result.quantile(0.95), color=BLUE, alpha=0.5, label="90% interval"
     )
     ax.plot(result.mean, places, "o", color=BLUE, markersize=5, label="forecast")
     ax.plot(result.expected, places, "|", color=GREY, markersize=9, label="without the early results")

@@ -16,7 +16,7 @@ from ..design.categories import is_category, label_of
 from ..design.replacement import Replacement
 from ..design.sweeps import Sweep
 from ..errors import InputError
-from ..wording import legible
+from ..wording import legible, percent
 from .canvas import (
     AMBER,
     BLUE,
@@ -28,7 +28,6 @@ from .canvas import (
     axes,
     figure_of,
     finish,
-    percent,
     plain,
     titled,
 )

@@ -11,6 +11,7 @@ from ..datatypes import Array
 from ..errors import InputError
 from ..montecarlo import Propagation
 from ..notes import Option
+from ..wording import percent
 from .canvas import (
     BLUE,
     GREY,
@@ -21,7 +22,6 @@ from .canvas import (
     figure_of,
     finish,
     panels,
-    percent,
     thresholds,
     titled,
 )

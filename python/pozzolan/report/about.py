@@ -54,7 +54,7 @@ def equation(model: Model) -> Iterator[Html]:
             [name, *(figure_text(each.get(key)) for key in ("value", "low", "high"))]
             for name, each in fitted.items()
         ]
-        yield table(["Fitted parameter", "Value", "95 % interval, from", "to"], rows, numeric=[1, 2, 3])
+        yield table(["Fitted parameter", "Value", "95% interval, from", "to"], rows, numeric=[1, 2, 3])
     for source in dict.fromkeys(stage.source for stage in model.stages if stage.source):
         yield tag("p", f"Source: {source}", class_="aside")
 

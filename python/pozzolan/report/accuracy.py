@@ -7,7 +7,8 @@ import numpy as np
 
 from .. import plots
 from ..datatypes import Array
-from ..plots.canvas import panels, percent
+from ..plots.canvas import panels
+from ..wording import percent
 from .about import with_unit
 from .evaluation import LEVELS, Evaluation
 from .markup import Html, bullets, figure_text, picture, table, tag
@@ -19,7 +20,7 @@ _METRICS = {
     "rmse": "Root mean square error, RMSE",
     "mae": "Mean absolute error",
     "mbe": "Mean bias, predicted − measured",
-    "u95": "Uncertainty at 95 %, U95",
+    "u95": "Uncertainty at 95%, U95",
     "r2": "Coefficient of determination, R²",
     "r": "Correlation, R",
     "si": "Scatter index, RMSE / mean",
@@ -133,7 +134,7 @@ def agreement(run: Evaluation) -> Iterator[Html]:
         tested = run.valid & np.isfinite(run.observed)
         under, over = (run.observed < low)[tested].sum(), (run.observed > high)[tested].sum()
         sentences.append(
-            f"Of {tested.sum():,} tests, {tested.sum() - under - over:,} lie within their 90 % interval, "
+            f"Of {tested.sum():,} tests, {tested.sum() - under - over:,} lie within their 90% interval, "
             f"{under:,} below it and {over:,} above."
         )
     elif not run.scores:
@@ -152,7 +153,7 @@ def agreement(run: Evaluation) -> Iterator[Html]:
     if run.scores:
         pair = run.observed, run.predicted, model.output
         fitted = ", as fitted" if run.fitted.any() else ""
-        caption = f"Predicted against measured{fitted}. The dashed lines are 20 % to either side."
+        caption = f"Predicted against measured{fitted}. The dashed lines are 20% to either side."
         parity = picture(plots.parity(*pair), caption)
         errors = picture(
             plots.residuals(*pair, ax=panels(1, 4.8, 4.6)[0]), "Each error against its prediction."

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import plots
-from ..design.demands import percent
 from ..design.results import Optimum
+from ..wording import percent
 from .about import with_unit
 from .markup import Html, bullets, figure_text, picture, table, tag
 
@@ -46,14 +46,14 @@ def chosen_mix(best: Optimum[Any]) -> Iterator[Html]:
             each.demand.model.name,
             each.demand.limits if each.demand.has_upper else f"at least {each.demand.limits}",
             with_unit(each.prediction, each.demand.model.output),
-            percent(each.demand.confidence),
-            percent(each.confidence),
+            percent(each.demand.confidence, 4),
+            percent(each.confidence, 4),
         ]
         for each in best.verdicts
     ]
     header = ["Result", "By", "Demand", "Predicted", "Confidence asked", "Confidence reached"]
     yield table(header, demands, numeric=[2, 3, 4, 5])
-    others = [f"{percent(chance)} by {name}" for name, chance in best.siblings.items() if chance == chance]
+    others = [f"{percent(chance, 4)} by {name}" for name, chance in best.siblings.items() if chance == chance]
     if others:
         yield tag("p", f"Other published equations give it a confidence of {', and '.join(others)}.")
     yield picture(plots.plot(best), "The results that this mix may give, against the demands.")

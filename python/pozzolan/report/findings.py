@@ -9,7 +9,8 @@ from .. import plots
 from ..datatypes import Array
 from ..design.categories import label_of
 from ..design.sweeps import sweep
-from ..plots.canvas import figure_of, panels, percent
+from ..plots.canvas import figure_of, panels
+from ..wording import percent
 from .about import with_unit
 from .evaluation import LEVELS, Evaluation
 from .markup import Html, figure_text, picture, table, tag
@@ -57,10 +58,10 @@ def predictions(run: Evaluation) -> Iterator[Html]:
         causes = ["the model's error"] if run.has_error else []
         causes += [f"a scatter of {size} in {name}" for name, size in run.scatter.items()]
         caveat = "" if run.has_error else " It leaves out the model's own error, which is not known."
-        yield tag("p", f"The fractiles bound a 90 % interval that allows for {' and '.join(causes)}.{caveat}")
+        yield tag("p", f"The fractiles bound a 90% interval that allows for {' and '.join(causes)}.{caveat}")
         if np.isfinite(spread.mean).sum() >= _FEWEST_TO_PLOT:
             figure = plots.intervals(spread, ax=panels(1, 9.6, 3.4)[0])
-            yield picture(figure, "Each row's mean and its 90 % interval.")
+            yield picture(figure, "Each row's mean and its 90% interval.")
 
     shown = min(total, MOST_ROWS)
     columns = [_Column("Row", "", [str(row + 1) for row in range(shown)])]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ...errors import FormatError
 from ...formula import Formula, Node, substitute
+from ...formula.compounds import COMPOUNDS
 from ...formula.graph import as_number
 from ...formula.parser import FUNCTIONS, KEYWORDS, Function
 
@@ -30,19 +31,7 @@ def meanings(known: Functions, /, **bodies: str) -> dict[str, Function]:
 
 
 #: What C, Python, MATLAB and Julia agree on.
-STANDARD = meanings(
-    FUNCTIONS,
-    pow="x**y",
-    fabs="abs(x)",
-    fmin="min(x, y)",
-    fmax="max(x, y)",
-    fmod="where(x < 0, -(-x % abs(y)), x % abs(y))",
-    trunc="where(x < 0, ceil(x), floor(x))",
-    erfc="2*normal_cdf(-sqrt(2)*x)",
-    asinh="s = where(x < 0, -1, 1); s*log1p(s*x + x*(x/(1 + hypot(1, x))))",
-    acosh="log(x + sqrt(x - 1)*sqrt(x + 1))",
-    atanh="(log1p(x) - log1p(-x))/2",
-)
+STANDARD = meanings(FUNCTIONS, pow="x**y", fmin="min(x, y)", fmax="max(x, y)", **COMPOUNDS)
 #: C and MATLAB round a half away from zero. Python and Julia round it to the even neighbour, as formulas do.
 ROUNDING_AWAY = meanings(
     {}, round="where(abs(x - round(x)) == 0.5, where(x < 0, floor(x), ceil(x)), round(x))"
