@@ -7,13 +7,20 @@ namespace {
 
 using namespace py::literals;
 
-py::array_t<double> packed(const Tally& tally) {
-  const std::vector<double> numbers = tally.packed();
-  return py::array_t<double>(std::ssize(numbers), numbers.data());
+py::list packed(const Tallies& tallies) {
+  py::list arrays;
+  for (const Tally& tally : tallies) {
+    const std::vector<double> numbers = tally.packed();
+    arrays.append(py::array_t<double>(std::ssize(numbers), numbers.data()));
+  }
+  return arrays;
 }
 
-Tally unpacked(const Doubles& numbers) {
-  return Tally::unpacked({numbers.data(), static_cast<std::size_t>(numbers.size())});
+Tallies unpacked(const std::vector<Doubles>& arrays) {
+  Tallies tallies;
+  for (const Doubles& numbers : arrays)
+    tallies.push_back(Tally::unpacked({numbers.data(), static_cast<std::size_t>(numbers.size())}));
+  return tallies;
 }
 
 py::tuple summarise(const Simulation& simulation, const Request& request, const py::list& values,
@@ -24,45 +31,49 @@ py::tuple summarise(const Simulation& simulation, const Request& request, const 
   warm(simulation.row, static_cast<double>(rows));
   warm(simulation.body, static_cast<double>(rows) * static_cast<double>(request.design.draws));
   Run run(simulation, request, parameters.columns(), table_data.data());
-  py::array_t<double> results({run.fields(), rows});
-  py::array_t<double> samples({keep ? rows : 0, static_cast<std::size_t>(request.design.draws)});
-  std::fill_n(samples.mutable_data(), samples.size(), NAN);
+  py::array_t<double> table({run.fields(), rows});
+  py::object samples = py::none();
+  double* sample_data = nullptr;
+  if (keep) {
+    py::array_t<double> kept({run.sampled_results(), rows, static_cast<std::size_t>(request.design.draws)});
+    std::fill_n(sample_data = kept.mutable_data(), kept.size(), NAN);
+    samples = kept;
+  }
 
   const ThreadOptions options = reporting(threads, progress, [&] {
     return static_cast<double>(run.done()) / static_cast<double>(request.design.draws);
   });
-  const auto send = [&](const Tally& blank, const std::vector<DrawRange>& ranges) {
+  const auto send = [&](const Tallies& blanks, const std::vector<DrawRange>& ranges) {
     const WithGil gil;
-    std::vector<Tally> tallies;
-    for (py::handle numbers : call_python(remote, packed(blank), ranges))
-      tallies.push_back(unpacked(numbers.cast<Doubles>()));
+    std::vector<Tallies> tallies;
+    for (py::handle arrays : call_python(remote, packed(blanks), ranges))
+      tallies.push_back(unpacked(arrays.cast<std::vector<Doubles>>()));
     return tallies;
   };
   const Remote elsewhere = remote.is_none() || keep || rows != 1 ? Remote() : Remote(send);
-  double *const result_data = results.mutable_data(), *const sample_data =
-                                                          keep ? samples.mutable_data() : nullptr;
+  double* const data = table.mutable_data();
   {
     const WithoutGil release;
-    run.summarise(rows, result_data, sample_data, options, elsewhere);
+    run.summarise(rows, data, sample_data, options, elsewhere);
   }
-  return py::make_tuple(results, keep ? py::object(samples) : py::none());
+  return py::make_tuple(table, samples);
 }
 
 py::list tally(const Simulation& simulation, const Request& request, const py::list& values,
-               const std::vector<Doubles>& tables, const Doubles& blank, const std::vector<DrawRange>& ranges,
-               int threads) {
+               const std::vector<Doubles>& tables, const std::vector<Doubles>& blanks,
+               const std::vector<DrawRange>& ranges, int threads) {
   const Parameters parameters(simulation.row, values, 1);
   const std::vector<const double*> table_data = data_of(tables);
   warm(simulation.body, static_cast<double>(request.design.draws));
-  const Tally start = unpacked(blank);
-  std::vector<Tally> tallies;
+  const Tallies start = unpacked(blanks);
+  std::vector<Tallies> tallies;
   {
     const WithoutGil release;
     tallies = Run(simulation, request, parameters.columns(), table_data.data())
                   .tally(start, ranges, interruptible(threads));
   }
   py::list results;
-  for (const Tally& each : tallies) results.append(packed(each));
+  for (const Tallies& each : tallies) results.append(packed(each));
   return results;
 }
 
@@ -125,9 +136,11 @@ void register_sampling(py::module_& core) {
       throw std::invalid_argument("No such design.");
     return Design{static_cast<Method>(method), seed, draws};
   }));
+  py::class_<ResultLayout>(core, "ResultLayout").def(py::init<std::size_t, bool, bool>());
   py::class_<Request>(core, "Request")
-      .def(py::init<Design, std::vector<double>, double, bool, double>(), "design"_a, "levels"_a,
-           "tolerance"_a = 0.0, "trimmed"_a = false, "window_width"_a = Request{}.window_width);
+      .def(py::init<Design, std::vector<double>, double, std::vector<ResultLayout>, double>(), "design"_a,
+           "levels"_a, "tolerance"_a = 0.0, "results"_a = Request{}.results,
+           "window_width"_a = Request{}.window_width);
   py::class_<Simulation>(core, "Simulation").def(py::init<Tape, std::optional<Tape>, Tape>());
   core.def("summarise", summarise);
   core.def("tally", tally);

@@ -164,6 +164,14 @@ def test_a_cluster_gives_the_bits_of_a_local_run(client, w_c, options):
 
 
 @cluster_test
+def test_a_cluster_splits_the_draws_of_several_results(client):
+    ages = {"early": NLR.with_inputs(age=7), "late": NLR.with_inputs(age=28)}
+    mix, limits = {"w_c": pz.Normal(0.45, 0.02), "fly_ash": 20}, {"early": 20, "late": 30}
+    there, here = (pz.propagate(ages, mix, 100_001, below=limits, client=each) for each in (client, None))
+    assert there.to_dict() == here.to_dict()
+
+
+@cluster_test
 @pytest.mark.parametrize(
     ("w_c", "n"), [(0.45, 2**24), (np.linspace(0.4, 0.6, 8000), 2048)], ids=["draws", "rows"]
 )

@@ -17,13 +17,16 @@ TAIL_TERMS: int
 class Design:
     def __init__(self, method: int, seed: int, draws: int, /) -> None: ...
 
+class ResultLayout:
+    def __init__(self, conditions: int, trimmed: bool, only_probability: bool, /) -> None: ...
+
 class Request:
     def __init__(
         self,
         design: Design,
         levels: Sequence[float],
         tolerance: float = 0.0,
-        trimmed: bool = False,
+        results: Sequence[ResultLayout] = ...,
         window_width: float = ...,
     ) -> None: ...
 
@@ -79,7 +82,7 @@ def summarise(
     keep: bool,
     threads: int,
     progress: abc.Callable[[float], object] | None,
-    remote: abc.Callable[[_Doubles, list[tuple[int, int]]], abc.Iterable[_Doubles]] | None,
+    remote: abc.Callable[[list[_Doubles], list[tuple[int, int]]], abc.Iterable[list[_Doubles]]] | None,
     /,
 ) -> tuple[_Doubles, _Doubles | None]: ...
 def tally(
@@ -87,11 +90,11 @@ def tally(
     request: Request,
     parameters: list[float | _Doubles],
     tables: Sequence[_Doubles],
-    blank: _Doubles,
+    blanks: Sequence[_Doubles],
     ranges: Sequence[tuple[int, int]],
     threads: int,
     /,
-) -> list[_Doubles]: ...
+) -> list[list[_Doubles]]: ...
 def uniform_draws(design: Design, dimensions: int, /) -> _Doubles: ...
 def sum_draws(
     simulation: Simulation,

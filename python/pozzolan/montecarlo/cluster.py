@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ..datatypes import Array
 from ..errors import InputError
 from .integrand import Integrand
-from .plan import Plan
+from .plan import Plan, Ranges, Tallies
 from .problem import Slab
 from .sampling import Sampling
 
@@ -41,12 +41,12 @@ def run_on(
     """Yield each slab with its table and its samples, as they come back."""
     tasks = _tasks(client)
 
-    def split_draws(blank: Array, ranges: list[tuple[int, int]]) -> Iterator[Array]:
+    def split_draws(blanks: Tallies, ranges: Ranges) -> Iterator[Tallies]:
         assert isinstance(plan, Plan)
         size = -(-len(ranges) // tasks)
         shares = [ranges[start : start + size] for start in range(0, len(ranges), size)]
         futures = [
-            client.submit(_Task(plan.tally, sampling, slab, threads, blank, share), pure=False)
+            client.submit(_Task(plan.tally, sampling, slab, threads, blanks, share), pure=False)
             for share in shares
         ]
         for future, share in zip(futures, shares, strict=True):

@@ -15,6 +15,7 @@ from . import slopes
 from .error_law import error_law, error_moments, score_quantiles
 from .graph import Graphs, Outcome, graphs_of
 from .problem import Problem, Slab
+from .results import Results
 from .sampling import Sampling
 from .switches import Switch
 
@@ -22,6 +23,8 @@ from .switches import Switch
 _MOST_PROBED = 2**17
 #: A formula that costs more than this many additions a draw has its cap on draws cut in proportion.
 _USUAL_COST = 4096
+#: That a draw is valid, and that it has no value.
+_CONDITIONS = 2
 
 
 class Form(NamedTuple):
@@ -45,14 +48,14 @@ class Integrand:
     slope.
     """
 
-    #: That a draw is valid, and that it has no value.
-    conditions = 2
+    sampled_results = 0
 
     def __init__(self, row: Tape, probe: Tape, body: Tape, form: Form) -> None:
         self._arguments = row, probe, body, form
         #: Whether every figure is a smooth function of every input, even for a fixed set of draws.
         self.is_smooth = bool(form.errors) and not form.has_jumps
         self._dofs = tuple(dof for _, dof in form.errors) or (None,)
+        self._results = len(self._dofs)
         self._cost = max(body.cost, _USUAL_COST)
         self._core = _core.sampling.Integrand(
             _core.Tape(*row),
@@ -69,6 +72,11 @@ class Integrand:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Integrand, self._arguments
+
+    def fields(self, sampling: Sampling) -> int:
+        """The length of the table that `run` returns; see cpp/estimator/estimator.hpp."""
+        own = Results.fields(len(sampling.levels), _CONDITIONS, len(sampling.wrt))
+        return own if self._results == 1 else self._results * own + 2
 
     def run(
         self,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from itertools import compress
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,50 +16,87 @@ from ..formula.graph import CONDITIONS
 from ..formula.lowering import NAN
 from ..formula.tape import Tape, assemble, hoisted
 from ..model.program import compile_program
-from .graph import Graphs, graphs_of
+from .graph import Graphs, Outcome, graphs_of
 from .problem import Problem, Slab
+from .results import Results
 from .sampling import Sampling
 
 #: Builds the result to summarise, and then the conditions to count. A last output that is not a condition
 #: stands in for the result in the mean and the sd.
 Outputs: TypeAlias = Callable[[Graphs], Sequence[Node]]
 Ranges: TypeAlias = list[tuple[int, int]]
+#: What is kept of some draws, packed for each result.
+Tallies: TypeAlias = list[Array]
 
 SLAB_ROWS = 2**16
 #: What the rows of a batch have in common is kept for every draw, if it is no more than this many numbers.
 _MOST_SHARED = 2**22
 
 
-class Plan:
-    """The three tapes of cpp/sampling/simulation.hpp. It pickles, so that a cluster can run it."""
+class Layout(NamedTuple):
+    """See ResultLayout in cpp/sampling/simulation.hpp."""
 
-    def __init__(self, row: Tape, shared: Tape | None, body: Tape, trimmed: bool = False) -> None:
-        self.tapes, self.trimmed = (row, shared, body), trimmed
-        self.conditions = body.outputs - 1 - trimmed
+    conditions: int
+    trimmed: bool
+    only_probability: bool
+
+
+class Target(NamedTuple):
+    """A result for a plan to summarise. `graphs` gives its status and its thresholds."""
+
+    graphs: Graphs
+    #: As `Outputs` builds them.
+    outputs: Sequence[Node]
+    only_probability: bool = False
+
+    def layout(self) -> Layout:
+        trimmed = len(self.outputs) > 1 and self.outputs[-1].op not in CONDITIONS
+        return Layout(len(self.outputs) - 1 - trimmed, trimmed, self.only_probability)
+
+
+class Plan:
+    """The three tapes of cpp/sampling/simulation.hpp. It pickles, so that a cluster can run it.
+
+    Only a plan that has `layouts` can summarise its outputs.
+    """
+
+    def __init__(self, row: Tape, shared: Tape | None, body: Tape, layouts: tuple[Layout, ...] = ()) -> None:
+        self.tapes, self.layouts = (row, shared, body), layouts
+        self.outputs = body.outputs
         self.shared_columns = shared.outputs if shared else 0
         self.simulation = _core.sampling.Simulation(
             _core.Tape(*row), shared and _core.Tape(*shared), _core.Tape(*body)
         )
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Plan, (*self.tapes, self.trimmed)
+        return Plan, (*self.tapes, self.layouts)
 
     @staticmethod
-    def cut(graphs: Graphs, outputs: Sequence[Node], same_in_all_rows: Sequence[bool] | None) -> Plan:
+    def cut(results: Sequence[Target], same_in_all_rows: Sequence[bool] | None) -> Plan:
         """Do once a row what needs no draw and, given `same_in_all_rows`, once a draw what needs no row."""
-        per_row = hoisted(outputs, graphs.parameters)
-        scalars = [graphs.status(), graphs.below or NAN, graphs.above or NAN, *per_row]
-        columns, shared = graphs.variables, None
+        parameters, columns = results[0].graphs.parameters, results[0].graphs.variables
+        outputs = [output for each in results for output in each.outputs]
+        scalars: list[Node] = []
+        for graphs, _, _ in results:
+            scalars += [graphs.status(), graphs.below or NAN, graphs.above or NAN]
+        scalars += (per_row := hoisted(outputs, parameters))
+        shared = None
         if same_in_all_rows is not None:
-            same = [each for each, flag in zip(graphs.parameters, same_in_all_rows, strict=True) if flag]
-            without_draws = set(walk(per_row))
-            if per_draw := [
-                part for part in hoisted(outputs, [*columns, *same]) if part not in without_draws
-            ]:
-                columns, shared = per_draw, assemble(per_draw, columns, scalars)
-        trimmed = len(outputs) > 1 and outputs[-1].op not in CONDITIONS
-        return Plan(
-            assemble(scalars, graphs.parameters), shared, assemble(outputs, columns, scalars), trimmed
+            same = list(compress(parameters, same_in_all_rows))
+            if common := per_draw(outputs, columns, same, per_row):
+                columns, shared = common, assemble(common, columns, scalars)
+        layouts = tuple(each.layout() for each in results)
+        return Plan(assemble(scalars, parameters), shared, assemble(outputs, columns, scalars), layouts)
+
+    @property
+    def sampled_results(self) -> int:
+        return sum(not each.only_probability for each in self.layouts)
+
+    def fields(self, sampling: Sampling) -> int:
+        """The length of the table that `run` returns."""
+        return sum(
+            2 if each.only_probability else Results.fields(len(sampling.levels), each.conditions, 0)
+            for each in self.layouts
         )
 
     def run(
@@ -68,37 +106,47 @@ class Plan:
         threads: int,
         keep: bool = False,
         progress: Callable[[float], object] | None = None,
-        remote: Callable[[Array, Ranges], Iterable[Array]] | None = None,
+        remote: Callable[[Tallies, Ranges], Iterable[Tallies]] | None = None,
     ) -> tuple[Array, Array | None]:
-        """Return the table of the slab's Results, and its samples. `progress` takes the rows done."""
-        request = _request(sampling, self.trimmed)
+        """Return the slab's table, and the samples of each result. `progress` takes the rows done."""
+        request = _request(sampling, self.layouts)
         return _core.sampling.summarise(
             self.simulation, request, slab.parameters, slab.tables, slab.rows, keep, threads, progress, remote
         )
 
     def tally(
-        self, sampling: Sampling, slab: Slab, threads: int, blank: Array, ranges: Ranges
-    ) -> list[Array]:
-        request = _request(sampling, self.trimmed)
+        self, sampling: Sampling, slab: Slab, threads: int, blanks: Tallies, ranges: Ranges
+    ) -> list[Tallies]:
+        request = _request(sampling, self.layouts)
         return _core.sampling.tally(
-            self.simulation, request, slab.parameters, slab.tables, blank, ranges, threads
+            self.simulation, request, slab.parameters, slab.tables, blanks, ranges, threads
         )
 
 
 @lru_cache(maxsize=64)
-def _request(sampling: Sampling, trimmed: bool) -> _core.sampling.Request:
-    return _core.sampling.Request(sampling.design(), sampling.levels, sampling.tolerance, trimmed)
+def _request(sampling: Sampling, layouts: tuple[Layout, ...]) -> _core.sampling.Request:
+    results = [_core.sampling.ResultLayout(*each) for each in layouts]
+    return _core.sampling.Request(sampling.design(), sampling.levels, sampling.tolerance, results)
+
+
+def per_draw(
+    outputs: Sequence[Node], draws: Sequence[Node], same: Sequence[Node], per_row: Sequence[Node]
+) -> list[Node]:
+    """Find the largest parts of `outputs` that need some of `draws`, and no number but those in `same`."""
+    without_draws = set(walk(per_row))
+    return [part for part in hoisted(outputs, [*draws, *same]) if part not in without_draws]
 
 
 def plan_for(problem: Problem, draws: int, outputs: Outputs) -> Plan:
     """Compile, or find already compiled, the result and conditions that `outputs` builds."""
+    return plan_of(problem, draws, outputs, lambda: [Target(graphs := graphs_of(problem), outputs(graphs))])
+
+
+def plan_of(problem: Problem, draws: int, key: Hashable, results: Callable[[], Sequence[Target]]) -> Plan:
+    """The same for any number of `results`, which `key` names for reuse."""
 
     def kept(same: tuple[bool, ...] | None) -> Plan:
-        def build() -> Plan:
-            graphs = graphs_of(problem)
-            return Plan.cut(graphs, outputs(graphs), same)
-
-        return problem.cached((outputs, same), build)
+        return problem.cached((key, same), lambda: Plan.cut(results(), same))
 
     if problem.rows > 1:
         plan = kept(tuple(isinstance(value, float) for value in problem.parameters))
@@ -136,8 +184,11 @@ def evaluator(problem: Problem, key: Hashable, outputs: Outputs) -> Callable[[Sl
 
 
 def result_outputs(graphs: Graphs) -> list[Node]:
+    return outputs_of(graphs.of_uniforms())
+
+
+def outputs_of(outcome: Outcome) -> list[Node]:
     """The result; whether the draw is valid; and, if it differs, the result for the mean and the sd."""
-    outcome = graphs.of_uniforms()
     outputs = [outcome.value, outcome.inside()]
     return outputs if outcome.trimmed is outcome.value else [*outputs, outcome.trimmed]
 

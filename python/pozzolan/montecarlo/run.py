@@ -41,7 +41,7 @@ def simulate(
     `outputs`. It holds the mean and the sd to their accuracy only if `moments`, for all rows or for each, is
     at least 1 and 2. `steps` are for the slopes in inputs that do not scatter; by default they are chosen.
     """
-    levels, slopes = len(sampling.levels), len(sampling.wrt)
+    slopes = len(sampling.wrt)
     plan: Plan | Integrand
     if sampling.adaptive:
         plan = integrand_for(problem, sampling.wrt)
@@ -50,11 +50,8 @@ def simulate(
         settings = [moments, *steps]
     else:
         plan, settings = plan_for(problem, sampling.draws, outputs), []
-    fields = Results.fields(levels, plan.conditions, slopes)
-    table, samples = tabulate(
-        problem, plan, sampling, settings, fields, threads, rows, keep, progress, client
-    )
-    return Results(table, levels, samples, slopes)
+    table, samples = tabulate(problem, plan, sampling, settings, threads, rows, keep, progress, client)
+    return Results(table, len(sampling.levels), None if samples is None else samples[0], slopes)
 
 
 def tabulate(
@@ -62,19 +59,19 @@ def tabulate(
     plan: Plan | Integrand,
     sampling: Sampling,
     settings: Sequence[Value],
-    fields: int,
     threads: int,
     rows: Array | None = None,
     keep: bool = False,
     progress: Callable[[float], object] | None = None,
     client: cluster.Client | None = None,
 ) -> tuple[Array, Array | None]:
-    """Return the plan's `fields` for each row, and the samples. `settings` follow the problem's parameters."""
+    """Return the plan's table, and each result's samples. `settings` follow the problem's parameters."""
     count = problem.rows if rows is None else len(rows)
     if count == 1 and client is None:  # the usual small call needs none of the bookkeeping below
         [slab] = problem.slabs(1, rows)
         return plan.run(sampling, _with_settings(settings, slab), threads, keep, progress)
-    most_rows = max(1, _SLAB_NUMBERS // (fields + (sampling.draws if keep else 0)))
+    fields, sampled = plan.fields(sampling), plan.sampled_results if keep else 0
+    most_rows = max(1, _SLAB_NUMBERS // (fields + sampled * sampling.draws))
     if client is not None:
         most_rows = min(most_rows, cluster.rows_a_task(client, count))
     slabs = map(partial(_with_settings, settings), problem.slabs(most_rows, rows))
@@ -84,13 +81,13 @@ def tabulate(
         parts = cluster.run_on(client, plan, sampling, slabs, count, threads, keep, progress)
 
     # Memory that is never written costs nothing.
-    whole, kept = np.empty((fields, count)), np.empty((count, sampling.draws)) if keep else None
+    whole, kept = np.empty((fields, count)), np.empty((sampled, count, sampling.draws)) if keep else None
     for slab, table, samples in parts:
         if slab.rows == count:
             return table, samples
         whole[:, slab.places] = table
         if kept is not None:
-            kept[slab.places] = samples
+            kept[:, slab.places] = samples
     return whole, kept
 
 
@@ -100,25 +97,6 @@ def wanted_moments(problem: Problem) -> Value:
     return 2.0 if missing is None else (2.0 - missing.variance - missing.mean).reshape(-1)
 
 
-def complete(
-    problem: Problem,
-    sampling: Sampling,
-    results: Results[Array],
-    threads: int,
-    progress: Callable[[float], object] | None,
-    client: cluster.Client | None,
-) -> None:
-    """Run the default estimator on the rows of `results` that have not converged, and fill those in."""
-    if results.converged.all():
-        return
-    rows, wanted = np.flatnonzero(results.converged == 0), wanted_moments(problem)
-    moments = wanted if isinstance(wanted, float) else wanted[rows]
-    found = simulate(
-        problem, sampling, threads=threads, rows=rows, moments=moments, progress=progress, client=client
-    )
-    results.table[:, rows] = found.table
-
-
 def estimate(
     problem: Problem,
     sampling: Sampling,
@@ -126,16 +104,28 @@ def estimate(
     keep: bool = False,
     progress: Callable[[float], object] | None = None,
     client: cluster.Client | None = None,
+    results: Results[Array] | None = None,
 ) -> Results[Array]:
-    """Find every figure that `sampling` asks for, ready for `diagnose`. Nothing warns."""
-    wanted = wanted_moments(problem)
+    """Find every figure that `sampling` asks for, ready for `diagnose`. Nothing warns.
+
+    Given the `results` of a run that was shared with other problems, it only fills in what those lack: the rows
+    that the default estimator left, or the slopes of plain Monte Carlo.
+    """
     adds_slopes = sampling.wrt and not sampling.adaptive
-    main = sampling._replace(wrt=()) if adds_slopes else sampling
-    results = simulate(
-        problem, main, threads=threads, keep=keep, moments=wanted, progress=progress, client=client
-    )
+    if results is None:
+        main, wanted = sampling._replace(wrt=()) if adds_slopes else sampling, wanted_moments(problem)
+        results = simulate(
+            problem, main, threads=threads, keep=keep, moments=wanted, progress=progress, client=client
+        )
+    elif sampling.adaptive and not results.converged.all():
+        rows, wanted = np.flatnonzero(results.converged == 0), wanted_moments(problem)
+        moments = wanted if isinstance(wanted, float) else wanted[rows]
+        results.table[:, rows] = simulate(
+            problem, sampling, threads=threads, rows=rows, moments=moments, progress=progress, client=client
+        ).table
     if adds_slopes:
         default = Sampling.checked("sobol", sampling.seed, None, sampling.levels, wrt=sampling.wrt)
+        wanted = wanted_moments(problem)
         results.slopes = simulate(problem, default, threads=threads, moments=wanted, client=client).slopes
     if sampling.wrt and (missing := missing_moments(problem)) is not None:
         for figures in chain.from_iterable(results.slopes):

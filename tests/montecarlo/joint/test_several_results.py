@@ -246,16 +246,33 @@ def test_the_result_converts_prints_and_pickles():
         result["erly"]
 
 
-@pytest.mark.parametrize("method", ["sobol", "random", "lhs"])
+@pytest.mark.parametrize(("method", "n"), [("sobol", 250), ("random", 9001), ("lhs", 40_000)])
 @pytest.mark.parametrize("limits", [{"late": 30}, {"early": 18, "late": 30}])
-def test_a_lone_failure_has_the_figures_that_counting_gives(monkeypatch, method, limits):
-    """In some of the rows no result fails, in some only one does, and in some both do."""
-    mix = {"w_c": pz.Normal(np.linspace(0.3, 0.6, 30), 0.01), "fly_ash": np.resize([20, 30, np.nan], 30)}
-    options = {"below": limits, "method": method, "model_error": 0.1}
-    quick = pz.propagate(AGES, mix, 256, **options)
-    monkeypatch.setattr(several, "_lone_failure", lambda _: np.full((2, 30), np.nan))
-    counted = pz.propagate(AGES, mix, 256, **options)
-    assert_array_equal(quick.probability, counted.probability)
-    assert_array_equal(quick.stderr.probability, counted.stderr.probability)
-    failing = sum(counted[name].probability > 0 for name in limits)
-    assert set(failing) == set(range(len(limits) + 1))
+def test_one_run_gives_every_figure_of_the_kept_draws(method, n, limits):
+    mix = {"w_c": pz.Normal(np.linspace(0.35, 0.6, 6), 0.01), "fly_ash": np.resize([20, 30, np.nan], 6)}
+    result = pz.propagate(AGES, mix, n, below=limits, method=method, keep=True)
+    for each in result.values():
+        assert_allclose(each.mean, each.samples.mean(axis=1), rtol=1e-12)
+        assert_allclose(each.quantile(0.05), np.quantile(each.samples, 0.05, axis=1), rtol=1e-12)
+    fails = np.any([result[name].samples < limit for name, limit in limits.items()], axis=0)
+    assert_array_equal(result.probability, fails.mean(axis=1) + 0 * mix["fly_ash"])
+
+
+@pytest.mark.parametrize("mean", [1, 4.2], ids=["at once", "late"])
+def test_a_result_with_an_undefined_draw_stops_alone(mean):
+    models, inputs = {"root": pz.Model("sqrt(x)"), "plain": pz.Model("x")}, {"x": pz.Normal([mean, 9], 1)}
+    with pytest.warns(pz.OutsideWarning, match="For 'root'"):
+        result = pz.propagate(models, inputs, 2**19, below={"root": 3, "plain": 8})
+    assert (
+        result["plain"].quantile(0.05).tolist()
+        == pz.propagate(models["plain"], inputs, 2**19).quantile(0.05).tolist()
+    )
+    assert_allclose(result["root"].quantile(0.5), [np.nan, 3], rtol=1e-4)
+    assert_allclose(result.probability, [np.nan, 0.5], rtol=1e-4)
+
+
+def test_to_a_tolerance_all_the_results_stop_together():
+    result = pz.propagate(AGES, MIX, 2**20, below={"early": 15, "late": 35}, rtol=0.05, keep=True)
+    assert 1024 < result["early"].n == result["late"].n < 2**20
+    assert result.converged
+    assert result.probability == np.mean((result["early"].samples < 15) | (result["late"].samples < 35))

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from ...datatypes import Array, Floats
-from ...distributions.draw import Draw
 from ...formula.graph import Node
 from ..results import Results
 from ..run import simulate
@@ -89,7 +88,7 @@ def pearson(means: Floats) -> Estimate:
 
 
 def _products(names: tuple[str, ...], graphs: JointGraphs, settings: Sequence[Node]) -> list[Node]:
-    outcomes = graphs.outcomes(graphs.correlate([Draw.from_uniform(u) for u in graphs.variables]))
+    outcomes = graphs.outcomes_of_uniforms()
     scaled = [
         (outcomes[name].trimmed - mean) * (1 / sd)
         for name, mean, sd in zip(names, settings[::2], settings[1::2], strict=True)

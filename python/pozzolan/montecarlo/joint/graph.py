@@ -15,13 +15,29 @@ from .problem import JointProblem
 from .student import normal_score
 
 
+class MemberGraphs(Graphs):
+    """The builder of one result among several. It takes the draws once they are correlated."""
+
+    problem: JointProblem
+
+    def numbers(self) -> list[Node]:
+        """A result is not missing because an input that only the others use is."""
+        problem = self.problem
+        used = problem.derived.sources(problem.model.inputs)
+        drawn = [each for name in sorted(used) for each in problem.dimensions_of(name)]
+        numbers = [
+            number for name in (*drawn, *problem.errors.values()) for number in self.parameters_of(name)
+        ]
+        given = [self.below, self.above, *(self.constant(name) for name in problem.constants if name in used)]
+        return numbers + [number for number in given if number is not None]
+
+
 class JointGraphs(Graphs):
     problem: JointProblem
 
     def __init__(self, problem: JointProblem) -> None:
         super().__init__(problem)
-        #: Each result's own builder, which takes the draws once they are correlated.
-        self.members = {name: Graphs(problem.member(name)) for name in problem.models}
+        self.members = {name: MemberGraphs(problem.member(name)) for name in problem.models}
         for member in self.members.values():
             member.shifts = self.shifts
         #: The dimensions that are model errors, in the order of `error_matrix`.
@@ -39,6 +55,9 @@ class JointGraphs(Graphs):
         """Each result's outcome, from draws that are already correlated."""
         return {name: member.outcome(draws) for name, member in self.members.items()}
 
+    def outcomes_of_uniforms(self) -> dict[str, Outcome]:
+        return self.outcomes(self.correlate([Draw.from_uniform(u) for u in self.variables]))
+
     def outcomes_of_scores(self, scores: Sequence[Node]) -> dict[str, Outcome]:
         return self.outcomes(self.correlate([Draw.from_score(score) for score in scores]))
 
@@ -48,7 +67,7 @@ class JointGraphs(Graphs):
             return self.members[self.problem.focus].outcome(draws)._replace(last_error=None)
         outcomes = self.outcomes(draws)
         first = next(iter(outcomes.values()))
-        combine = self._weighted_sum if self.problem.summed else self._least_margin
+        combine = self._weighted_sum if self.problem.summed else self.least_margin
         value, trimmed, exact = (
             combine({name: getattr(each, field) for name, each in outcomes.items()})
             for field in ("value", "trimmed", "exact")
@@ -60,23 +79,9 @@ class JointGraphs(Graphs):
         return [limit for name in self._judged() for limit in self.members[name].limits_at_medians()]
 
     def numbers(self) -> list[Node]:
-        """A result is not missing because an input that only the others use is."""
-        numbers: list[Node | None] = []
-        for name in self._judged():
-            member = self.members[name]
-            used = self.problem.derived.sources(member.problem.model.inputs)
-            drawn = [each for key in sorted(used) for each in self.problem.dimensions_of(key)]
-            numbers += [
-                number
-                for key in (*drawn, *member.problem.errors.values())
-                for number in self.parameters_of(key)
-            ]
-            numbers += [
-                member.below,
-                member.above,
-                *(self.constant(key) for key in self.problem.constants if key in used),
-            ]
-        return [number for number in dict.fromkeys(numbers) if number is not None]
+        return list(
+            dict.fromkeys(number for name in self._judged() for number in self.members[name].numbers())
+        )
 
     def _judged(self) -> list[str]:
         problem = self.problem
@@ -86,7 +91,7 @@ class JointGraphs(Graphs):
         weights = self.parameters[-len(self.problem.summed) :]
         return as_node(dot(weights, [values[name] for name in self.problem.summed]))
 
-    def _least_margin(self, values: dict[str, Node]) -> Node:
+    def least_margin(self, values: dict[str, Node]) -> Node:
         """Each margin is measured in its own size at the medians, so that results in any units compare."""
         margins = []
         for name, member in self.members.items():

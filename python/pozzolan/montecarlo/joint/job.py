@@ -13,7 +13,7 @@ from ..cluster import Client
 from ..diagnostics import Finding, diagnose, which_rows
 from ..problem import Problem
 from ..results import Results
-from ..run import complete, estimate
+from ..run import estimate
 from ..sampling import Sampling
 
 
@@ -30,11 +30,10 @@ class Job(NamedTuple):
     def run(
         self, problem: Problem, results: Results[Array] | None = None
     ) -> tuple[Results[Array], list[Finding]]:
-        """Given `results`, only their rows that have not converged are run."""
-        if results is None:
-            results = estimate(problem, self.sampling, self.threads, self.keep, self.progress, self.client)
-        else:
-            complete(problem, self.sampling, results, self.threads, self.progress, self.client)
+        """Given the `results` of a shared run, only what they lack is found."""
+        results = estimate(
+            problem, self.sampling, self.threads, self.keep, self.progress, self.client, results
+        )
         return results, diagnose(problem, self.sampling, results, self.policy)
 
     def step(self, done: int, count: int) -> "Job":

@@ -15,12 +15,12 @@ from ...formula.lowering import NAN
 from ...formula.tape import assemble, hoisted
 from ..cluster import Client, rows_a_task
 from ..graph import OUTSIDE
-from ..plan import Plan
+from ..plan import Plan, per_draw
 from ..sampling import Sampling
 from .graph import extreme, joint_graphs
 from .pooled_mixture import scout_spread
 from .pooled_problem import Event, PooledProblem
-from .sums import per_draw, table_of
+from .sums import table_of
 
 _ROWS_AT_ONCE = 8192
 #: A range of draws starts at a multiple of kFoldedDraws in the core.
@@ -152,7 +152,7 @@ class Pool(NamedTuple):
         same = tuple([isinstance(value, float) for value in (*problem.parameters, *settings.values())])
         key = tuple(settings), shared is not None, watched, same
         plan = problem.cached((Pool, key), partial(_plan, problem, *key))
-        state = np.zeros((1 + plan.conditions, end - first))
+        state = np.zeros((plan.outputs, end - first))
         pooled = slice(len(state) if shared is None else len(problem.models))
         state[pooled] = {"min": np.inf, "max": -np.inf}.get(problem.across, 0)
         if shared is not None:

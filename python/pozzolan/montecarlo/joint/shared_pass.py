@@ -1,11 +1,12 @@
-"""The default estimator's first pass for several results at once: one graph, and the same points."""
+"""Several results in one run, on one graph: plain Monte Carlo, or the default estimator's first pass."""
 
 from itertools import combinations
 from typing import NamedTuple
 
-from ...datatypes import Array
+from ...datatypes import Array, Value
 from ...formula.graph import Node, as_node
 from ..integrand import Integrand, compile_integrand
+from ..plan import Plan, Target, outputs_of, plan_of
 from ..results import Results
 from ..run import tabulate, wanted_moments
 from .graph import JointGraphs, joint_graphs
@@ -18,28 +19,48 @@ class SharedPass(NamedTuple):
     """A row that the pass leaves is not converged in `marginals`, and NaN in `failure`."""
 
     marginals: dict[str, Results[Array]]
-    failure: Estimate
+    failure: Estimate | None
 
 
-def shared_pass(problem: JointProblem, job: Job) -> SharedPass | None:
-    """Return None unless each result has one model error, which can be integrated."""
+def shared_pass(problem: JointProblem, job: Job) -> SharedPass:
+    """The default estimator gives nothing unless each result has one model error, which can be integrated."""
     sampling = job.sampling
-    if not sampling.adaptive or sampling.wrt or len(problem.models) < 2:
-        return None
-    [integrand] = problem.cached(shared_pass, lambda: [_compile(problem)])
-    if integrand is None:
-        return None
-    levels = len(sampling.levels)
-    width = Results.fields(levels, integrand.conditions, 0)
-    moments = [wanted_moments(part) for part in problem.parts.values()]
-    fields = width * len(moments) + len(Estimate._fields)
-    table, _ = tabulate(
-        problem, integrand, sampling, moments, fields, job.threads, progress=job.progress, client=job.client
+    plan: Plan | Integrand | None = None
+    moments: list[Value] = []
+    if not sampling.adaptive:
+        plan = plan_of(problem, sampling.draws, shared_pass, lambda: _targets(problem))
+    elif len(problem.models) > 1 and not sampling.wrt:
+        [plan] = problem.cached(shared_pass, lambda: [_compile(problem)])
+        moments = [wanted_moments(part) for part in problem.parts.values()]
+    if plan is None:
+        return SharedPass({}, None)
+    table, samples = tabulate(
+        problem, plan, sampling, moments, job.threads, None, job.keep, job.progress, job.client
     )
+    failure = None
+    if sampling.adaptive or _is_counted(problem):
+        table, failure = table[:-2], Estimate(table[-2], table[-1])
+    levels, width = len(sampling.levels), len(table) // len(problem.models)
     marginals: dict[str, Results[Array]] = {
-        name: Results(table[k * width : (k + 1) * width], levels) for k, name in enumerate(problem.models)
+        name: Results(table[k * width : (k + 1) * width], levels, None if samples is None else samples[k])
+        for k, name in enumerate(problem.models)
     }
-    return SharedPass(marginals, Estimate(table[-2], table[-1]))
+    return SharedPass(marginals, failure)
+
+
+def _is_counted(problem: JointProblem) -> bool:
+    """Whether the chance that any result fails is the share of such draws, and is not one result's own."""
+    return len(problem.demands) > 1 and len(problem.summands) == 1
+
+
+def _targets(problem: JointProblem) -> list[Target]:
+    graphs = joint_graphs(problem)
+    outcomes = graphs.outcomes_of_uniforms()
+    targets = [Target(graphs.members[name], outputs_of(outcome)) for name, outcome in outcomes.items()]
+    if _is_counted(problem):
+        margin = graphs.least_margin({name: outcome.value for name, outcome in outcomes.items()})
+        targets.append(Target(graphs, [margin], only_probability=True))
+    return targets
 
 
 def _compile(problem: JointProblem) -> Integrand | None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from ... import _core
 from ...datatypes import Array, Floats, Value
-from ...formula.graph import Node, symbol, walk
+from ...formula.graph import Node, symbol
 from ...formula.lowering import NAN
 from ...formula.tape import assemble, hoisted
-from ..plan import Plan
+from ..plan import Plan, per_draw
 from ..problem import Problem, Slab
 from ..sampling import Sampling
 from .graph import JointGraphs, joint_graphs
@@ -56,14 +56,6 @@ def setting_symbols(count: int) -> list[Node]:
     return [symbol(f"<setting {k}>") for k in range(count)]
 
 
-def per_draw(
-    outputs: Sequence[Node], draws: Sequence[Node], same: Sequence[Node], per_row: Sequence[Node]
-) -> list[Node]:
-    """Find the largest parts of `outputs` that need some of `draws`, and no number but those in `same`."""
-    without_draws = set(walk(per_row))
-    return [part for part in hoisted(outputs, [*draws, *same]) if part not in without_draws]
-
-
 def replicate_means(
     problem: JointProblem,
     key: Hashable,
@@ -92,7 +84,7 @@ def replicate_means(
         )
 
     plan = problem.cached((key, same), build)
-    totals = np.empty((len(rows), 1 + plan.conditions, REPLICATES))
+    totals = np.empty((len(rows), plan.outputs, REPLICATES))
     for slab in problem.slabs(_MOST_WORK // min(sampling.draws, _MOST_DRAWS), rows):
         sums = _replicate_sums(plan, slab, settings, sampling, threads)
         if slab.rows == len(rows):
