@@ -7,11 +7,13 @@ namespace {
 constexpr std::size_t kNodes = Lines::kNodes;
 /// A root further out than this has no probability worth the name, and no polynomial to be trusted.
 constexpr double kFarthestRoot = 9;
+/// A polynomial seldom misses by more than this many times its mean miss.
+constexpr double kMissFactor = 3;
 
 }  // namespace
 
 bool fit_lines(const Lines& lines, const HermiteRule& rule, double* profile, double& roughness) {
-  Wide last_terms = 0.0;
+  Wide last_terms = 0.0, weights = 0.0, misses = 0.0;
   Wide::Test is_wrong = Wide(0.0) > 0.0;
   for (std::size_t j = 0; j < kNodes; ++j) {
     Wide sum = 0.0;
@@ -25,17 +27,22 @@ bool fit_lines(const Lines& lines, const HermiteRule& rule, double* profile, dou
   for (std::size_t i = 0; i < lines.count; i += Wide::size) {
     // Differences from a middle node keep a large mean from drowning the higher terms.
     const Wide middle = Wide::load(lines.values + kNodes / 2 * lines.count + i);
-    for (std::size_t power = 0; power < kNodes; ++power) {
+    const Wide weight = Wide::load(lines.weights + i), spot = Wide::load(lines.spots + i);
+    Wide at_spot = 0.0;
+    for (std::size_t power = kNodes; power-- > 0;) {
       Wide term = 0.0;
       for (std::size_t j = 0; j < kNodes; ++j)
         term = fma(Wide::load(lines.values + j * lines.count + i) - middle, rule.to_powers[power][j], term);
       (power == 0 ? term + middle : term).store(lines.terms + power * lines.count + i);
-      if (power >= kNodes - 2)
-        last_terms = fma(abs(term) * rule.sizes[power], Wide::load(lines.weights + i), last_terms);
+      if (power >= kNodes - 2) last_terms = fma(abs(term) * rule.sizes[power], weight, last_terms);
+      at_spot = fma(at_spot, spot, term);
     }
+    misses = fma(abs(Wide::load(lines.spot_values + i) - middle - at_spot), weight, misses);
+    weights = weights + weight;
   }
-  roughness = sum_of(fold(last_terms));
-  return !any(is_wrong);
+  // A kink, as in a triangular density, can leave the last terms small while the polynomial misses widely.
+  roughness = std::max(kMissFactor * sum_of(fold(misses)), sum_of(fold(last_terms))) / sum_of(fold(weights));
+  return !any(is_wrong) && std::isfinite(roughness);
 }
 
 void cross_lines(const Lines& lines, const HermiteRule& rule, Event event, Tail& found) {

@@ -97,6 +97,8 @@ struct Lines {
   static constexpr std::size_t kNodes = 12;
   const double *values, *weights;
   double* terms;
+  /// A random place on each line, and the result there, which tests the polynomial.
+  const double *spots, *spot_values;
   std::size_t count;
 };
 
@@ -165,9 +167,8 @@ POZZOLAN_PER_ISA(
     void pool(const Replicated& figure, const Replicated* other, std::size_t replicates, Lanes& mean,
               Lanes& error);
 
-    /// Fills the lines' terms. `profile` gets the weighted sum of the lines at each node, and `roughness`
-    /// that of the size of their two last Hermite terms. False unless every line rises from each node to the
-    /// next.
+    /// Fills the lines' terms. `profile` gets the weighted sum of the lines at each node, and `roughness` how
+    /// far their polynomials may be off. False unless every line rises from each node to the next.
     bool fit_lines(const Lines& lines, const HermiteRule& rule, double* profile, double& roughness);
     void cross_lines(const Lines& lines, const HermiteRule& rule, Event event, Tail& found);
 

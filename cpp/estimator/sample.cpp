@@ -39,10 +39,11 @@ void Sample::resize(const double* fields, std::size_t size, std::size_t at_once)
   evaluator_.set_row(fields, std::min(at_once, Evaluator::kRoom));
   if (size <= room_) return;
   room_ = std::max<std::size_t>(size, 2048);
-  Columns& columns = columns_.emplace(7, room_ + kGroup);
+  Columns& columns = columns_.emplace(9, room_ + kGroup);
   centres_ = columns[0], valid_ = columns[1], logs_ = columns[2];
   weights_ = columns[3], cover_ = columns[4], payoffs_ = columns[5];
   for_moments_ = integrand_.is_trimmed() ? columns[6] : centres_;
+  spots_ = columns[7], spot_values_ = columns[8];
 }
 
 void Sample::evaluate(std::size_t first, std::size_t count) {
@@ -135,15 +136,20 @@ bool Sample::draw_lines(const double* fields, const Component& lines, std::size_
   const HermiteRule& rule = hermite_rule();
   resize(fields, Lines::kNodes * count, count);
   // The lines' own weights and terms take the place of what only importance sampling needs.
-  lines_ = {centres_, cover_, logs_, count};
+  lines_ = {centres_, cover_, logs_, spots_, spot_values_, count};
   const Proposal proposal = lines.proposal(count);
   const int dimensions = integrand_.dimensions;
   for (std::size_t first = 0; first < count; first += Evaluator::kRoom) {
     const std::size_t part = std::min(Evaluator::kRoom, count - first);
-    // The lines' offsets take the first dimensions, which Sobol points fill best.
+    // The lines' offsets take the first dimensions, which Sobol points fill best. Their spots take the last.
     const double* const* const normals = evaluator_.normals(0, first, part);
     SmallBuffer<const double*, 32> offsets(dimensions);
-    for (int k = 0; k < dimensions; ++k) offsets[k] = normals[std::max(k - 1, 0)];
+    for (int k = 0; k < dimensions; ++k) offsets[k] = normals[(k + dimensions - 1) % dimensions];
+    POZZOLAN_ACTIVE(place)({proposal.axis, 0, 1, proposal.across}, dimensions, offsets.data(), part,
+                           evaluator_.scores());
+    evaluate(first, part);
+    std::copy_n(offsets[0], part, spots_ + first);
+    std::copy_n(centres_ + first, part, spot_values_ + first);
     for (std::size_t j = 0; j < Lines::kNodes; ++j) {
       POZZOLAN_ACTIVE(place)({proposal.axis, rule.nodes[j], 0, proposal.across}, dimensions, offsets.data(),
                              part, evaluator_.scores());
@@ -157,7 +163,6 @@ bool Sample::draw_lines(const double* fields, const Component& lines, std::size_
   const bool rises = POZZOLAN_ACTIVE(fit_lines)(lines_, rule, profile_, roughness_);
   finish();
   for (double& value : profile_) value /= total_weight_;
-  roughness_ /= total_weight_;
   return rises && total(totals_.undefined) == 0;
 }
 
@@ -241,7 +246,7 @@ Moments Sample::moments() {
                gain = factor * factor + (lognormal ? error_std * error_std : 0);
   const double added = lognormal ? error_std * mean : error_std / unit;
   const double variance = gain * std::max(second.value - first.value * first.value, 0.0) + added * added;
-  const double std = unit * std::sqrt(variance), rounding = kRounding * std + misfit(1) / 10;
+  const double std = unit * std::sqrt(variance), rounding = kRounding * std + misfit(1) / 3;
   const auto [beyond_mean, beyond_variance] = beyond_lines();
   Figure spread{std, {}, rounding + (variance > 0 ? beyond_variance / (2 * variance) * std : 0)};
   for (std::size_t r = 0; r < kGroup && variance > 0; ++r) {

@@ -110,7 +110,7 @@ class Sample {
   const double* fields_ = nullptr;
   std::size_t size_ = 0, mixture_draws_ = 0, room_ = 0;
   std::optional<Columns> columns_;
-  double *centres_, *valid_, *for_moments_, *logs_, *weights_, *cover_, *payoffs_;
+  double *centres_, *valid_, *for_moments_, *logs_, *weights_, *cover_, *payoffs_, *spots_, *spot_values_;
   /// The draws after the mixture's, which cannot be made again.
   Particles split_{integrand_.dimensions};
   Lines lines_{};
