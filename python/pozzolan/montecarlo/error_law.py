@@ -19,7 +19,7 @@ _GAUSS_NODES = 16
 def error_law(lognormal: bool, dof: float | None) -> _core.sampling.ErrorLaw:
     if dof is None:
         return _core.sampling.ErrorLaw(lognormal, 0, 0, [])
-    return _core.sampling.ErrorLaw(lognormal, dof, _student_peak(dof), _student_tail(dof))
+    return _core.sampling.ErrorLaw(lognormal, dof, _student_peak(dof), student_tail(dof))
 
 
 def score_quantiles(levels: Sequence[float], dof: float | None) -> list[float]:
@@ -57,7 +57,7 @@ def _student_peak(dof: float) -> float:
 
 
 @lru_cache(maxsize=64)
-def _student_tail(dof: float) -> list[float]:
+def student_tail(dof: float) -> list[float]:
     """Fit P(T > x) · (1 + x²/dof)^((dof − 1)/2) · (x + 2.5), which is smooth and bounded, in (x − 2.5)/(x + 2.5)."""
     places = np.polynomial.chebyshev.chebpts1(_core.sampling.TAIL_TERMS)
     x = (5 / (1 - places) - 2.5)[:, None]
