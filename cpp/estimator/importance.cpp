@@ -207,7 +207,8 @@ Round sample_with(const std::vector<Valley>& valleys, const Row& row, Sample& sa
         leads.has_found_thin_region() && probability.value > 0) {
       // There may be more like it, which only enough draws can show.
       const double enough = 6 / row.goal.tolerance(kProbability, probability, 0);
-      round.least_draws = std::min(enough, static_cast<double>(row.goal.most_draws / 2));
+      round.least_draws =
+          std::max(round.least_draws, std::min(enough, static_cast<double>(row.goal.most_draws / 2)));
     }
     if (leads.has_overflowed() || !descents.is_complete) {
       // Regions are known to be missing, and more of these draws would not mend that.

@@ -8,6 +8,9 @@ namespace {
 /// A quantile nearer an end than this is a rare event of its own.
 constexpr double kFarLevel = 0.02;
 constexpr double kValidShareTolerance = 0.0025;
+/// A jump's part in a slope shows only in the few draws that a step carries across it. Fewer draws than this
+/// may have none such, and then no spread to tell of it.
+constexpr std::uint64_t kLeastDrawsAtJump = 8192;
 
 SetPayoffs chances_of(Event event) {
   return [event](Sample& sample) { sample.probability(event); };
@@ -24,9 +27,8 @@ double unseen(const Row& row, Sample& sample, Event event, Leads* leads) {
     if (leads && mass < 0.05) leads->look(sample, chances_of(nearest), 0);
     // Two errors reach the weight of three draws: the rule of three. But if no jump is near, nothing can
     // hide between the draws.
-    const bool may_hide = row.integrand.has_jumps && row.probes.to_switch(row.lane) < kSwitchReach;
     return kUnseenProbability +
-           (may_hide ? 1.5 * std::min(mass, 2.0 / static_cast<double>(sample.mixture_draws())) : 0);
+           (row.is_near_jump() ? 1.5 * std::min(mass, 2.0 / static_cast<double>(sample.mixture_draws())) : 0);
   }
   // The event lies within that of the nearest draws. A proposal there either reaches it or tightens the
   // bound.
@@ -125,6 +127,8 @@ Round run_round(const Row& row, Sample& sample, const DrawSample& draw, Leads* l
     if (figures[k].gap > 0) round.doubts.emplace_back(k, figures[k].gap / 2);
   }
 
+  if (row.integrand.slopes() && row.is_near_jump())
+    round.least_draws = static_cast<double>(std::min(kLeastDrawsAtJump, row.goal.most_draws / 2));
   const auto shifted = [&](int variant) {
     const double* const fields = row.variant(variant);
     return draw(fields) ? figures_of(row, fields, sample, figures, nullptr) : std::vector<Figure>(count);

@@ -20,6 +20,7 @@ struct Row {
   const double* variant(int number) const { return fields + number * integrand.fields_a_variant(); }
   double steepness() const { return probes.survey().steepness.of[lane]; }
   double bend() const { return probes.survey().bend.of[lane]; }
+  bool is_near_jump() const { return integrand.has_jumps && probes.to_switch(lane) < kSwitchReach; }
   /// The row has no figures if its formula is undefined more often than this. A far quantile needs less.
   double most_undefined() const {
     if (goal.levels.empty()) return kNegligibleShare;

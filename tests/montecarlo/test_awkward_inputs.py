@@ -1,4 +1,4 @@
-"""The default estimator's errors, for inputs that no polynomial follows."""
+"""The default estimator's errors, for inputs with a kink in their density or a heavy tail."""
 
 import numpy as np
 import pytest
@@ -25,3 +25,12 @@ def test_two_errors_cover_the_figures_of_an_input_whose_density_has_a_kink(kind)
         misses.append(np.abs(found[0] - [values.mean(), values.std(), np.median(values)]) / found[1])
     assert np.mean(np.less(misses, 2), axis=0).min() >= 0.9
     assert np.max(misses) < 5
+
+
+@pytest.mark.parametrize("split", [3.5, 5.5])
+def test_a_slope_counts_a_jump_far_out_in_a_heavy_tail(split):
+    """There a step of the input is so short in its score that few draws cross the jump."""
+    tree, law = pz.Model(f"where(x > {split}, 10, 11)", error=0.1), stats.t(5)
+    slopes = [pz.propagate(tree, {"x": law}, below=10.64, wrt="x", seed=seed).gradient for seed in range(30)]
+    misses = [abs(each.mean["x"] + law.pdf(split)) / each.stderr.mean["x"] for each in slopes]
+    assert np.mean(np.less(misses, 2)) >= 0.9
