@@ -1,6 +1,6 @@
 """Adding each row's probabilistic figures to a data frame, lazily if the frame is lazy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -58,13 +58,10 @@ def score(
     library = type(frame).__module__.partition(".")[0]
     if library not in ("pandas", "polars", "dask") or not hasattr(type(frame), "columns"):
         raise refusal("not_a_table", "frame", "a pandas, polars or Dask data frame", frame)
-    for name in options.keys() & {"across", "client", "keep", "wrt"}:
-        cause, remedy = (
-            "{option} does not apply to rows that are scored a block at a time.",
-            "Use {function}.",
-        )
+    if needless := options.keys() & {"across", "client", "keep", "wrt"}:
+        cause = "{option} does not apply to rows that are scored a block at a time. Use {function}."
         raise InputError(
-            "needless_option", cause, remedy, option=Option(name), function=Function("propagate")
+            "needless_option", cause, option=Option(min(needless)), function=Function("propagate")
         )
     headers = list(table.collect_schema() if library == "polars" else table.columns)
     scorer = _Scorer(model, headers, inputs, scatter, prefix, options)
@@ -86,7 +83,7 @@ class _Scorer:
 
     def __init__(
         self,
-        model: Any,
+        model: Model | Mapping[str, Model],
         headers: list[str],
         inputs: object,
         scatter: object,
@@ -130,14 +127,15 @@ class _Scorer:
         for name, size in (self.scatter | {name: block[x] for name, x in self.spreads.items()}).items():
             entries[name] = scattered(entries[name], size)
         thresholds = {name: _limits(threshold, block) for name, threshold in self.thresholds.items()}
-        result: Any = propagate(self.model, entries, **self.options | thresholds)
-        several: Mapping[str, Any] = result if isinstance(result, Mapping) else {}
+        options: dict[str, Any] = self.options | thresholds
+        result = propagate(self.model, entries, **options)
+        several = result if isinstance(result, Mapping) else {}
         notes = {f"{name}_note": each.notes for name, each in several.items()} | {"note": result.notes}
         figures = result.to_dict() | {name: np.asarray(texts, object) for name, texts in notes.items()}
         return {self.prefix + name: np.array(np.broadcast_to(x, result.shape)) for name, x in figures.items()}
 
 
-def _limits(threshold: object, block: Mapping[str, Array]) -> Any:
+def _limits(threshold: object, block: Mapping[str, Array]) -> object:
     """Put a block's columns in the place of their names, for one result or for each of several."""
     if isinstance(threshold, Mapping):
         return {result: _limits(limit, block) for result, limit in threshold.items()}
@@ -152,9 +150,10 @@ def _with_pandas(frame: Any, scorer: _Scorer) -> Any:
 def _with_polars(frame: Any, scorer: _Scorer, spare_name: str) -> Any:
     import polars as pl
 
-    def run(columns: Any) -> Any:
+    def run(columns: Sequence[pl.Series]) -> pl.Series:
         block = {name: x.to_numpy() for name, x in zip(scorer.columns, columns, strict=True)}
-        return frame_of(scorer(block), "polars").to_struct()
+        figures: pl.DataFrame = frame_of(scorer(block), "polars")
+        return figures.to_struct()
 
     dtype = pl.Struct(frame_of(scorer.empty, "polars").schema)
     figures = pl.map_batches(scorer.columns, run, return_dtype=dtype, is_elementwise=True)

@@ -152,3 +152,18 @@ def test_an_instruction_set_that_the_processor_lacks_gets_one_message(python):
     told = python("from pozzolan.cli import main; main(['models'])", check=False, POZZOLAN_ISA="sse9")
     assert told.startswith("Error: This processor cannot run the instruction set 'sse9'.")
     assert "\n" not in told
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train gp lab.csv --trend own.json -o own.json", "never overwritten"),
+        ("models mortar_nlr -o model.xlsx", "end model.xlsx with .json"),
+        ("cross-validate mortar_nlr lab.csv --inputs age", "takes no --inputs"),
+        ("cross-validate m5p lab.csv --parameter a=1", "takes no --parameter"),
+    ],
+)
+def test_what_would_be_lost_or_ignored_is_refused(pozzolan, line, cause):
+    pozzolan("convert mortar_nlr -o own.json")
+    run = pozzolan(line)
+    assert run.status == 1 and cause in run.err

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import openpyxl
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from pytest import approx
 
@@ -140,7 +141,8 @@ def test_results_do_not_depend_on_the_batches(pozzolan, monkeypatch, command, su
     )
     whole = pozzolan(f"{command} mixes{suffix}")
     monkeypatch.setattr(delimited, "BLOCK", 1500)
-    monkeypatch.setattr(parquet, "BATCH_ROWS", 37)
+    monkeypatch.setattr(parquet, "batch_rows", lambda _: 37)
+    monkeypatch.setattr(delimited, "MAX_KEPT", 0)
     assert len(whole.rows) == 400
     assert pozzolan(f"{command} mixes{suffix}") == whole
 
@@ -259,3 +261,16 @@ def test_an_absent_material_needs_no_description(pozzolan):
     full = pozzolan("predict soil_gep t.csv", t=f"{header},CaO,CaO/SiO2,LOI\n{row},0,0,0\n{row},,,\n")
     bare = pozzolan("predict soil_gep t.csv", t=f"{header}\n{row}\n{row}\n")
     assert full.column("prediction") == bare.column("prediction") != [None, None]
+
+
+def test_notes_in_a_parquet_file_are_plain_text(pozzolan, folder):
+    mixes = pl.DataFrame(
+        {"w_c": [0.5, None, 9], "plant": pl.Series(["a", "b", "a"], dtype=pl.Enum(["b", "a"]))}
+    )
+    mixes.write_parquet(folder / "in.parquet")
+    line = "predict mortar_nlr in.parquet age=28 fly_ash=20"
+    pozzolan(f"{line} -o out.parquet")
+    written = pl.read_parquet(folder / "out.parquet")
+    assert written.schema == {**mixes.schema, "prediction": pl.Float64, "note": pl.String}
+    notes = [row["note"] or None for row in pozzolan(line).rows]
+    assert written["note"].to_list() == pq.read_table(folder / "out.parquet")["note"].to_pylist() == notes

@@ -1,6 +1,7 @@
 import io
 import random
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pandas as pd
 import polars as pl
@@ -69,3 +70,9 @@ def test_a_dose_is_judged_by_all_row_groups(read, tmp_path, largest, cause):
     )
     with pytest.raises(pz.TableError, match=cause):
         read(path, "fly_ash")
+
+
+def test_moments_with_a_time_zone_give_an_age(read, tmp_path):
+    moments = {"cast": [datetime(2024, 3, 1, tzinfo=UTC)], "tested": [datetime(2024, 3, 8, 12, tzinfo=UTC)]}
+    pl.DataFrame(moments).write_parquet(path := tmp_path / "t.parquet")
+    assert read(path, "age").age == [7.5]

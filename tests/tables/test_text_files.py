@@ -131,6 +131,7 @@ def test_cells_are_the_same_wherever_the_blocks_are_cut(read, rows, quoting, str
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK", 2000)
+    monkeypatch.setattr(delimited, "MAX_KEPT", 0)
 
 
 @pytest.mark.usefixtures("small_blocks")
@@ -175,3 +176,17 @@ def test_a_cure_is_worded_for_python(read):
     with pytest.raises(TableError, match="Leave out sheet=") as refusal:
         read(CLEAN, sheet="a")
     assert refusal.value.code == "no_sheets"
+
+
+def test_odd_rows_among_regular_ones_keep_their_places(read):
+    rows = ["1,a", '2,4" cube', "", "3,b,over", '4,"two\n5;6\nlines"', '7,"c,d"', "8,e"]
+    table = read("x,a\n" + "\n".join(rows), "x")
+    assert table.x == [1, 2, None, 4, 7, 8]
+    assert [cell for _, cell in table.cells] == ["a", '4" cube', "b", "two\n5;6\nlines", "c,d", "e"]
+    with pytest.raises(TableError, match=r"Row 9 .* never closed"):
+        read("x,a\n" + "\n".join([*rows, '9,"open', "10,f"]), "x")
+
+
+def test_times_of_day_count_in_an_age(read):
+    rows = ["2024-03-01 06:00,2024-03-02T18:00:00.5", "1.3.2024 6:00:00,2.3.2024", "2024-03-01 06:00,soon"]
+    assert read("cast,tested\n" + "\n".join(rows), "age").age == [1.5, 0.75, None]

@@ -1,4 +1,4 @@
-from datetime import date, time
+from datetime import date, datetime, time
 
 import openpyxl
 import pytest
@@ -264,3 +264,42 @@ def test_a_point_in_a_number_that_is_stored_as_text_may_be_for_thousands(read, w
     with pytest.raises(TableError, match="thousands mark"):
         read(workbook(Mixes=[["x", "a"], ["1.400", 0.5], [800, 0.5]]), "x")
     assert read(workbook(Mixes=[["x", "a"], ["1.400", "0.5"]]), "x").x == [1.4]
+
+
+@pytest.mark.parametrize("options", [{}, {"date_1904": True}, {"constant_memory": True}])
+def test_dates_truths_and_texts_read_as_they_are_shown(read, tmp_path, options):
+    cells = {
+        "2024-03-01": (date(2024, 3, 1), 14),
+        "2024-03-02": (date(2024, 3, 2), 31),  # as Japanese Excel writes a date
+        "2024-03-01 10:30:05": (datetime(2024, 3, 1, 10, 30, 5), "[$-409]D MMM YY, h:mm AM/PM;@"),
+        "10:30:00": (time(10, 30), 20),
+        "-3": (-3, "dd/mm/yy"),
+        "true": (True, None),
+        "NULL": ("NULL", 14),
+        " a\rb & <c> _x000D_": (" a\rb & <c> _x000D_", None),
+    }
+    with xlsxwriter.Workbook(path := tmp_path / "t.xlsx", options) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["x", "cell"])
+        for row, (value, code) in enumerate(cells.values(), 1):
+            sheet.write(row, 0, row)
+            sheet.write(row, 1, value, code and book.add_format({"num_format": code}))
+    assert [cell for _, cell in read(path, "x").cells] == list(cells)
+
+
+def test_an_old_workbook_has_dates_truths_and_errors_too(read, tmp_path):
+    xlwt = pytest.importorskip("xlwt")
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Mixes")
+    for place, (title, cell) in enumerate({"x": 1, "ok": True}.items()):
+        sheet.write(0, place, title)
+        sheet.write(1, place, cell)
+    sheet.write(1, 2, date(2024, 3, 1), xlwt.easyxf("", "D-MMM-YY"))
+    sheet.row(1).set_cell_error(3, "#DIV/0!")
+    book.save(path := tmp_path / "old.xls")
+    assert read(path, "x").cells == [("1", "true", "2024-03-01", "#DIV/0!")]
+
+
+def test_a_stray_cell_on_another_sheet_does_no_harm(read, workbook):
+    path = workbook(lambda sheet: sheet.write("XFD1048576", 1), Mixes=[HEADER, [0.5, 28, 20]], Notes=[["a"]])
+    assert read(path).w_c == [0.5]

@@ -1,10 +1,13 @@
 import csv
+from decimal import Decimal
 
+import openpyxl
 import polars as pl
 import pytest
 from hypothesis import example, given, strategies as st
 
-from pozzolan.tables import write_table
+from pozzolan.errors import TableError
+from pozzolan.tables import write_table, writing
 from pozzolan.tables.escaping import escaped, unescaped
 
 
@@ -29,3 +32,23 @@ def test_a_round_trip_changes_no_text(read, tmp_path, texts):
         *map(escaped, texts)
     ]
     assert [unescaped(escaped(text)) for text in texts] == texts
+
+
+def test_a_workbook_gets_decimals_as_numbers_and_impossible_times_as_text(tmp_path):
+    rows = pl.DataFrame(
+        {"a": [Decimal("1.25")], "b": [Decimal("1.2345678901234567")], "c": "2024-03-01 24:00:00"}
+    )
+    write_table(path := tmp_path / "t.xlsx", rows.columns, [rows])
+    assert [*openpyxl.load_workbook(path).active.values][1] == (
+        1.25,
+        "1.2345678901234567",
+        "2024-03-01 24:00:00",
+    )
+
+
+@pytest.mark.parametrize("limit", ["XLSX_ROWS", "MAX_COLUMNS"])
+def test_a_workbook_drops_nothing_that_does_not_fit(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(writing, limit, 1)
+    with pytest.raises(TableError, match="A workbook holds"):
+        write_table(path := tmp_path / "t.xlsx", ["a", "b"], [pl.DataFrame({"a": [1, 2], "b": [3, 4]})])
+    assert not path.exists()

@@ -28,13 +28,8 @@ class _Command(TyperCommand):
         *_, given = self.make_parser(context).parse_args(list(arguments))
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple and not getattr(option, "is_flag", True):
-                raise InputError(
-                    "given_twice",
-                    "{flag} is given {count} times.",
-                    "Keep one.",
-                    flag=option.opts[0],
-                    count=count,
-                )
+                cause = "{flag} is given {count} times."
+                raise InputError("given_twice", cause, "Keep one.", flag=option.opts[0], count=count)
         return super().parse_args(context, arguments)
 
 
@@ -45,7 +40,7 @@ def _flattened(function: Callable[..., None]) -> Callable[..., None]:
         each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
     }
 
-    def command(context: typer.Context, **values: Any) -> None:
+    def command(context: typer.Context, **values: object) -> None:
         WORDING.flags = {flag: each.multiple for each in context.command.params for flag in each.opts}
         for name, group in groups.items():
             values[name] = group(

@@ -152,7 +152,7 @@ def scatters(texts: Iterable[str] | None, known: Collection[str] | None = None) 
     }
 
 
-def require_plain(inputs: Mapping[str, Any], scatter: Collection[str]) -> None:
+def require_plain(inputs: Mapping[str, object], scatter: Collection[str]) -> None:
     """Refuse a scatter about what is not a number."""
     if twice := [name for name in scatter if not isinstance(inputs.get(name, 0.0), float)]:
         raise InputError(

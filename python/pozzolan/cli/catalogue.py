@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..files import replacing
 from . import arguments
 from .options import ModelName, Parameters
-from .output import Output, check_destination, say
+from .output import Output, check_destination, require_suffix, say
 from .terminal import printable
 
 _LANGUAGES = {".json": "json", ".c": "c", ".h": "c", ".py": "python", ".tex": "latex", ".txt": "excel"}
@@ -46,6 +46,7 @@ def models(
             ]
         )
     elif output.path or output.as_json:
+        require_suffix(output.path, "A model is saved as JSON", ".json")
         convert(name, output.path, "json")
     else:
         print(printable(repr(arguments.load_model(name))))

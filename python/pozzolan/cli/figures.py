@@ -47,7 +47,7 @@ class Question(ABC):
     #: Each as it was typed: a number, or the header of a column.
     thresholds: Mapping[Threshold, str]
     scatter: Mapping[str, float | str]
-    options: Mapping[str, Any]
+    options: Mapping[str, object]
 
     @property
     @abstractmethod
@@ -60,7 +60,7 @@ class Question(ABC):
         """The column that is empty only in a row with no result."""
 
     @abstractmethod
-    def _answer(self, model: Any, inputs: Mapping[str, object], **options: Any) -> Answer: ...
+    def _answer(self, inputs: Mapping[str, object], **options: Any) -> Answer: ...
 
     @property
     def quantities(self) -> dict[str, "Quantity"]:
@@ -68,20 +68,20 @@ class Question(ABC):
 
     def ask(
         self,
-        values: Mapping[str, Any],
-        scatter: Mapping[str, Any],
+        values: Mapping[str, object],
+        scatter: Mapping[str, "Value"],
         limits: Mapping[Threshold, object],
         **options: object,
     ) -> Answer:
         """`scatter` has the rows' own sds, and `limits` the thresholds' values."""
         from ..distributions import scattered
 
-        spread = {name: scattered(values[name], sd) for name, sd in {**scatter, **self.scatter}.items()}
+        sizes: dict[str, Value | str] = {**scatter, **self.scatter}
+        spread = {name: scattered(values[name], sd) for name, sd in sizes.items()}
         sides: dict[str, Any] = {}
         for (side, result), limit in limits.items():
             sides[side] = limit if result == ONLY else {**sides.get(side, {}), result: limit}
-        model = self.models.get(ONLY, self.models)
-        return self._answer(model, {**values, **spread}, **sides, **self.options, **options)
+        return self._answer({**values, **spread}, **sides, **self.options, **options)
 
     def _has_threshold(self, result: str) -> bool:
         return any(threshold.result == result for threshold in self.thresholds)
@@ -117,13 +117,13 @@ class Score(Question):
     def _with_errors(self, figures: list[str]) -> list[str]:
         return [each + end for each in figures for end in (("", "_stderr") if self.with_errors else ("",))]
 
-    def _answer(self, model: Any, inputs: Mapping[str, object], **options: Any) -> Answer:
-        result: Any = pz.propagate(model, inputs, quantiles=self.levels, **options)
+    def _answer(self, inputs: Mapping[str, object], **options: Any) -> Answer:
         if ONLY in self.models:
-            return Answer(result.to_dict(), {ONLY: result.findings}, (), result)
-        return Answer(
-            result.to_dict(), {name: each.findings for name, each in result.items()}, result.findings, result
-        )
+            one = pz.propagate(self.models[ONLY], inputs, quantiles=self.levels, **options)
+            return Answer(one.to_dict(), {ONLY: one.findings}, (), one)
+        several = pz.propagate(self.models, inputs, quantiles=self.levels, **options)
+        row_notes = {name: each.findings for name, each in several.items()}
+        return Answer(several.to_dict(), row_notes, several.findings, several)
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,8 @@ class Risk(Question):
     def key(self) -> str:
         return "probability"
 
-    def _answer(self, model: Any, inputs: Mapping[str, object], **options: Any) -> Answer:
-        result: Any = pz.reliability(model, inputs, **options)
+    def _answer(self, inputs: Mapping[str, object], **options: Any) -> Answer:
+        result: Any = pz.reliability(self.models.get(ONLY, self.models), inputs, **options)
         if not getattr(result, "shape", ()):
             own = {_titled(name, "probability"): each.probability for name, each in result.results.items()}
             return Answer(result.to_dict() | own, {}, (), result)
@@ -154,12 +154,10 @@ def deserved(value: float, error: float) -> str | None:
     """Write a figure down to the first digit of its standard error, and to four digits at most."""
     if not math.isfinite(value):
         return None
+    if value == 0 and 0 < error < math.inf:
+        return f"< {_rounded_up(2 * error):.0e}"
     if value == 0 or not 0 <= error < math.inf:
-        return (
-            f"< {_rounded_up(2 * error):.0e}"
-            if value == 0 < error < math.inf
-            else f"{value:.{_MOST_DIGITS}g}"
-        )
+        return f"{value:.{_MOST_DIGITS}g}"
     power = math.floor(math.log10(abs(value)))
     digits = min(max(power - math.floor(math.log10(error)) + 1, 1), _MOST_DIGITS) if error else _MOST_DIGITS
     if 0.999 < value < 1 and error:  # a probability whose complement matters

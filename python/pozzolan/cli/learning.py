@@ -8,12 +8,10 @@ from typer import Option
 
 import pozzolan as pz
 
-from ..errors import InputError
-from ..files import is_device
 from ..presentation import TabularResult
 from . import arguments
 from .options import Extrapolate, ModelName, ModelNames, Parameters, Plot
-from .output import Json, Output, check_destination, draw, print_json, say
+from .output import Json, Output, check_destination, draw, print_json, require_suffix, say
 from .reading import Layout, TableName, Tests
 from .terminal import printable
 from .wording import WORDING
@@ -33,11 +31,9 @@ class ModelOutput:
     ] = None
     as_json: Json = False
 
-    def check(self, *sources: str) -> None:
+    def check(self, *sources: str | None) -> None:
         check_destination(self.path, *sources)
-        if self.path and self.path.suffix.lower() != ".json" and not is_device(self.path):
-            cause = "A model is saved as JSON, so end {path} with .json."
-            raise InputError("not_json", cause, path=self.path)
+        require_suffix(self.path, "A model is saved as JSON", ".json")
 
     def deliver(self, model: "pz.Model") -> None:
         """Save a learnt model, and say how good it is."""

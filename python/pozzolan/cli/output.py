@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Protocol
 import typer
 
 from ..errors import InputError
-from ..files import require_writable
+from ..files import is_device, require_writable
 from ..notes import Note, Option
 from ..tables.escaping import escaped
 from .terminal import printable, table_text
@@ -85,13 +85,15 @@ def draw(result: object, path: Path | None, **options: object) -> None:
 
 def plain(value: object) -> object:
     """Return `value` as JSON data, in which a missing number is None."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return plain(value.tolist()) if hasattr(value, "tolist") else value
 
 
 def print_json(data: object) -> None:
@@ -131,9 +133,12 @@ class Output:
         return suffix
 
     def records(self, records: Sequence[Mapping[str, object]]) -> None:
-        """Put out a few rows. Only a file needs polars, which is slow to load."""
-        titles = list(dict.fromkeys(title for record in records for title in record))
-        rows = [[plain(record.get(title)) for title in titles] for record in records]
+        titles = dict.fromkeys(title for record in records for title in record)
+        self.columns({title: [record.get(title) for record in records] for title in titles})
+
+    def columns(self, columns: Mapping[str, Iterable[object]]) -> None:
+        """Put out rows that are in memory. Only a file needs polars, which is slow to load."""
+        titles, rows = list(columns), list(zip(*(map(plain, each) for each in columns.values()), strict=True))
         if self.path:
             import polars as pl
 
@@ -143,11 +148,8 @@ class Output:
         elif self.is_terminal:
             print(table_text(titles, rows))
         else:
-            safe = [[*map(escaped, titles)], *([*map(escaped, row)] for row in rows)]
+            safe = (map(escaped, row) for row in (titles, *rows))
             csv.writer(sys.stdout, lineterminator="\n").writerows(safe)
-
-    def columns(self, columns: Mapping[str, Iterable[object]]) -> None:
-        self.records([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
 
     def batches(self, titles: Sequence[str], batches: "Iterable[pl.DataFrame]") -> None:
         """Put out any number of rows."""
@@ -167,6 +169,14 @@ class Output:
             print(table_text(titles, rows))
             if height > len(rows):
                 say(f"These are the first {len(rows)} of {height:,} rows. For all of them, add -o FILE.")
+
+
+def require_suffix(path: Path | None, what: str, *suffixes: str) -> None:
+    """Refuse a file's name that promises another format than `what` is written in."""
+    if path and path.suffix.lower() not in suffixes and not is_device(path):
+        raise InputError(
+            "wrong_suffix", "{what}, so end {path} with {end}.", what=what, path=path, end=suffixes[0]
+        )
 
 
 def deliver(

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from ..model.stage import Quantity
 from ..notes import Note
 from .arguments import name_list, numbers, pairs
 from .options import Settings
 from .output import say
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..model import Model, Quantity
     from ..tables import Choices, Selection
     from ..tables.measured import Columns, Measured, Opener
 
@@ -94,19 +93,18 @@ class Reading(FileLayout):
     def selecting(
         self,
         source: str,
-        quantities: Iterable[Quantity],
+        quantities: Iterable["Quantity"],
         fixed: Mapping[str, object],
-        optional: Sequence[Quantity] = (),
+        optional: Sequence["Quantity"] = (),
         *,
         models: Sequence["Model"] = (),
-        columns: Mapping[str, str | None] | None = None,
+        columns: Mapping[str, str] = {},
     ) -> Iterator["Selection"]:
         """Open a table, and find those of `quantities` that are not `fixed`. `columns` adds to --column."""
         from ..tables import select
 
         wanted, choices = list(quantities), self.choices(fixed)
-        added = {name: header for name, header in (columns or {}).items() if header}
-        choices = replace(choices, columns={**choices.columns, **added})
+        choices = replace(choices, columns={**choices.columns, **columns})
         with self.opener(source)(wanted) as table:
             yield select(table, wanted, choices, optional=optional, models=models)
 

@@ -5,11 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from ..errors import InputError
-from ..files import is_device
 from . import arguments
 from .options import ModelName, Parameters, Scatter, Seed
-from .output import check_destination, say
+from .output import check_destination, require_suffix, say
 from .reading import TableName, Tests
 from .wording import WORDING
 
@@ -39,8 +37,7 @@ def report(
     from ..report import write_report
 
     check_destination(path, model_name, source)
-    if path.suffix.lower() not in (".html", ".htm") and not is_device(path):
-        raise InputError("not_html", "A report is a web page, so end {path} with .html.", path=path)
+    require_suffix(path, "A report is a web page", ".html", ".htm")
     model = arguments.load_model(model_name, parameters)
     spreads = arguments.scatters(scatter, model.inputs)
     columns, target, notes = tests.read_mixes(source, model)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ..tables.measured import Measured
 
 Learnt = TypeVar("Learnt")
+Method = Literal["gp", "gep", "mep", "m5p", "ann"]
+MethodName = Annotated[Method, Argument(metavar="METHOD", help="gp, gep, mep, m5p or ann.")]
 
 
 def _names(help: str) -> object:
@@ -35,12 +37,14 @@ def _setting(name: str, text: str) -> object:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
+Inputs = Annotated[str | None, _names("A method's inputs. By default, the columns that describe the mix.")]
+Categories = Annotated[str | None, _names("Columns of labels, such as the plant, to use as inputs.")]
+
+
 @dataclass(frozen=True)
 class Training:
-    inputs: Annotated[str | None, _names("The inputs. By default, the columns that describe the mix.")] = None
-    categories: Annotated[str | None, _names("Columns of labels, such as the plant, to use as inputs.")] = (
-        None
-    )
+    inputs: Inputs = None
+    categories: Categories = None
     group: Group = None
     increasing: Annotated[str | None, _names("Inputs with which the result must never fall.")] = None
     decreasing: Annotated[str | None, _names("Inputs with which the result must never rise.")] = None
@@ -68,10 +72,7 @@ class Training:
 
 
 def train(
-    method: Annotated[
-        Literal["gep", "mep", "m5p", "ann", "gp"],
-        Argument(metavar="METHOD", help="gep, mep, m5p, ann or gp."),
-    ],
+    method: MethodName,
     source: TableName,
     preset: Annotated[Literal["paper"] | None, Option(help="Use the papers' settings.")] = None,
     trend: Annotated[str | None, Option(metavar="MODEL", help="For gp, the model to start from.")] = None,
@@ -88,7 +89,7 @@ def train(
       pozzolan train ann lab.csv --option hidden=3 -o network.json
       pozzolan train gp lab.csv --trend mortar_nlr -o process.json
     """
-    output.check(source)
+    output.check(source, trend)
     start = arguments.load_model(trend) if trend else None
     data = training.read(source, tests)
     output.deliver(data.label(training.run(pz.train, method, data, preset=preset, trend=start)))

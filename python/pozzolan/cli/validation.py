@@ -1,31 +1,26 @@
 """`split`, `cross-validate` and `drop-one`: judging on mixes that were held out."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
+import numpy as np
 from typer import Argument, Option
 
 import pozzolan as pz
 
 from ..errors import InputError
-from ..model.stage import Quantity
 from ..notes import Option as Keyword
 from . import arguments
 from .learning import COVERAGE, HEADLINES, Group, Starts, is_to_fit, show_comparison
 from .options import Plot, Seed
 from .output import Output, draw, say
 from .reading import TableName, Tests
+from .training import Categories, Inputs, Method, MethodName
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from ..tables.measured import Measured
 
-Method = Literal["gp", "gep", "mep", "m5p", "ann"]
-Inputs = Annotated[str | None, Option(metavar="A,B,...", help="A method's inputs. By default, as in train.")]
-Categories = Annotated[str | None, Option(metavar="A,B,...", help="Columns of labels that are inputs too.")]
 Seconds = Annotated[float | None, Option(metavar="N", help="Stop each fold's search after this long.")]
 
 
@@ -47,21 +42,15 @@ def split(
       pozzolan split lab.csv --group mix -o sets.csv
       pozzolan split lab.csv --folds 5
     """
-    import polars as pl
-
     from ..learning.data.dataset import as_dataset
     from ..learning.data.splits import fold_numbers
-    from ..tables.extending import extended, extended_titles
+    from ..model import Quantity
+    from ..tables.extending import extended_titles, with_labels
     from ..tables.measured import read_for_training
-    from ..tables.table import ROW
 
     if shares and folds is not None:
-        raise InputError(
-            "sets_and_folds",
-            "Give {shares} or {folds}, not both.",
-            shares=Keyword("shares"),
-            folds=Keyword("folds"),
-        )
+        cause = "Give {shares} or {folds}, not both."
+        raise InputError("sets_and_folds", cause, shares=Keyword("shares"), folds=Keyword("folds"))
     output.check(source)
     # The table stays open, since its rows are put out again.
     with tests.opener(source, tests.include_excluded)([Quantity("strength")]) as table:
@@ -69,23 +58,15 @@ def split(
         read = read_for_training(lambda _: nullcontext(table), choices, [], group)
         data = as_dataset(read.columns, read.target.name, read.inputs, read.group)
         if folds is None:
-            sets = pz.split(data, seed=seed, **arguments.given(shares=_shares(shares)))
-            labels = {
-                row: name
-                for name, rows in sets._asdict().items()
-                for row in read.rows[data.rows[rows]].tolist()
-            }
+            title, sets = "set", pz.split(data, seed=seed, **arguments.given(shares=_shares(shares)))
+            labels, codes = list[object](sets._fields), np.zeros(len(data), np.intp)
+            codes[sets.testing], codes[sets.validating] = 1, 2
         else:
-            numbers = fold_numbers(data.groups, folds, seed) + 1
-            labels = dict(zip(read.rows[data.rows].tolist(), numbers.tolist(), strict=True))
-        title = "set" if folds is None else "fold"
-        header = extended_titles(table, [title])
+            title, codes = "fold", fold_numbers(data.groups, folds, seed)
+            labels = [*range(1, folds + 1)]
+        header, suffix = extended_titles(table, [title]), output.check(height=table.height)
         say(*read.findings, f"Split {len(data):,} tests of {data.groups.max() + 1:,} mixes.")
-
-        def added(batch: "pl.DataFrame") -> Sequence["pl.Series"]:
-            return [pl.Series(title, map(labels.get, batch[ROW]), pl.String if folds is None else pl.Int64)]
-
-        output.batches(header, extended(read.selection, added, output.check(height=table.height)))
+        output.batches(header, with_labels(read.selection, read.rows[data.rows], codes, labels, suffix))
 
 
 def _shares(text: str | None) -> list[float] | None:
@@ -130,9 +111,11 @@ def cross_validate(
         output.check(source, name, plot=picture)
     method: str | pz.Model = name
     if name in get_args(Method):
+        _refuse_unused(name, parameters=parameters)
         read = tests.read_for_training(source, inputs, group, categories)
         options = _training_options(read, seconds)
     else:
+        _refuse_unused(name, inputs=inputs, categories=categories, seconds=seconds)
         method = arguments.load_model(name, parameters)
         options = {"parameters": method.parameters} if is_to_fit(name, method) else {}
         read = tests.read(source, [method], group)
@@ -152,7 +135,7 @@ def cross_validate(
 
 
 def drop_one(
-    method: Annotated[Method, Argument(metavar="METHOD", help="gp, gep, mep, m5p or ann.")],
+    method: MethodName,
     source: TableName,
     group: Group = None,
     folds: Annotated[int, Option("--folds", "-k", metavar="K", help="The number of folds.")] = 5,
@@ -180,9 +163,15 @@ def drop_one(
     draw(result, plot, kind="ranking")
 
 
+def _refuse_unused(name: str, **options: object) -> None:
+    if given := [Keyword(option) for option in arguments.given(**options)]:
+        raise InputError(
+            "needless_option", "{name} takes no {given:list}.", "Leave that out.", name=name, given=given
+        )
+
+
 def _training_options(read: "Measured", seconds: float | None) -> dict[str, Any]:
-    categories = [name for name in read.inputs if read.columns[name].dtype.kind != "f"]
-    return arguments.given(inputs=read.inputs, categories=categories or None, seconds=seconds)
+    return arguments.given(inputs=read.inputs, categories=read.categories or None, seconds=seconds)
 
 
 COMMANDS = (split, cross_validate, drop_one)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
@@ -15,8 +16,10 @@ _NUMBER = re.compile(r"([+-]?)([\d.,](?:[\d.,' ]*[\d.,])?)(e[+-]?\d+)?[ -]?(.*)"
 _UNGROUPED = re.compile(r"(?=.?\d)\d*([.,]?)\d*")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d*)?")
 _MISSING = re.compile(r"[-–—?x/.*]*|n[./]?[ad]\.?|nan|null|none|tb[acd]|#.*[!?a]", re.IGNORECASE)
+#: These rule out names and dates, each of which may occur only once, before Python reads cells one by one.
+_NO_NUMBER, _NOT_MISSING = r"^\s*\pL|\d[-/:]\d", r"^\s*\w.*\d"
 
-_TIME = re.compile(r"[ T](\d{1,2}):(\d\d)(?::(\d\d)(?:\.\d+)?)?$")
+_TIME = re.compile(r"[ T]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:\.[0-9]+)?)?$")
 _DATES = ("%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d-%b-%y")
 DATE_ORDERS = {"day-first": ("%d-%m-%Y", "%d-%m-%y"), "month-first": ("%m-%d-%Y", "%m-%d-%y")}
 _LONGEST_VALUE = 200
@@ -37,6 +40,12 @@ def _tidy(text: str) -> str:
 def is_missing(text: str) -> bool:
     """Tell whether `text` is empty or stands for no value, like "n/a" or "#DIV/0!"."""
     return bool(_MISSING.fullmatch(_tidy(text)))
+
+
+def are_missing(text: pl.Series) -> pl.Series:
+    """Tell of each cell whether it `is_missing`."""
+    distinct = text.filter(~text.str.contains(_NOT_MISSING)).unique()
+    return text.is_in([*filter(is_missing, distinct)]).fill_null(True)
 
 
 def read_number(text: str, decimal: str = ".") -> Number | None:
@@ -71,14 +80,18 @@ def parse_numbers(
     values = values * scale if scale != 1 else values
     if values.null_count() == text.null_count():
         return values
-    spelt = {}
-    for cell in text.filter(values.is_null()).drop_nulls().unique():
+    places = (values.is_null() & text.is_not_null()).arg_true()
+    unread, spelt = text[places], {}
+    for cell in unread.filter(~unread.str.contains(_NO_NUMBER)).unique():
         if number := read_number(cell.lstrip(prefix), decimal):
             size = factor(number.unit, unit) if number.unit else scale
             spelt[cell] = None if size is None else number.value * size
-    return values.fill_null(text.replace_strict(spelt, default=None, return_dtype=pl.Float64))
+    if not spelt:
+        return values
+    return values.scatter(places, unread.replace_strict(spelt, default=None, return_dtype=pl.Float64))
 
 
+@lru_cache(maxsize=1 << 16)
 def read_date(text: str, order: str = "day-first") -> datetime | None:
     """Read a date, with a time or without, or a spreadsheet's serial day. `order` settles 01/02/2024."""
     text, time = _tidy(text), timedelta()
@@ -97,6 +110,18 @@ def read_date(text: str, order: str = "day-first") -> datetime | None:
         except ValueError:
             continue
     return None
+
+
+def parse_dates(text: pl.Series, order: str) -> pl.Series:
+    """Read cells as `read_date` does. The times are read apart, since few days have many of them."""
+    days, seconds = text, None
+    if text.str.contains(":", literal=True).any():
+        clock = text.str.extract_groups(_TIME.pattern).struct.unnest().cast(pl.Int64).fill_null(0)
+        days, seconds = text.str.replace(_TIME.pattern, ""), 3600 * clock["1"] + 60 * clock["2"] + clock["3"]
+    distinct = days.drop_nulls().unique()
+    dates = pl.Series([read_date(cell, order) for cell in distinct], dtype=pl.Datetime("us"))
+    dates = days.replace_strict(distinct, dates, default=None, return_dtype=pl.Datetime("us"))
+    return dates if seconds is None else dates + (seconds * 10**6).cast(pl.Duration("us"))
 
 
 def first_kind(text: pl.Series) -> str:

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import polars as pl
 
-from .cells import STRUCK, UNCALCULATED, is_missing, parse_numbers
+from .cells import STRUCK, UNCALCULATED, are_missing, parse_dates, parse_numbers
 from .headings import Heading
 from .units import factor
 
@@ -73,19 +73,25 @@ class Column(Heading):
             return values
         return values.set(self.text(batch).str.contains(r"^[\s\-–—]*$").fill_null(True), self.blank * scale)
 
+    def dates(self, batch: pl.DataFrame, order: str) -> pl.Series:
+        """Return the dates with their times, or null. `order` settles 01/02/2024."""
+        if (cells := batch[self.cells]).dtype in (pl.Date, pl.Datetime):
+            return cells.cast(pl.Datetime("us"))
+        return parse_dates(self.text(batch), order)
+
     def is_numeric(self, rows: pl.DataFrame) -> bool:
         """Tell whether numbers outnumber the other things in it, marks like "n/a" aside."""
         numbers = self.numbers(rows)
         if not numbers.has_nulls():
             return numbers.len() > 0
-        others = dict(self.text(rows).filter(numbers.is_null()).drop_nulls().value_counts().iter_rows())
-        texts = sum(count for cell, count in others.items() if not is_missing(cell))
-        return bool(numbers.count() + others.get(UNCALCULATED, 0) > texts)
+        others = self.text(rows).filter(numbers.is_null())
+        return numbers.count() + (others == UNCALCULATED).sum() > (~are_missing(others)).sum()
 
     def why_unread(self, batch: pl.DataFrame, expected: str) -> pl.Series:
         """Say of each cell that it is missing, or is not the `expected` kind of thing."""
         text = self.text(batch).fill_null("")
-        others = [cell for cell in text.unique() if not is_missing(cell)]
+        distinct = text.unique()
+        others = distinct.filter(~are_missing(distinct))
         reasons = {cell: f"is {cell.strip()[:60]!r}, not {expected}" for cell in others}
         reasons[UNCALCULATED] = "is a formula that was never calculated: recalculate and save the workbook"
         reasons[STRUCK] = "is struck out"

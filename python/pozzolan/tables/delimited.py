@@ -1,32 +1,37 @@
 """The rows of a CSV file or one of its relatives.
 
-Python's csv module defines how a file reads. Blocks that are regular enough for polars to read them the
+Python's csv module defines how a file reads. Lines that are regular enough for polars to read them the
 same way go to polars, which is twenty times faster.
 """
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import polars as pl
 
+from ..datatypes import Mask
 from ..errors import TableError
 from ..notes import Option
 from .cells import is_missing, is_value
 from .dialect import Dialect, find_dialect, find_encoding
-from .escaping import FORMULA, HARMLESS
+from .escaping import ESCAPE, FORMULA, HARMLESS
 from .layout import HEAD_ROWS, Layout, Row, refuse_stacked_blocks
-from .table import FAULT, ROW, Table
+from .table import FAULT, ROW, Table, kept
 
 BLOCK = 1 << 22
 MAX_LINE = 1 << 24
-_CELLS, _SOUND = "cells", pl.lit(None, pl.String)
+#: A file of up to so many bytes is read only once, and kept in memory.
+MAX_KEPT = 1 << 25
+_CELLS, _LINE, _SOUND = "cells", "line", pl.lit(None, pl.String)
+_QUOTED = r'"[^"]*"'
 _REMARKS = re.compile(r"^\s*$|note|remark|comment|observ|descr|merkung", re.IGNORECASE)
 
 
@@ -57,6 +62,9 @@ class _Reader:
         self.dialect, self.start, self.names = dialect, layout.start, [each.cells for each in layout.columns]
         #: The separator, as a pattern spells it.
         self.separator = f"\\x{ord(dialect.separator):02x}"
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{self.separator}\n]*)[{self.separator}\n]'
+        #: The pattern of whole lines in which quotes only enclose cells.
+        self.well_quoted = rf"\A(?:{cell})*\z"
         self.width = width = len(self.names)
         full = [row for row in layout.data if len(row) >= width]
         #: Whether one more separator ends each row below the header.
@@ -83,7 +91,7 @@ class _Reader:
                 if self.dialect.separator == " " and "# " in block:
                     block = re.sub(r"(?m)^# +", "#", block)
                 frame = self._read(block, lines, done)
-                if "'" in block:
+                if "'" in block and ESCAPE.search(block):
                     frame = frame.with_columns(_unescaped(pl.col(self.names)))
                 yield frame.with_row_index(ROW, done + 1)
                 done += frame.height
@@ -110,8 +118,7 @@ class _Reader:
                 return None
             spaced = False
         if quoted:
-            cell = rf'(?:"(?:[^"]|"")*"|[^"{self.separator}\n]*)[{self.separator}\n]'
-            if spaced or not (is_sound or pl.Series([block]).str.contains(rf"\A(?:{cell})*\z").item()):
+            if spaced or not (is_sound or pl.Series([block]).str.contains(self.well_quoted).item()):
                 return None
         elif self.is_trailing:
             block = block.replace(separator + "\n", "\n")
@@ -125,24 +132,56 @@ class _Reader:
             return None
         return frame.select(pl.all().str.strip_chars_start(" ").replace("", None)) if spaced else frame
 
+    def _count_cells(self, text: pl.Series) -> pl.Series:
+        """Count the cells of each well-quoted line."""
+        return text.str.replace_all(_QUOTED, "q").str.count_matches(self.dialect.separator, literal=True) + 1
+
     def _read_irregular(self, block: str, rest: Iterator[str], done: int) -> pl.DataFrame:
-        def lines() -> Iterator[str]:
-            yield from chain(io.StringIO(block), rest)
+        """Read the rows that need it with the csv module, and the others with polars. Count each row's cells."""
+        lines = io.StringIO(block).readlines()
+        counts = self._count_cells(text := pl.Series(lines))
+        is_odd = ~text.str.contains(self.well_quoted) | (counts > self.width) | self.dialect.spaced
+        odd, is_regular = self._read_rows(lines, is_odd.arg_true(), rest, done)
+        if not is_regular.any():
+            return odd.drop(_LINE)
+        regular = self._read_regular("".join(compress(lines, is_regular)), is_sound=True)
+        assert regular is not None
+        places = np.flatnonzero(is_regular)
+        regular = regular.with_columns(
+            _SOUND.alias(FAULT), counts[places].alias(_CELLS), pl.Series(_LINE, places)
+        )
+        return pl.concat([odd, regular], how="vertical_relaxed").sort(_LINE).drop(_LINE)
+
+    def _read_rows(
+        self, lines: list[str], starts: Iterable[int], rest: Iterator[str], done: int
+    ) -> tuple[pl.DataFrame, Mask]:
+        """Read the rows that begin at the lines `starts`. Return them, and which lines they leave."""
+        at, is_left = 0, np.ones(len(lines), bool)
+
+        def following() -> Iterator[str]:
+            nonlocal at
+            while at < len(lines):
+                is_left[at], at = False, at + 1
+                yield lines[at - 1]
+            yield from chain(rest)  # by itself, it would be closed with this generator
             raise csv.Error  # only an open quote asks for more
 
-        rows, count, records = [], block.count("\n"), self.dialect.records(lines())
+        rows, records = [], self.dialect.records(following())
         try:
-            while records.line_num < count:
-                cells = next(records)
-                kept = [cell or None for cell in cells[: self.width]]
-                kept += [None] * (self.width - len(kept))
-                rows.append([*kept, self._why_overlong(cells), len(cells)])
+            for start in starts:
+                if start >= at:  # and not inside the row before
+                    at = start
+                    cells = next(records)
+                    own = [cell or None for cell in cells[: self.width]]
+                    own += [None] * (self.width - len(own))
+                    rows.append([*own, self._why_overlong(cells), len(cells), start])
         except csv.Error:
             cause = "Row {row} of {name} has a quote that is never closed."
             cure = 'Close the quote, or write it twice ("") inside a quoted cell.'
-            raise TableError("open_quote", cause, cure, row=done + len(rows) + 1, name=self.name) from None
-        schema = {**dict.fromkeys([*self.names, FAULT], pl.String), _CELLS: pl.UInt32}
-        return pl.DataFrame(rows, schema, orient="row")
+            row = done + len(rows) + int(is_left[:start].sum()) + 1
+            raise TableError("open_quote", cause, cure, row=row, name=self.name) from None
+        schema = {**dict.fromkeys([*self.names, FAULT], pl.String), _CELLS: pl.UInt32, _LINE: pl.Int64}
+        return pl.DataFrame(rows, schema, orient="row"), is_left
 
     def _why_overlong(self, cells: Row) -> str | None:
         if len(cells) <= self.width + (self.is_trailing and cells[-1:] == [""]):
@@ -163,8 +202,8 @@ class _Reader:
         if not remarks and not last.has_nulls():
             return _SOUND
         if (counts := frame.get_column(_CELLS, default=None)) is None:  # polars fills a short row up silently
-            lines = pl.Series([block[:-1]]).str.replace_all(r'"[^"]*"', "q").str.split("\n")[0]
-            counts = lines.str.count_matches(self.dialect.separator, literal=True) + 1
+            lines = pl.Series([block[:-1]]).str.replace_all(_QUOTED, "q").str.split("\n")[0]
+            counts = self._count_cells(lines)
         is_short = (last.is_null() | last.is_in(remarks)) & (counts < self.width)
         cause = f"the row has {{}} cells and the header {self.width}, so its values may have moved left"
         is_filled = pl.any_horizontal(pl.col(self.names).str.contains(r"\S"))
@@ -203,7 +242,8 @@ def open_delimited(
         raise TableError("no_header", "{name} has no header row.", cure, name=name, row=Option("header_row"))
     _, dialect, layout = trial
     refuse_stacked_blocks(layout, name)
-    table = Table.laid_out(name, layout, _Reader(path, name, encoding, dialect, layout))
+    scan = _Reader(path, name, encoding, dialect, layout)
+    table = Table.laid_out(name, layout, kept(scan) if path.stat().st_size <= MAX_KEPT else scan)
     table.separator = dialect.separator if len(layout.columns) > 1 else ""
     if not given and not encoding.startswith("utf"):
         cause = "The text was read as {guess}. If letters look wrong, give {encoding}."

@@ -6,6 +6,8 @@ import re
 #: taking one off always gives the text back. Python and polars read both patterns alike.
 FORMULA = r"^'*[=+\-@]"
 HARMLESS = r"^'*(?:-|[+\-][.,]?[0-9](?:[0-9.,' ]*)(?:[eE][+\-]?[0-9]+)? ?%?) *$"
+#: What a file has somewhere, if any of its cells is escaped.
+ESCAPE = re.compile(r"'[=+\-@]")
 
 
 def escaped(cell: object) -> object:

@@ -105,17 +105,20 @@ def as_they_stand(table: Table, numeric: Mapping[Column, Quantity]) -> Selection
     return select(table, list(numeric.values()), Choices(places, as_stated))
 
 
-def _rows_noted(verdict: str, rows: pl.DataFrame, reasons: pl.Series | None) -> list[Note]:
+def _rows_noted(verdict: str, table: Table, reasons: pl.Series | None) -> list[Note]:
     """Count the rows that have a reason and give the first few. Then count what the file itself excludes."""
-    noted = [] if reasons is None else [pair for pair in zip(rows[ROW], reasons, strict=True) if pair[1]]
-    lines = "".join(f"\n  row {row}: {reason}" for row, reason in noted[:_ROWS_LISTED])
-    lines += "\n  …" if len(noted) > _ROWS_LISTED else ""
-    notes = []
-    if noted:
-        cause = "{verdict} {count:,} of {total:,} rows:{lines}"
-        notes = [Note("rows_unread", cause, verdict=verdict, count=len(noted), total=len(rows), lines=lines)]
-    count = sum(reason in EXCLUSIONS.values() for _, reason in noted)
-    cells = sum(int((column == STRUCK).sum()) for column in only_tests(rows).select(pl.col(pl.String)))
+    rows, notes, count = table.whole(), [], 0
+    if reasons is not None and reasons.count():
+        first = reasons.is_not_null().arg_true().head(_ROWS_LISTED)
+        lines = "".join(f"\n  row {rows[ROW][at]}: {reasons[at]}" for at in first)
+        lines += "\n  …" if reasons.count() > _ROWS_LISTED else ""
+        cause, values = "{verdict} {count:,} of {total:,} rows:{lines}", {"total": len(rows), "lines": lines}
+        notes.append(Note("rows_unread", cause, verdict=verdict, count=reasons.count(), **values))
+        count = int(reasons.is_in([*EXCLUSIONS.values()]).sum())
+    texts = [
+        column.cells for column in table.columns if column.kinds
+    ]  # only a workbook can strike a cell out
+    cells = sum(int((column == STRUCK).sum()) for column in only_tests(rows).select(texts))
     if count or cells:
         parts = {"row": count, "struck-out cell": cells}
         what = " and ".join(f"{n:,} {thing}{'s' if n > 1 else ''}" for thing, n in parts.items() if n)
@@ -143,7 +146,7 @@ def gather(
         )
     columns: Columns = {name: np.full(rows.height, value) for name, value in fixed.items()} | values
     columns |= {name: column.text(rows).to_numpy() for name, column in texts.items() if name not in columns}
-    kept, notes = reasons.is_null().to_numpy(), _rows_noted("Left out", rows, reasons)
+    kept, notes = reasons.is_null().to_numpy(), _rows_noted("Left out", selection.table, reasons)
     return {name: column[kept] for name, column in columns.items()}, rows[ROW].to_numpy()[kept], notes
 
 
@@ -154,8 +157,7 @@ def _measured(
     if group:
         labels = {_GROUP: require_column(table, group)}
     else:  # the unused columns that may name the mixes
-        used = {column for source in selection.sources.values() for column in source.columns}
-        numeric, texts = column_quantities(table)
+        used, (numeric, texts) = selection.columns, column_quantities(table)
         numbered = {x: each.name for x, each in numeric.items() if re.match("(mix|batch)(_|$)", each.name)}
         labels = {name: column for column, name in (numbered | texts).items() if column not in used}
     columns, rows, notes = gather(selection, choices.at, {**nominal, **labels}, target.name)
@@ -189,7 +191,7 @@ def _listed(selection: Selection, choices: Choices) -> tuple[Columns, list[Note]
     (rows, _, gaps), first = selection.load(), selection.table.columns[0]
     names = {first.title or "label": first.text(only_tests(rows)).fill_null("").to_numpy()}
     columns = ({} if has_numbers(selection.table, first) else names) | gather(selection, choices.at)[0]
-    return columns, selection.findings + _rows_noted("There are gaps in", rows, gaps)
+    return columns, selection.findings + _rows_noted("There are gaps in", selection.table, gaps)
 
 
 def read_listed(

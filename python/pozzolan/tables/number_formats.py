@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 #: The built-in formats that change a number's meaning.
 BUILT_IN = {9: "0%", 10: "0.00%", 46: "[h]:mm:ss"}
+#: Those of dates and times differ between countries. All that matters here is that they are such.
+BUILT_IN |= dict.fromkeys([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)], "yyyy-mm-dd")
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General|E[+-]|.', re.IGNORECASE)
 _CONDITION = re.compile(r"\[([<=>]+)(-?\d*\.?\d+)\]")
 _ELAPSED = re.compile(r".*\[(h+|m+|s+)\].*|dd?(h+(:m+(:s+)?)?)?")
@@ -51,6 +53,12 @@ def changes_numbers(code: str) -> bool:
     """Tell a format that shows more than a rounded number, a date or a time of day."""
     sections = _sections(code)
     return bool(sections) and (bool(sections[0][0]) or sections[0][1] != _Section())
+
+
+def shows_dates(code: str) -> bool:
+    """Tell a format that shows a date or a time of day."""
+    first = takewhile(";".__ne__, _TOKEN.findall(code.lower()))
+    return not changes_numbers(code) and any(token in ("y", "m", "d", "h", "s") for token in first)
 
 
 def shown(number: float, code: str) -> str:

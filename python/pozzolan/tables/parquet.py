@@ -11,9 +11,8 @@ import pyarrow.parquet as pq
 
 from ..errors import TableError
 from .columns import Column
-from .table import FAULT, ROW, Table
+from .table import FAULT, ROW, Table, batch_rows, kept
 
-BATCH_ROWS = 1 << 17
 _FAILURES = (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
 _DATES, _MOST_DAYS = pl.col(pl.Date, pl.Datetime), 3_000_000
 
@@ -42,11 +41,13 @@ def open_parquet(path: Path, name: str) -> Table:
             if len(file.schema) == len(schema) and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
                 column.largest = _largest(file, column.index)
 
+    size = batch_rows(len(columns))
+
     def scan() -> Iterator[pl.DataFrame]:
         done, names = 0, [column.cells for column in columns]
         with _opened(path, name) as file:
             nothing = pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
-            for batch in file.iter_batches(BATCH_ROWS, use_threads=False) if height else [nothing]:
+            for batch in file.iter_batches(size, use_threads=False) if height else [nothing]:
                 batch.validate(full=True)
                 named = pa.schema(map(pa.Field.with_name, batch.schema, names))
                 rows = pl.DataFrame(pa.RecordBatch.from_arrays(batch.columns, schema=named))
@@ -57,4 +58,4 @@ def open_parquet(path: Path, name: str) -> Table:
             if done != height:
                 raise ValueError(f"it has {done:,} of its {height:,} rows.")
 
-    return Table(name, columns, scan, is_typed=True, known_height=height)
+    return Table(name, columns, kept(scan) if height <= size else scan, is_typed=True, known_height=height)

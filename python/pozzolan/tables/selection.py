@@ -35,6 +35,11 @@ class Selection:
     sources: dict[str, Source]
 
     @property
+    def columns(self) -> set[Column]:
+        """The columns that are read."""
+        return {column for source in self.sources.values() for column in source.columns}
+
+    @property
     def findings(self) -> list[Note]:
         """Say which column was taken for each quantity."""
         taken = {name: str(source) for name, source in self.sources.items()}
@@ -63,6 +68,12 @@ class Selection:
         joined = pl.concat_str(pl.all(), separator="; ", ignore_nulls=True).replace("", None)
         return values, batch[FAULT].fill_null(pl.DataFrame(reasons).select(joined).to_series())
 
+    def share_unit(self, name: str, scatter: str) -> None:
+        """Read an input's `scatter` in the unit of the input's own column, unless it states one."""
+        parent, own = self.sources.get(name), self.sources.get(scatter)
+        if isinstance(parent, FromColumns) and isinstance(own, FromColumns):
+            own.unit = own.unit or parent.unit
+
     def cautions(self, values: Values) -> dict[str, Mask]:
         """Mark each dose below 1 %, which may be a fraction that strayed among percentages."""
         doses = {name: values[name] for name, source in self.sources.items() if is_dose(source.quantity)}
@@ -72,6 +83,15 @@ class Selection:
         """Return the whole table, its values and their reasons."""
         rows = self.table.whole()
         return rows, *self.read(rows)
+
+
+def scatter_of(quantity: Quantity) -> Quantity:
+    """Return the quantity of a column like `w_c_std`, which gives each row its own sd."""
+    names = (quantity.name, *quantity.aliases)
+    aliases = tuple(f"{name} {word}" for name in names for word in ("std", "sd", "stdev"))
+    # "3%" beside a ratio could be a share of it or 0.03, so it is not converted.
+    unit = "%" if "%" in quantity.unit else "plain numbers" if quantity.unit == "ratio" else quantity.unit
+    return Quantity(f"{quantity.name}_std", unit, aliases=aliases)
 
 
 def _nominal_sources(table: Table, model: Model) -> dict[str, Source]:

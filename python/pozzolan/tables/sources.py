@@ -10,7 +10,7 @@ from ..errors import TableError
 from ..model import Model
 from ..model.stage import Quantity
 from ..notes import Option
-from .cells import DATE_ORDERS, read_date
+from .cells import DATE_ORDERS
 from .columns import Column, Kind
 from .evidence import is_strength
 from .table import ROW, Table
@@ -89,12 +89,6 @@ class FromColumns(Source):
         return pl.DataFrame(specimens).mean_horizontal() if specimens[1:] else specimens[0]
 
 
-def _read_dates(batch: pl.DataFrame, column: Column, order: str) -> pl.Series:
-    text = column.text(batch)
-    dates = {cell: read_date(cell, order) for cell in text.drop_nulls().unique()}
-    return text.replace_strict(dates, default=None, return_dtype=pl.Datetime("us"))
-
-
 @dataclass
 class FromDates(Source):
     """An age, from the dates of casting and of testing."""
@@ -108,11 +102,12 @@ class FromDates(Source):
         proven, example = {self.order} - {""}, None
         for batch in () if self.order else table.tests():
             for column in self.columns:
-                dates = {order: _read_dates(batch, column, order) for order in DATE_ORDERS}
+                firsts = batch[[ROW, column.cells]].unique(column.cells, keep="first", maintain_order=True)
+                dates = {order: column.dates(firsts, order) for order in DATE_ORDERS}
                 one, other = dates.values()
                 only_one_way = one.is_null() != other.is_null()
                 proven |= {order for order in dates if dates[order].filter(only_one_way).count()}
-                if not example and (differing := batch.filter(one != other)).height:
+                if not example and (differing := firsts.filter(one != other)).height:
                     example = f"{differing[column.cells][0]!r} in row {differing[ROW][0]}, column {column}"
         if len(proven) > 1 or (example and not proven):
             cause = "The table does not settle whether its dates have the day or the month first."
@@ -122,12 +117,12 @@ class FromDates(Source):
         self.order = min(proven, default="day-first")
 
     def read(self, batch: pl.DataFrame) -> pl.Series:
-        cast, tested = (_read_dates(batch, column, self.order) for column in self.columns)
+        cast, tested = (column.dates(batch, self.order) for column in self.columns)
         return (tested - cast).dt.total_seconds() / 86400 * (factor("days", self.quantity.unit) or 1)
 
     def why(self, batch: pl.DataFrame) -> pl.Series:
         cast, tested = (column.why_unread(batch, "a date") for column in self.columns)
-        return cast.zip_with(_read_dates(batch, self.columns[0], self.order).is_null(), tested)
+        return cast.zip_with(self.columns[0].dates(batch, self.order).is_null(), tested)
 
 
 class FromFormula(Source):

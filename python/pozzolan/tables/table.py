@@ -13,9 +13,13 @@ from .layout import HEAD_ROWS, Layout, Row
 
 #: Beside its cells, a batch has each row's number in the file, and why the row is no test, or null.
 ROW, FAULT = "row", "fault"
+#: The last of the columns that are added to a table.
+NOTE = "note"
 #: The faults of the tests that the user has excluded.
 EXCLUSIONS = {"hidden": "it is hidden or filtered out", "struck": "it is struck out", "#": "it is behind a #"}
 Scan = Callable[[], Iterator[pl.DataFrame]]
+#: A batch of a typed file has about so many cells at most.
+BATCH_CELLS = 1 << 22
 
 
 @dataclass
@@ -84,6 +88,16 @@ class Table:
     def head(self) -> pl.DataFrame:
         """The tests among the first rows, which are the same however the file is cut into batches."""
         return only_tests(first_rows(self.scan(), HEAD_ROWS))
+
+
+def batch_rows(width: int) -> int:
+    """Return how many rows of `width` columns make a batch, or a row group of a Parquet file."""
+    return min(max(BATCH_CELLS // max(width, 1), 1 << 11), 1 << 17)
+
+
+def kept(scan: Scan) -> Scan:
+    """Run a scan once, and return one that repeats it from memory."""
+    return list(scan()).__iter__
 
 
 def only_tests(batch: pl.DataFrame) -> pl.DataFrame:

@@ -6,8 +6,9 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
+from decimal import Decimal
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -23,11 +24,15 @@ from ..files import is_device, replacing
 from .cells import first_kind, read_date
 from .columns import TEXT
 from .escaping import FORMULA, HARMLESS, escaped
+from .layout import MAX_COLUMNS
+from .table import NOTE, batch_rows
 
 if TYPE_CHECKING:
     from xlsxwriter import Workbook
 
 _BATCHES_AHEAD = 2
+_ARROW_SCHEMA = "ARROW:schema"
+_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d( ([01]\d|2[0-3]):[0-5]\d:[0-5]\d)?", re.ASCII)
 XLSX_ROWS, XLSX_CHARACTERS = 1_048_575, 32_767
 
 
@@ -50,34 +55,57 @@ def _escaped(cells: pl.Series) -> pl.Series:
     return text.zip_with(~is_formula | text.str.contains(HARMLESS), "'" + text)
 
 
+def _write_behind(write: Callable[[pl.DataFrame, bool], None], batches: Iterable[pl.DataFrame]) -> bool:
+    """Write each batch on another thread while this one makes the next. `write` is told which is the first.
+
+    Return whether there was any.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        writing = None
+        for batch in batches:
+            if writing:
+                writing.result()
+            writing = pool.submit(write, batch, writing is None)
+        if writing:
+            writing.result()
+    return writing is not None
+
+
 def write_csv(
     titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str = ","
 ) -> None:
     header = io.StringIO()
     csv.writer(header, delimiter=separator, lineterminator="\n").writerow(map(escaped, titles))
 
-    def write(batch: pl.DataFrame) -> None:
+    def write(batch: pl.DataFrame, is_first: bool) -> None:
         text = io.BytesIO()  # polars would tell a broken pipe or a full disk only in words
+        if is_first:  # only now, so that an early refusal leaves no header
+            text.write(header.getvalue().encode())
         pl.DataFrame([*map(_escaped, batch)]).write_csv(text, include_header=False, separator=separator)
         file.write(text.getbuffer())
 
-    with ThreadPoolExecutor(1) as pool:
-        rest = iter(batches)
-        first = next(rest)  # so that an early refusal leaves no header
-        writing: Future[object] = pool.submit(file.write, header.getvalue().encode())
-        for batch in chain([first], rest):
-            writing.result()
-            writing = pool.submit(write, batch)
-        writing.result()
+    _write_behind(write, batches)
 
 
 def write_json(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    before = b"["
-    for batch in filter(len, batches):
-        batch.columns = unique(titles)
-        file.write(before + batch.write_ndjson().rstrip("\n").replace("\n", ",\n ").encode())
-        before = b",\n "
-    file.write(b"[]\n" if before == b"[" else b"]\n")
+    names = unique(titles)
+
+    def write(batch: pl.DataFrame, is_first: bool) -> None:
+        batch.rename(dict(zip(batch.columns, names, strict=True))).write_ndjson(text := io.BytesIO())
+        file.write(b"[" if is_first else b",\n ")
+        file.write(text.getvalue().replace(b"\n", b",\n ", batch.height - 1).removesuffix(b"\n"))
+
+    file.write(b"]\n" if _write_behind(write, filter(len, batches)) else b"[]\n")
+
+
+def _notes_as_text(rows: pl.DataFrame, names: Sequence[str]) -> dict[str, str] | None:
+    """Return the metadata by which notes that are categories read back as text. Parquet stores both alike."""
+    if rows.schema.get(NOTE) != pl.Categorical:
+        return None
+    sample = rows.clear().cast({NOTE: pl.String})
+    sample.columns = list(names)
+    sample.write_parquet(file := io.BytesIO())
+    return {_ARROW_SCHEMA: pl.read_parquet_metadata(file.getvalue())[_ARROW_SCHEMA]}
 
 
 def write_parquet(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
@@ -85,7 +113,7 @@ def write_parquet(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: 
     from polars.io.plugins import register_io_source
 
     rest = iter(batches)
-    first = next(rest)
+    first, names = next(rest), unique(titles)
     queue: SimpleQueue[pl.DataFrame | None] = SimpleQueue()
     room = Semaphore(_BATCHES_AHEAD)
 
@@ -95,10 +123,16 @@ def write_parquet(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: 
             room.release()
             yield batch
 
-    named = [pl.nth(place).alias(name) for place, name in enumerate(unique(titles))]
+    named = [pl.nth(place).alias(name) for place, name in enumerate(names)]
     rows = register_io_source(source, schema=first.schema).select(named)
     with ThreadPoolExecutor(1) as pool:
-        sinking = pool.submit(rows.sink_parquet, file, compression="snappy")
+        sinking = pool.submit(
+            rows.sink_parquet,
+            file,
+            compression="snappy",
+            row_group_size=batch_rows(len(names)),
+            metadata=_notes_as_text(first, names),
+        )
         sinking.add_done_callback(lambda _: room.release())
         try:
             for batch in rest:
@@ -114,16 +148,27 @@ def write_parquet(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: 
         raise OSError(f"Cannot write the table: {error}") from None
 
 
+def _require_room(height: int) -> None:
+    if height > XLSX_ROWS:
+        cause = "A workbook holds {limit:,} rows, and there are more. Write a .csv or .parquet file."
+        raise TableError("too_many_rows", cause, limit=XLSX_ROWS)
+
+
 class _Sheet:
     """A worksheet on which text is always text: never a formula, a link or markup."""
 
     def __init__(self, book: "Workbook", titles: Sequence[str]) -> None:
+        if len(titles) > MAX_COLUMNS:
+            cause = (
+                "A workbook holds {limit:,} columns, and there are {width:,}. Write a .csv or .parquet file."
+            )
+            raise TableError("too_many_columns", cause, limit=MAX_COLUMNS, width=len(titles))
         self.sheet = book.add_worksheet()
         self.format = cache(lambda code: book.add_format({"num_format": code}))
         self.sheet.set_row(0, None, book.add_format({"bold": True}))
         self.sheet.freeze_panes(1, 0)
         for place, title in enumerate(titles):
-            self.sheet.set_column(place, place, 60 if title == "note" else min(max(len(title) + 2, 12), 40))
+            self.sheet.set_column(place, place, 60 if title == NOTE else min(max(len(title) + 2, 12), 40))
             self.write(0, place, title)
 
     def write(self, row: int, place: int, cell: object) -> None:
@@ -140,6 +185,8 @@ class _Sheet:
             self.sheet.write_datetime(row, place, cell, self.format(code))
         elif isinstance(cell, int | float) and abs(cell) < (10**15 if isinstance(cell, int) else math.inf):
             self.sheet.write(row, place, cell)
+        elif isinstance(cell, Decimal) and Decimal(f"{float(cell):.15g}") == cell:
+            self.sheet.write_number(row, place, float(cell))
         elif cell is not None:
             self._write_text(row, place, str(cell))
 
@@ -147,7 +194,7 @@ class _Sheet:
         if len(text) > XLSX_CHARACTERS:
             cause = "A cell in row {row} has over {limit:,} characters, too many for a workbook."
             raise TableError("long_cell", cause, "Write a .csv file.", row=row + 1, limit=XLSX_CHARACTERS)
-        if re.fullmatch(r"(19|20)\d\d-\d\d-\d\d( \d\d:\d\d:\d\d)?", text) and read_date(text):
+        if _ISO_DATE.fullmatch(text) and read_date(text):
             self.write(row, place, (datetime if " " in text else date).fromisoformat(text))
         elif text.startswith("<r>"):  # xlsxwriter would copy such a string into the XML unescaped
             self.sheet.write_rich_string(row, place, text[0], text[1], text[2:])
@@ -167,6 +214,7 @@ def write_xlsx(titles: Sequence[str], batches: Iterable[pl.DataFrame], file: IO[
         ):
             sheet = _Sheet(book, titles)
             for row, cells in enumerate(chain.from_iterable(batch.iter_rows() for batch in batches), 1):
+                _require_room(row)
                 for place, cell in enumerate(cells):
                     sheet.write(row, place, cell)
     except XlsxFileError as error:
@@ -192,9 +240,8 @@ def format_of(path: str | os.PathLike[str], height: int = 0, default: str = ".cs
     if suffix not in WRITERS:
         cause = "Cannot tell what to write to {path}. End its name with one of {suffixes:list}."
         raise TableError("unknown_format", cause, path=path, suffixes=list(WRITERS))
-    if suffix == ".xlsx" and height > XLSX_ROWS:
-        cause = "A workbook holds {limit:,} rows, and there are {height:,}. Write a .csv or .parquet file."
-        raise TableError("too_many_rows", cause, limit=XLSX_ROWS, height=height)
+    if suffix == ".xlsx":
+        _require_room(height)
     return suffix
 
 

@@ -1,7 +1,8 @@
-"""What fastexcel leaves out of a sheet: every digit, formats, formulas, and what is hidden, merged or struck out."""
+"""The cells of an xlsx or xls sheet as they are stored, with their formats, and what is hidden or merged."""
 
 import io
 import posixpath
+import re
 import zipfile
 from collections.abc import Iterator
 from itertools import chain, compress, groupby, pairwise, repeat
@@ -23,13 +24,21 @@ _SHIFTED = {
 }
 
 
-class Formatting(NamedTuple):
-    #: For each filled cell: row and column from 0, format, number, is_formula, is_struck, and its text where
-    #: fastexcel's would be wrong.
+#: What is known of each filled cell. Rows and columns count from 0. It has a number or else a text.
+_CELL = {"row": int, "column": int, "format": str, "number": float, "text": str}
+_CELL |= {"is_struck": bool, "is_formula": bool}
+#: More rows than any sheet has.
+ALL_ROWS = 1 << 40
+_ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
+
+
+class StoredSheet(NamedTuple):
     cells: pl.DataFrame
     hidden_rows: list[int]
     #: Merged cells: the first column, and the first and last row.
     merged: list[tuple[int, int, int]]
+    #: Whether dates count from 1904, as on an old Mac.
+    is_1904: bool
 
 
 class _Run(NamedTuple):
@@ -91,9 +100,19 @@ class Xlsx:
         struck = {str(at) for at, font in enumerate(styles.iterfind("{*}fonts/{*}font")) if _is_struck(font)}
         self.formats = {at: codes.get(int(each.get("numFmtId", 0))) for at, each in enumerate(used)}
         self.struck = [at for at, each in enumerate(used) if each.get("fontId") in struck]
-        strings = enumerate(map(_runs, self._part("sharedStrings")))
-        #: The texts that have fonts of their own, by their key.
-        self.rich = {str(at): _rich_text(runs) for at, runs in strings if runs}
+        self.namespace = self.book.tag.removesuffix("workbook")
+        #: The texts that cells refer to, each with whether it is struck out, or None if its cell's font decides.
+        self.texts = [*map(self._text, self._part("sharedStrings").iterfind("{*}si"))]
+        self.entries = {each.attrib["name"]: each for each in self.book.iterfind("{*}sheets/*")}
+        #: Whether each sheet is visible, by its name.
+        self.sheets = {name: x.get("state", "visible") == "visible" for name, x in self.entries.items()}
+
+    def _text(self, element: Element) -> tuple[str, bool | None]:
+        text, is_struck = element.findtext(self.namespace + "t"), None
+        if text is None or len(element) > 1:
+            runs = _runs(element)
+            text, is_struck = _rich_text([_Run(text or "", "", False), *runs]) if runs else (text or "", None)
+        return _ESCAPED.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text, is_struck
 
     def _open(self, link: Element) -> IO[bytes]:
         return self.archive.open(posixpath.join("/xl", link.attrib["Target"]).lstrip("/"))
@@ -105,31 +124,34 @@ class Xlsx:
                     return fromstring(file.read())
         return Element(kind)
 
-    def sheet(self, name: str) -> Formatting:
-        entry = next(each for each in self.book.iterfind("{*}sheets/*") if each.get("name") == name)
-        key = next(value for attribute, value in entry.items() if attribute.endswith("}id"))
-        builder, frames, hidden, last = TreeBuilder(), [self._stored([], [])], list[int](), 0
+    def sheet(self, name: str, height: int = ALL_ROWS) -> StoredSheet:
+        """Read a sheet, or only its first `height` rows."""
+        key = next(value for attribute, value in self.entries[name].items() if attribute.endswith("}id"))
+        frames, hidden, merged, last = [self._stored([], [])], list[int](), [], 0
         with self._open(next(link for link in self.links if link.get("Id") == key)) as file:
-            for rows in filter(None, _rows_in_chunks(file, builder)):
+            for rows in filter(None, _rows_in_chunks(file, builder := TreeBuilder())):
                 places = [(last := int(row.get("r", last + 1))) - 1 for row in rows]
                 hidden += compress(places, map(_is_hidden, rows))
                 frames.append(self._stored(rows, places))
-        merged = []
-        for area in builder.close().iterfind("*/{*}mergeCells/*"):
+                if last > height:
+                    frames[-1] = frames[-1].filter(pl.col("row") < height)
+                    break
+        for area in builder.close().iterfind("*/{*}mergeCells/*") if last <= height else ():
             parts = ["".join(part) for _, part in groupby(area.attrib["ref"], str.isdigit)]
             if len(parts) == 4:
                 merged.append((_column_index(parts[0]), int(parts[1]) - 1, int(parts[3]) - 1))
-        return Formatting(self._cells(pl.concat(frames)), hidden, merged)
+        is_1904 = _is_on(self.book.find("{*}workbookPr"), "date1904")
+        return StoredSheet(self._cells(pl.concat(frames)), hidden, merged, is_1904)
 
     def _stored(self, rows: list[Element], places: list[int]) -> pl.DataFrame:
         """Gather what the XML says of each cell. This runs for millions of them, so `map` does the looping."""
         cells, lengths = [*chain.from_iterable(rows)], np.fromiter(map(len, rows), np.int64)
         stored = {name: [*map(Element.get, cells, repeat(name))] for name in "rst"}
-        stored["v"] = [*map(Element.findtext, cells, repeat(self.book.tag.replace("}workbook", "}v")))]
+        stored["v"] = [*map(Element.findtext, cells, repeat(self.namespace + "v"))]
         for at, kind in enumerate(stored["t"] if "inlineStr" in stored["t"] else ()):
-            if kind == "inlineStr" and len(cells[at]) and (runs := _runs(cells[at][-1])):
-                stored["t"][at], stored["v"][at] = "s", (key := f"inline {len(self.rich)}")
-                self.rich[key] = _rich_text(runs)
+            if kind == "inlineStr" and (text := cells[at].find(self.namespace + "is")) is not None:
+                stored["t"][at], stored["v"][at] = "s", str(len(self.texts))
+                self.texts.append(self._text(text))
         return pl.DataFrame(stored, dict.fromkeys(stored, pl.String)).with_columns(
             row=np.repeat(np.array(places, np.int64), lengths),
             position=np.arange(len(cells)) - np.repeat(lengths.cumsum() - lengths, lengths),
@@ -137,27 +159,33 @@ class Xlsx:
         )
 
     def _cells(self, stored: pl.DataFrame) -> pl.DataFrame:
-        letters = pl.col("r").str.extract(r"^([A-Z]{1,3})")
+        letters = pl.col("r").str.strip_chars_end("0123456789")
         indices = {each: _column_index(each) for each in stored.select(letters.drop_nulls().unique())["r"]}
         kind, value, is_formula = pl.col("t").fill_null("n"), pl.col("v"), pl.col("is_formula")
-        schema = {"t": pl.String, "v": pl.String, "text": pl.String, "is_struck": pl.Boolean}
-        rich = pl.DataFrame([("s", key, *each) for key, each in self.rich.items()], schema, orient="row")
-        cells = stored.join(rich, ["t", "v"], "left", maintain_order="left").filter(pl.col("parts") > 0)
         style = pl.col("s").cast(pl.Int64, strict=False).fill_null(0)
-        cells = cells.with_columns(
+        cells = stored.filter(pl.col("parts") > 0)
+        keys = cells.select(pl.when(kind == "s").then(value.replace("", None)).cast(pl.UInt32)).to_series()
+        texts = pl.DataFrame(self.texts, {"text": pl.String, "is_struck": pl.Boolean}, orient="row")
+        cells = cells.with_columns(column.gather(keys) for column in texts).with_columns(
             format=style.replace_strict(self.formats, default=None, return_dtype=pl.String),
             is_struck=pl.coalesce("is_struck", style.is_in(self.struck)),
             column=pl.coalesce(letters.replace_strict(indices, default=None), "position").cast(pl.Int64),
             number=pl.when(kind == "n").then(value.cast(pl.Float64, strict=False)),
             # Beside its value or its text, all that a cell holds is a formula.
-            is_formula=pl.col("parts") > (value.is_not_null() | (kind == "inlineStr")),
+            is_formula=pl.col("parts") > value.is_not_null(),
         )
-        has_no_result = (value.is_null() & (kind != "inlineStr")) | ((value == "") & (kind != "str"))
+        has_no_result = value.is_null() | ((value == "") & (kind != "str"))
         # A program that cannot calculate stores 0 for each formula, and asks for a calculation on loading.
-        if _is_on(self.book.find("{*}calcPr"), "fullCalcOnLoad"):
+        if _is_on(self.book.find("{*}calcPr"), "fullCalcOnLoad") and cells["is_formula"].any():
             has_no_result |= (pl.col("number").eq_missing(0) | ~is_formula).all().over("column")
-        text = pl.when(is_formula & has_no_result).then(pl.lit(UNCALCULATED)).when(kind == "e").then(value)
-        return cells.with_columns(text=text.otherwise("text"))
+        text = pl.coalesce(
+            pl.when(is_formula & has_no_result).then(pl.lit(UNCALCULATED)),
+            pl.when(kind == "b").then(value.is_in(["1", "true"]).cast(pl.String)),
+            pl.when(kind == "d").then(value.str.replace(r"T00:00:00[.0]*Z?$|Z$", "").str.replace("T", " ")),
+            "text",
+            pl.when(pl.col("number").is_null()).then(value),
+        )
+        return cells.with_columns(text=text).select(*_CELL)
 
 
 def _is_hidden(row: Element) -> bool:
@@ -174,6 +202,12 @@ class Xls:
             path, io.StringIO(), formatting_info=True, ragged_rows=True, use_mmap=False
         )
         self.numbers = (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE)
+        #: The texts of cells that store a code, by the cell's type.
+        self.coded = {
+            xlrd.XL_CELL_BOOLEAN: {0: "false", 1: "true"},
+            xlrd.XL_CELL_ERROR: xlrd.error_text_from_code,
+        }
+        self.sheets: dict[str, bool] = {each.name: not each.visibility for each in self.book.sheets()}
 
     def _text(self, text: str, changes: list[tuple[int, int]]) -> tuple[str, bool]:
         runs = []
@@ -182,21 +216,25 @@ class Xls:
             runs.append(_Run(text[start:end], ("", *_SHIFTED)[font.escapement], bool(font.struck_out)))
         return _rich_text(runs)
 
-    def sheet(self, name: str) -> Formatting:
+    def sheet(self, name: str, height: int = ALL_ROWS) -> StoredSheet:
         codes = {key: each.format_str for key, each in self.book.format_map.items()} | BUILT_IN
-        cells, hidden, merged = [], [], []
-        for sheet in (sheet for sheet in self.book.sheets() if sheet.name == name):  # none for a chart
-            for row in range(sheet.nrows):
-                for column, cell in enumerate(sheet.row(row)):
-                    style = self.book.xf_list[cell.xf_index]
-                    text, is_struck = None, bool(self.book.font_list[style.font_index].struck_out)
-                    if changes := sheet.rich_text_runlist_map.get((row, column)):
-                        text, is_struck = self._text(cell.value, [(0, style.font_index), *changes])
-                    if cell.value != "":
-                        number = cell.value if cell.ctype in self.numbers else None
-                        cells.append((row, column, codes.get(style.format_key), number, text, is_struck))
-            hidden = [row for row, info in sheet.rowinfo_map.items() if info.hidden]
-            merged = [(left, top, end - 1) for top, end, left, _ in sheet.merged_cells]
-        schema = {"row": int, "column": int, "format": str, "number": float, "text": str, "is_struck": bool}
-        frame = pl.DataFrame(cells, schema, orient="row").with_columns(is_formula=False)
-        return Formatting(frame, hidden, merged)
+        sheet, cells = self.book.sheet_by_name(name), []
+        for row in range(min(sheet.nrows, height)):
+            for column, cell in enumerate(sheet.row(row)):
+                style = self.book.xf_list[cell.xf_index]
+                number, text, is_struck = (
+                    None,
+                    cell.value,
+                    bool(self.book.font_list[style.font_index].struck_out),
+                )
+                if cell.ctype in self.numbers:
+                    number, text = cell.value, None
+                elif cell.ctype in self.coded:
+                    text = self.coded[cell.ctype][cell.value]
+                elif changes := sheet.rich_text_runlist_map.get((row, column)):
+                    text, is_struck = self._text(text, [(0, style.font_index), *changes])
+                if text != "":
+                    cells.append((row, column, codes.get(style.format_key), number, text, is_struck, False))
+        hidden = [row for row, info in sheet.rowinfo_map.items() if info.hidden]
+        merged = [(left, top, end - 1) for top, end, left, _ in sheet.merged_cells]
+        return StoredSheet(pl.DataFrame(cells, _CELL, orient="row"), hidden, merged, bool(self.book.datemode))
