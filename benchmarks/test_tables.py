@@ -1,4 +1,4 @@
-"""`pozzolan predict` on large files. Each side is a whole process, start-up included, as a user runs it."""
+"""Commands on large files. Each side is a whole process, start-up included, as a user runs it."""
 
 import subprocess
 import sys
@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+import pozzolan as pz
+
 ROWS = 10**7
 PANDAS = """
 import sys, pandas
@@ -16,6 +18,37 @@ w, t, ash = (mixes[name].to_numpy() for name in ("w_c", "age", "fly_ash"))
 mixes["prediction"] = 7.681 * w**-0.759 * t**0.235 + 0.62 * w**-0.872 * t**0.273 * ash**0.208
 mixes.to_csv(sys.argv[2], index=False)
 """
+#: What an expert writes for one file whose faults are known. None of it checks a unit, a limit or a row.
+READ = """
+import sys, polars as pl
+source, result = sys.argv[1:]
+if source.endswith(".csv"):
+    mixes = pl.scan_csv(source, null_values=["n/a", "lost"], truncate_ragged_lines=True)
+else:
+    mixes = pl.read_excel(source).lazy() if source.endswith(".xlsx") else pl.scan_parquet(source)
+w, t, ash = map(pl.col, ("w_c", "age", "fly_ash"))
+prediction = 7.681 * w**-0.759 * t**0.235 + 0.62 * w**-0.872 * t**0.273 * ash**0.208
+"""
+SCRIPTS = {
+    "predict mortar_nlr": """
+mixes = mixes.with_columns(prediction=prediction)
+mixes.sink_csv(result) if result.endswith(".csv") else mixes.sink_parquet(result)
+""",
+    "evaluate mortar_nlr": """
+error = prediction - pl.col("strength")
+mixes.select(rmse=(error**2).mean().sqrt(), mae=error.abs().mean(), mbe=error.mean()).sink_csv(result)
+""",
+    "describe": """
+numbers = mixes.select(pl.selectors.numeric()).collect()
+pl.concat([numbers.select(pl.all().skew()), numbers.select(pl.all().kurtosis())])
+numbers.describe().write_csv(result)
+""",
+    "split --group mix": """
+share = pl.col("mix").hash(0) % 100
+sets = pl.when(share < 70).then(pl.lit("training")).when(share < 85).then(pl.lit("testing"))
+mixes.with_columns(set=sets.otherwise(pl.lit("validating"))).sink_csv(result)
+""",
+}
 POLARS = "import sys, polars; polars.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])"
 POLARS_STREAMING = "import sys, polars; polars.scan_parquet(sys.argv[1]).sink_parquet(sys.argv[2])"
 
@@ -39,6 +72,32 @@ def write_mixes(path, rows, rounded=True):
     if rounded:
         mixes = mixes.with_columns(pl.col("w_c").round(3), pl.col("fly_ash").round(1))
     (mixes.write_csv if path.suffix == ".csv" else mixes.write_parquet)(path)
+    return path
+
+
+def write_tests(path, rows, kind):
+    """Write a laboratory's records: few distinct mixes, and "text", "wide" or "faulty" beside them."""
+    random, row = np.random.default_rng(1), pl.int_range(rows, eager=True)
+    choices = {"w_c": np.arange(36, 60) / 100, "age": [3, 7, 28, 90], "fly_ash": [0, 10, 20, 30]}
+    mixes = {name: random.choice(values, rows) for name, values in choices.items()}
+    strength = pz.models.mortar_nlr(**mixes) * random.normal(1, 0.1, rows)
+    tests = pl.DataFrame(mixes | {"strength": strength.round(1)})
+    if kind == "text":
+        remarks = pl.Series([None, "ok", "cracked, capped again"])[random.integers(0, 3, rows)]
+        tests = tests.with_columns(
+            sample="S-" + row.cast(str), mix="M" + (row // 6).cast(str), remarks=remarks
+        )
+    elif kind == "wide":
+        tests = tests.hstack(pl.DataFrame(random.uniform(0, 100, (rows, 300)).round(2)))
+    elif kind == "faulty":
+        words = pl.Series(["n/a", "lost", None])[random.integers(0, 3, rows)]
+        for name in ("w_c", "age", "strength"):
+            tests = tests.with_columns(
+                tests[name].cast(str).zip_with(pl.Series(random.random(rows) > 0.15), words)
+            )
+    getattr(tests, {".csv": "write_csv", ".xlsx": "write_excel", ".parquet": "write_parquet"}[path.suffix])(
+        path
+    )
     return path
 
 
@@ -79,6 +138,49 @@ def test_predict_a_workbook(race, tmp_path):
     pandas = python("-c", PANDAS.replace("read_csv", "read_excel"), mixes, result, result=result)
     race(
         "pozzolan predict", "10⁵ rows of .xlsx", ours, {"pandas with openpyxl": pandas}, target=1.5, rounds=3
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "rows", "kind", "suffix"),
+    [
+        ("predict mortar_nlr", 40, "text", ".csv"),
+        ("predict mortar_nlr", 10**6, "text", ".csv"),
+        ("predict mortar_nlr", 10**6, "faulty", ".csv"),
+        ("predict mortar_nlr", 20_000, "wide", ".csv"),
+        ("predict mortar_nlr", 10**6, "text", ".parquet"),
+        ("predict mortar_nlr", 50_000, "wide", ".parquet"),
+        ("predict mortar_nlr", 30_000, "text", ".xlsx"),
+        ("evaluate mortar_nlr", 10**6, "text", ".csv"),
+        ("describe", 10**6, "text", ".csv"),
+        ("split --group mix", 10**6, "text", ".csv"),
+    ],
+)
+def test_a_command_beside_a_script_that_checks_nothing(race, tmp_path, command, rows, kind, suffix):
+    tests = write_tests(tmp_path / f"tests{suffix}", rows, kind)
+    result = tmp_path / ("result.parquet" if suffix == ".parquet" else "result.csv")
+    ours = python("-m", "pozzolan", *command.split(), tests, "-o", result, result=result)
+    script = python("-c", READ + SCRIPTS[command], tests, result, result=result)
+    case = f"{command.split()[0]}, {rows:,} {kind} rows of {suffix}"
+    race("Lab files", case, ours, {"polars": script}, rounds=3)
+
+
+def test_read_tests(race, tmp_path):
+    path = write_tests(tmp_path / "tests.csv", 10**6, "text")
+    peers = {"polars, to numpy": lambda: [column.to_numpy() for column in pl.read_csv(path)]}
+    race("Python calls", "read_tests, 10⁶ text rows of .csv", lambda: pz.read_tests(path), peers, rounds=3)
+
+
+def test_score_a_frame(race, tmp_path):
+    mixes, nlr = pl.read_parquet(write_mixes(tmp_path / "mixes.parquet", 300_000)), pz.models.mortar_nlr
+    inputs = {name: mixes[name].to_numpy() for name in mixes.columns}
+    inputs["w_c"] = pz.Normal(inputs["w_c"], 0.02)
+    race(
+        "Python calls",
+        "score, 3 × 10⁵ rows of polars",
+        lambda: pz.score(nlr, mixes, scatter={"w_c": 0.02}, below=30),
+        {"propagate on its arrays": lambda: pz.propagate(nlr, inputs, below=30)},
+        rounds=3,
     )
 
 

@@ -7,6 +7,7 @@ from pytest import approx
 
 import pozzolan as pz
 from pozzolan.cli.figures import deserved
+from pozzolan.tables import results
 
 NLR = pz.models.mortar_nlr
 
@@ -132,3 +133,26 @@ def test_reliability_takes_a_table(pozzolan):
 )
 def test_a_terminal_shows_the_digits_that_a_figure_deserves(value, error, text):
     assert deserved(value, error) == text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "score {} --below limit",
+        "reliability {} --below 25",
+        "score {} --result a:age=7 --result b --below b=30",
+    ],
+)
+def test_rows_that_repeat_a_mix_get_what_they_would_alone(pozzolan, monkeypatch, line):
+    mixes = [
+        "0.45,28,20,0.02,30",
+        "0.45,28,20,0.03,30",
+        "0.45,28,20,0.02,35",
+        "9,28,20,0.02,30",
+        ",7,0,-1,30",
+    ]
+    table = "w_c,age,fly_ash,w_c_std,limit\n" + "\n".join(mixes * 2 + mixes[::-1])
+    line = line.format("mortar_nlr t.csv")
+    alone = pozzolan(line, t=table).rows
+    monkeypatch.setattr(results, "ROWS_SAMPLED", 10)
+    assert pozzolan(line).rows == alone

@@ -99,7 +99,7 @@ def evaluate(
     """
     output.check(source, *model_names, plot=plot)
     models = {name: arguments.load_model(name, parameters) for name in model_names}
-    data = tests.read(source, list(models.values()))
+    data = tests.read(source, list(models.values()), with_labels=False)
     comparison = pz.compare(
         models, data.columns, data.target.name, outside="extrapolate" if extrapolate else "nan"
     )

@@ -120,12 +120,14 @@ class Tests(Reading):
     settings: Settings = None
     include_excluded: IncludeExcluded = False
 
-    def read(self, source: str, models: Sequence["Model"], group: str | None = None) -> "Measured":
+    def read(
+        self, source: str, models: Sequence["Model"], group: str | None = None, with_labels: bool = True
+    ) -> "Measured":
         from ..tables.measured import read_for_models
 
         fixed = numbers(self.settings, dict.fromkeys(name for model in models for name in model.inputs))
         opener = self.opener(source, self.include_excluded)
-        tests = read_for_models(opener, self.choices(fixed, self.target), models, group)
+        tests = read_for_models(opener, self.choices(fixed, self.target), models, group, with_labels)
         say(*tests.findings)
         return tests
 

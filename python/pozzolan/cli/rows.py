@@ -19,7 +19,7 @@ from ..notes import Note, of_result
 from ..progress import reporting
 from ..tables import Selection
 from ..tables.extending import extended, extended_titles
-from ..tables.results import Computed, result_columns
+from ..tables.results import Computed, distinct_rows, result_columns
 from ..tables.selection import Values, scatter_of
 from ..tables.table import NOTE
 from .arguments import number
@@ -136,7 +136,7 @@ def answer_rows(
     }
     warned = _Warnings()
 
-    def compute(values: Values, height: int, advance: Advance) -> Computed:
+    def ask(values: Values, height: int, advance: Advance) -> Computed:
         own = {name: values.pop(column.name) for name, column in scatters.items() if column.name in values}
         negative = np.any([sd < 0 for sd in own.values()], axis=0)
         own = {name: np.where(negative, np.nan, sd) for name, sd in own.items()}
@@ -149,6 +149,13 @@ def answer_rows(
         return Computed(
             answer.figures, codes, lambda code: "a scatter is negative" if code == 1 else explain(code // 2)
         )
+
+    def compute(values: Values, height: int, advance: Advance) -> Computed:
+        if not (distinct := distinct_rows(values)):
+            return ask(values, height, advance)
+        firsts, places = distinct
+        warned.skips_repeats = True
+        return ask({name: column[firsts] for name, column in values.items()}, len(firsts), advance).at(places)
 
     limits = [Quantity(each.flag, question.models[each.result].output.unit) for each in headers]
     with reading.selecting(
@@ -188,6 +195,7 @@ class _Warnings:
 
     def __init__(self) -> None:
         self.findings: Sequence[Note] = ()
+        self.skips_repeats = False
         self._batches = 0
         self._caught: dict[str, list[Note | str]] = {}
 
@@ -209,3 +217,5 @@ class _Warnings:
             if self._batches > 1:
                 text = "Warning for {count:,} of the table's {batches:,} blocks of rows. The first: {first}"
             say(Note("warning", text, first=first, count=1 + len(others), batches=self._batches))
+        if self._caught and self.skips_repeats:
+            say("In these warnings, rows with the same inputs count as one.")

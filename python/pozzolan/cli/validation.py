@@ -45,7 +45,7 @@ def split(
     from ..learning.data.dataset import as_dataset
     from ..learning.data.splits import fold_numbers
     from ..model import Quantity
-    from ..tables.extending import extended_titles, with_labels
+    from ..tables.extending import extended_titles, labelled_rows
     from ..tables.measured import read_for_training
 
     if shares and folds is not None:
@@ -66,7 +66,7 @@ def split(
             labels = [*range(1, folds + 1)]
         header, suffix = extended_titles(table, [title]), output.check(height=table.height)
         say(*read.findings, f"Split {len(data):,} tests of {data.groups.max() + 1:,} mixes.")
-        output.batches(header, with_labels(read.selection, read.rows[data.rows], codes, labels, suffix))
+        output.batches(header, labelled_rows(read.selection, read.rows[data.rows], codes, labels, suffix))
 
 
 def _shares(text: str | None) -> list[float] | None:

@@ -57,7 +57,7 @@ def extended(
         yield pl.DataFrame([*cells, *compute(batch)])
 
 
-def with_labels(
+def labelled_rows(
     selection: Selection, rows: Array, codes: Array, labels: Sequence[object], suffix: str
 ) -> Iterator[pl.DataFrame]:
     """Yield each batch with one more column, in which the file's `rows` have the `labels` that `codes` choose."""

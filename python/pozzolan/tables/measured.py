@@ -150,24 +150,32 @@ def gather(
     return {name: column[kept] for name, column in columns.items()}, rows[ROW].to_numpy()[kept], notes
 
 
-def _measured(
-    selection: Selection, target: Quantity, choices: Choices, group: str | None, nominal: Mapping[str, Column]
-) -> Measured:
-    table = selection.table
+def _mix_labels(selection: Selection, group: str | None) -> dict[str, Column]:
+    """Return the `group` column, or else the unused columns that may name the mixes."""
     if group:
-        labels = {_GROUP: require_column(table, group)}
-    else:  # the unused columns that may name the mixes
-        used, (numeric, texts) = selection.columns, column_quantities(table)
-        numbered = {x: each.name for x, each in numeric.items() if re.match("(mix|batch)(_|$)", each.name)}
-        labels = {name: column for column, name in (numbered | texts).items() if column not in used}
+        return {_GROUP: require_column(selection.table, group)}
+    used, (numeric, texts) = selection.columns, column_quantities(selection.table)
+    numbered = {x: each.name for x, each in numeric.items() if re.match("(mix|batch)(_|$)", each.name)}
+    return {name: column for column, name in (numbered | texts).items() if column not in used}
+
+
+def _measured(
+    selection: Selection,
+    target: Quantity,
+    choices: Choices,
+    labels: Mapping[str, Column],
+    nominal: Mapping[str, Column],
+) -> Measured:
     columns, rows, notes = gather(selection, choices.at, {**nominal, **labels}, target.name)
     inputs = [name for name in (*choices.at, *selection.sources, *nominal) if name != target.name]
-    findings = selection.findings + notes
-    return Measured(columns, rows, findings, inputs, [*nominal], target, _GROUP if group else None, selection)
+    findings, group = selection.findings + notes, _GROUP if _GROUP in labels else None
+    return Measured(columns, rows, findings, inputs, [*nominal], target, group, selection)
 
 
-def read_for_models(opener: Opener, choices: Choices, judged: Sequence[Model], group: str | None) -> Measured:
-    """Read the inputs of the `judged` models, and the measured result."""
+def read_for_models(
+    opener: Opener, choices: Choices, judged: Sequence[Model], group: str | None, with_labels: bool = True
+) -> Measured:
+    """Read the inputs of the `judged` models, the measured result and, if asked, the labels of the mixes."""
     quantities: dict[str, Quantity] = {}
     for model in judged:
         for name, quantity in (*model.quantities.items(), ("", model.output)):
@@ -183,7 +191,7 @@ def read_for_models(opener: Opener, choices: Choices, judged: Sequence[Model], g
     wanted = [*quantities.values(), target]
     with opener(wanted) as table:
         selection = select(table, wanted, choices, target=target.name, models=judged)
-        return _measured(selection, target, choices, group, {})
+        return _measured(selection, target, choices, _mix_labels(selection, group) if with_labels else {}, {})
 
 
 def _listed(selection: Selection, choices: Choices) -> tuple[Columns, list[Note]]:
@@ -257,7 +265,7 @@ def read_for_training(
         places = {each.name: column.place for column, each in numeric.items() if each in taken}
         choices = replace(choices, columns={**chosen, **places})
         selection = select(table, [*inputs, target], choices, target=target.name)
-        return _measured(selection, target, choices, group, nominal)
+        return _measured(selection, target, choices, _mix_labels(selection, group), nominal)
 
 
 def read_every_number(opener: Opener) -> tuple[Columns, list[Note]]:

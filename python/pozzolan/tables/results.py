@@ -8,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..datatypes import Array, Mask, Value
+from ..datatypes import Array, Floats, Indices, Mask, Value
 from .table import NOTE
+
+#: So many rows show whether a batch repeats its mixes. In fewer, that is not worth a search.
+ROWS_SAMPLED = 2048
 
 
 class Computed(NamedTuple):
@@ -18,6 +21,24 @@ class Computed(NamedTuple):
     figures: Mapping[str, Value]
     codes: Array
     explain: Callable[[int], str]
+
+    def at(self, places: Indices) -> "Computed":
+        """Return the results of the rows at `places`."""
+        figures = {title: np.take(x, places) if np.ndim(x) else x for title, x in self.figures.items()}
+        return Computed(figures, self.codes[places], self.explain)
+
+
+def distinct_rows(values: Mapping[str, Floats]) -> tuple[Indices, Indices] | None:
+    """Return where each set of inputs first stands, and which of those each row has. None if few rows repeat.
+
+    A plant's records hold the same few mixes again and again, and a row's result depends on that row alone.
+    """
+    rows = pl.DataFrame({f"input {at}": column for at, column in enumerate(values.values())})
+    if rows.height < ROWS_SAMPLED or rows.head(ROWS_SAMPLED).n_unique() > 0.75 * ROWS_SAMPLED:
+        return None
+    first = rows.with_row_index("row").select(pl.col("row").first().over(rows.columns)).to_series().to_numpy()
+    is_first = first == np.arange(rows.height)
+    return np.flatnonzero(is_first), (is_first.cumsum() - 1)[first]
 
 
 def _notes(

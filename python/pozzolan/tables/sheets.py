@@ -4,7 +4,7 @@ import io
 import posixpath
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, compress, groupby, pairwise, repeat
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -29,6 +29,8 @@ _CELL = {"row": int, "column": int, "format": str, "number": float, "text": str}
 _CELL |= {"is_struck": bool, "is_formula": bool}
 #: More rows than any sheet has.
 ALL_ROWS = 1 << 40
+#: A text, and whether it is struck out, or None if its cell's font decides.
+_Text = tuple[str, bool | None]
 _ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
 
 
@@ -90,6 +92,10 @@ def _rows_in_chunks(file: IO[bytes], builder: TreeBuilder) -> Iterator[list[Elem
     yield top.findall("*/{*}sheetData/*")
 
 
+def _text_frame(texts: Iterable[_Text]) -> pl.DataFrame:
+    return pl.DataFrame([*texts], {"text": pl.String, "is_struck": pl.Boolean}, orient="row")
+
+
 class Xlsx:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive, self.book = archive, fromstring(archive.read("xl/workbook.xml"))
@@ -101,13 +107,12 @@ class Xlsx:
         self.formats = {at: codes.get(int(each.get("numFmtId", 0))) for at, each in enumerate(used)}
         self.struck = [at for at, each in enumerate(used) if each.get("fontId") in struck]
         self.namespace = self.book.tag.removesuffix("workbook")
-        #: The texts that cells refer to, each with whether it is struck out, or None if its cell's font decides.
-        self.texts = [*map(self._text, self._part("sharedStrings").iterfind("{*}si"))]
+        self.shared = _text_frame(map(self._text, self._part("sharedStrings").iterfind("{*}si")))
         self.entries = {each.attrib["name"]: each for each in self.book.iterfind("{*}sheets/*")}
         #: Whether each sheet is visible, by its name.
         self.sheets = {name: x.get("state", "visible") == "visible" for name, x in self.entries.items()}
 
-    def _text(self, element: Element) -> tuple[str, bool | None]:
+    def _text(self, element: Element) -> _Text:
         text, is_struck = element.findtext(self.namespace + "t"), None
         if text is None or len(element) > 1:
             runs = _runs(element)
@@ -127,12 +132,13 @@ class Xlsx:
     def sheet(self, name: str, height: int = ALL_ROWS) -> StoredSheet:
         """Read a sheet, or only its first `height` rows."""
         key = next(value for attribute, value in self.entries[name].items() if attribute.endswith("}id"))
-        frames, hidden, merged, last = [self._stored([], [])], list[int](), [], 0
+        inline: list[_Text] = []
+        frames, hidden, merged, last = [self._stored([], [], inline)], list[int](), [], 0
         with self._open(next(link for link in self.links if link.get("Id") == key)) as file:
             for rows in filter(None, _rows_in_chunks(file, builder := TreeBuilder())):
                 places = [(last := int(row.get("r", last + 1))) - 1 for row in rows]
                 hidden += compress(places, map(_is_hidden, rows))
-                frames.append(self._stored(rows, places))
+                frames.append(self._stored(rows, places, inline))
                 if last > height:
                     frames[-1] = frames[-1].filter(pl.col("row") < height)
                     break
@@ -141,31 +147,35 @@ class Xlsx:
             if len(parts) == 4:
                 merged.append((_column_index(parts[0]), int(parts[1]) - 1, int(parts[3]) - 1))
         is_1904 = _is_on(self.book.find("{*}workbookPr"), "date1904")
-        return StoredSheet(self._cells(pl.concat(frames)), hidden, merged, is_1904)
+        cells = self._cells(pl.concat(frames), self.shared.vstack(_text_frame(inline)))
+        return StoredSheet(cells, hidden, merged, is_1904)
 
-    def _stored(self, rows: list[Element], places: list[int]) -> pl.DataFrame:
-        """Gather what the XML says of each cell. This runs for millions of them, so `map` does the looping."""
+    def _stored(self, rows: list[Element], places: list[int], inline: list[_Text]) -> pl.DataFrame:
+        """Gather what the XML says of each cell. This runs for millions of them, so `map` does the looping.
+
+        A cell's own text is added to `inline`, and the cell refers to it as to a shared one.
+        """
         cells, lengths = [*chain.from_iterable(rows)], np.fromiter(map(len, rows), np.int64)
         stored = {name: [*map(Element.get, cells, repeat(name))] for name in "rst"}
         stored["v"] = [*map(Element.findtext, cells, repeat(self.namespace + "v"))]
         for at, kind in enumerate(stored["t"] if "inlineStr" in stored["t"] else ()):
             if kind == "inlineStr" and (text := cells[at].find(self.namespace + "is")) is not None:
-                stored["t"][at], stored["v"][at] = "s", str(len(self.texts))
-                self.texts.append(self._text(text))
-        return pl.DataFrame(stored, dict.fromkeys(stored, pl.String)).with_columns(
-            row=np.repeat(np.array(places, np.int64), lengths),
-            position=np.arange(len(cells)) - np.repeat(lengths.cumsum() - lengths, lengths),
-            parts=np.fromiter(map(len, cells), np.int64),
-        )
+                stored["t"][at], stored["v"][at] = "s", str(self.shared.height + len(inline))
+                inline.append(self._text(text))
+        numbers = {
+            "row": np.repeat(np.array(places, np.int64), lengths),
+            "position": np.arange(len(cells)) - np.repeat(lengths.cumsum() - lengths, lengths),
+            "parts": np.fromiter(map(len, cells), np.int64, len(cells)),
+        }
+        return pl.DataFrame({**stored, **numbers}, schema_overrides=dict.fromkeys(stored, pl.String))
 
-    def _cells(self, stored: pl.DataFrame) -> pl.DataFrame:
+    def _cells(self, stored: pl.DataFrame, texts: pl.DataFrame) -> pl.DataFrame:
         letters = pl.col("r").str.strip_chars_end("0123456789")
         indices = {each: _column_index(each) for each in stored.select(letters.drop_nulls().unique())["r"]}
         kind, value, is_formula = pl.col("t").fill_null("n"), pl.col("v"), pl.col("is_formula")
         style = pl.col("s").cast(pl.Int64, strict=False).fill_null(0)
         cells = stored.filter(pl.col("parts") > 0)
         keys = cells.select(pl.when(kind == "s").then(value.replace("", None)).cast(pl.UInt32)).to_series()
-        texts = pl.DataFrame(self.texts, {"text": pl.String, "is_struck": pl.Boolean}, orient="row")
         cells = cells.with_columns(column.gather(keys) for column in texts).with_columns(
             format=style.replace_strict(self.formats, default=None, return_dtype=pl.String),
             is_struck=pl.coalesce("is_struck", style.is_in(self.struck)),
