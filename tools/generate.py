@@ -151,34 +151,53 @@ def sobol_directions() -> str:
     return ",\n".join(rows)
 
 
-def tail_cubics(quantile) -> str:
-    """Fit a cubic in p to each 64th of an octave of probability, from 2^-63 on, near Chebyshev's points.
+def interpolant(quantile, points, probabilities) -> str:
+    """Write the coefficients of polynomials, one a line, through the quantiles at each column of `points`.
 
     Rounded quantiles and plain arithmetic give every build the same table, whatever its libraries.
     """
-    octaves, cells = np.divmod(np.arange(4096), 64)
-    points = [np.ldexp(64 + cells + k / 128, octaves - 69) for k in (5, 40, 88, 123)]
-    reached = np.minimum(points, 0.75).tolist()  # no draw falls in the cells beyond
-    # Newton's divided differences, and then his form of the cubic multiplied out.
-    terms = [np.array([round(quantile(p) * 2**36) / 2**36 for p in each]) for each in reached]
-    for order in range(1, 4):
-        for k in range(3, order - 1, -1):
+    terms = [np.array([round(quantile(p) * 2**36) / 2**36 for p in each]) for each in probabilities.tolist()]
+    degree = len(terms) - 1
+    # Newton's divided differences, and then his form of the polynomial multiplied out.
+    for order in range(1, degree + 1):
+        for k in range(degree, order - 1, -1):
             terms[k] = (terms[k] - terms[k - 1]) / (points[k] - points[k - order])
-    for order in range(2, -1, -1):
-        for k in range(order, 3):
+    for order in range(degree - 1, -1, -1):
+        for k in range(order, degree):
             terms[k] = terms[k] - points[order] * terms[k + 1]
-    return ",\n".join(", ".join(map(float.hex, cubic)) for cubic in np.transpose(terms).tolist())
+    return ",\n".join(", ".join(map(float.hex, line)) for line in np.transpose(terms).tolist())
+
+
+def tail_cubics(quantile) -> str:
+    """Fit a cubic in p to each 64th of an octave of probability, from 2^-63 on, near Chebyshev's points."""
+    octaves, cells = np.divmod(np.arange(4096), 64)
+    points = np.array([np.ldexp(64 + cells + k / 128, octaves - 69) for k in (5, 40, 88, 123)])
+    return interpolant(quantile, points, np.minimum(points, 0.75))  # no draw falls in the cells beyond
+
+
+def eighths(quantile) -> list[str]:
+    """Fit a polynomial to each eighth of probability but the first and the last: see sampling/sobol.cpp."""
+    fits = []
+    for eighth, terms in enumerate((12, 9, 8, 8, 9, 11), start=1):
+        nodes = np.round(1.5 + np.cos((np.arange(terms)[:, None] + 0.5) * np.pi / terms) / 2, 3)
+        fits.append(braces([interpolant(quantile, nodes, (eighth + nodes - 1) / 8)]))
+    return fits
 
 
 def quantile_tables() -> str:
-    def normal(p: float) -> float:
-        return NormalDist().inv_cdf(p) if p < 0.5 else 0
+    normal = NormalDist().inv_cdf
 
-    lower = tail_cubics(lambda p: math.log(-math.log1p(-p)))
-    upper = tail_cubics(lambda p: math.log(-math.log(p)))
+    def gumbel(p: float) -> float:
+        return math.log(-math.log1p(-p))
+
+    tables = {
+        "kNormalQuantiles[]": [tail_cubics(lambda p: normal(p) if p < 0.5 else 0)],
+        "kGumbelQuantiles[]": [tail_cubics(gumbel), tail_cubics(lambda p: math.log(-math.log(p)))],
+        "kNormalEighths[][12]": eighths(normal),
+        "kGumbelEighths[][12]": eighths(gumbel),
+    }
     return "\n".join(
-        f"alignas(64) extern const double {name}[] = {braces(parts)};"
-        for name, parts in (("kNormalQuantiles", [tail_cubics(normal)]), ("kGumbelQuantiles", [lower, upper]))
+        f"alignas(64) extern const double {name} = {braces(parts)};" for name, parts in tables.items()
     )
 
 
