@@ -115,12 +115,17 @@ py::array_t<double> advance(const Simulation& simulation, const py::list& values
   return results;
 }
 
-py::object uniform_draws(const Design& design, int dimensions) {
+py::object variate_draws(const Design& design, const std::vector<Variate>& variates) {
   const std::size_t padded = rounded_up(design.draws, kReplicates);
-  py::array_t<double> draws({static_cast<std::size_t>(dimensions), padded});
-  const Sampler sampler(design, dimensions);
-  for (int k = 0; k < dimensions; ++k) sampler.fill(k, 0, padded, draws.mutable_data() + k * padded);
+  py::array_t<double> draws({variates.size(), padded});
+  std::vector<double*> columns;
+  for (std::size_t k = 0; k < variates.size(); ++k) columns.push_back(draws.mutable_data() + k * padded);
+  Sampler(design, static_cast<int>(variates.size()), variates).fill(0, padded, columns.data());
   return draws[py::make_tuple(py::ellipsis(), py::slice(0, static_cast<py::ssize_t>(design.draws), 1))];
+}
+
+py::object uniform_draws(const Design& design, std::size_t dimensions) {
+  return variate_draws(design, std::vector(dimensions, Variate::uniform));
 }
 
 }  // namespace
@@ -141,11 +146,17 @@ void register_sampling(py::module_& core) {
       .def(py::init<Design, std::vector<double>, double, std::vector<ResultLayout>, double>(), "design"_a,
            "levels"_a, "tolerance"_a = 0.0, "results"_a = Request{}.results,
            "window_width"_a = Request{}.window_width);
-  py::class_<Simulation>(core, "Simulation").def(py::init<Tape, std::optional<Tape>, Tape>());
+  py::enum_<Variate>(core, "Variate")
+      .value("uniform", Variate::uniform)
+      .value("normal", Variate::normal)
+      .value("gumbel", Variate::gumbel);
+  py::class_<Simulation>(core, "Simulation")
+      .def(py::init<Tape, std::optional<Tape>, Tape, std::vector<Variate>>());
   core.def("summarise", summarise);
   core.def("tally", tally);
   core.def("sum_draws", sum_draws);
   core.def("advance", advance);
+  core.def("variate_draws", variate_draws);
   core.def("uniform_draws", uniform_draws);
 }
 

@@ -71,7 +71,7 @@ void fold_rows(const Simulation& simulation, const RowSet& rows, const std::int6
         for (std::size_t draw = begin; draw < end; draw += kFoldedDraws) {
           const std::size_t count = std::min(kFoldedDraws, end - draw),
                             padded = rounded_up(count, kReplicates);
-          for (int k = 0; k < shared.columns(); ++k) sampler.fill(k, first + draw, padded, uniforms[k]);
+          sampler.fill(first + draw, padded, uniforms.data());
           shared.run({uniforms.data(), &columns[carried], shared_scalars.data(), rows.tables}, padded);
           for (int k = 0; k < carried; ++k)
             std::fill_n(std::copy_n(state + k * draws + draw, count, columns[k]), padded - count, 0.0);

@@ -1,2 +1,2 @@
-portable_sources(driver.cpp simulation.cpp)
-per_isa_sources(uniforms.cpp)
+portable_sources(driver.cpp sampler.cpp simulation.cpp)
+per_isa_sources(sobol.cpp uniforms.cpp)

@@ -27,7 +27,7 @@ Driver::Driver(const Simulation& simulation, const Design& design, std::span<con
       parameters_(parameters),
       tables_(tables),
       given_(given),
-      sampler_(design, dimensions()) {}
+      sampler_(design, dimensions(), simulation.variates) {}
 
 Driver::Block::Block(const Driver& driver, std::size_t size)
     : driver_(driver), columns_(driver.body().columns(), driver.shared_ ? 0 : size) {}
@@ -36,12 +36,11 @@ void Driver::Block::evaluate(const double* scalars, std::uint64_t first, std::si
                              double* const* outputs) {
   const Tape& body = driver_.body();
   const std::size_t rows = rounded_up(count, kReplicates);
-  for (int k = driver_.given_; k < body.columns(); ++k) {
-    if (driver_.shared_) {
+  if (driver_.shared_) {
+    for (int k = 0; k < body.columns(); ++k)
       columns_[k] = driver_.shared_->data() + first * body.columns() + k * kDrawBlock;
-    } else {
-      driver_.sampler_.fill(k - driver_.given_, first, rows, columns_[k]);
-    }
+  } else {
+    driver_.sampler_.fill(first, rows, columns_.data() + driver_.given_);
   }
   body.run({columns_.data(), outputs, scalars, driver_.tables_}, rows);
 }
@@ -62,12 +61,12 @@ void Driver::share_draws(const ThreadOptions& options) {
   shared_ = std::make_unique<SmallBuffer<double, 1>>(draws * tape.outputs());
   RowSplit(draws, kDrawBlock, tape.nanoseconds() * static_cast<double>(draws), options)
       .run([&](std::size_t first, std::size_t end, const Worker&) {
-        Columns uniforms(tape.columns(), kDrawBlock), outputs(tape.outputs(), 0);
+        Columns drawn(tape.columns(), kDrawBlock), outputs(tape.outputs(), 0);
         for (; first < end; first += kDrawBlock) {
-          for (int k = 0; k < tape.columns(); ++k) sampler_.fill(k, first, kDrawBlock, uniforms[k]);
+          sampler_.fill(first, kDrawBlock, drawn.data());
           for (int k = 0; k < tape.outputs(); ++k)
             outputs[k] = shared_->data() + first * tape.outputs() + k * kDrawBlock;
-          tape.run({uniforms.data(), outputs.data(), scalars.data(), tables_}, kDrawBlock);
+          tape.run({drawn.data(), outputs.data(), scalars.data(), tables_}, kDrawBlock);
         }
       });
 }

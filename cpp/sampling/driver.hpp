@@ -17,10 +17,12 @@ inline constexpr std::size_t kDrawBlock = 256, kRowBlock = 128;
 struct Simulation {
   /// From a row's parameters to the scalars of the other two tapes.
   Tape row;
-  /// From uniform draws to what all rows have in common. Without it, the body takes the draws themselves.
+  /// From the draws to what all rows have in common. Without it, the body takes the draws themselves.
   std::optional<Tape> shared;
   /// To the outputs.
   Tape body;
+  /// What is drawn for each dimension. If it is empty, all are uniform.
+  std::vector<Variate> variates;
 };
 
 /// Draws `first` to `end`.

@@ -63,6 +63,7 @@ def test_moments_that_do_not_exist_are_nan_but_quantiles_stand(text, law):
         ("atan(x)", stats.cauchy()),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*rarer than 1e-15")  # one variance only just exists
 def test_moments_that_exist_are_given(text, law):
     assert np.isfinite(pz.propagate(pz.Model(text), {"x": law}, 4096).std)
 

@@ -41,6 +41,29 @@ def test_each_sobol_replicate_is_a_scrambling_of_scipys_points(isa):
         assert_array_equal(shared_digits(ours[:, replicate::32]), shared_digits(theirs))
 
 
+@pytest.mark.parametrize("steps", [2, 8, 64])
+def test_sobol_points_have_the_variances_of_owens_scrambling(steps):
+    """Each point is uniform in its cell, and uncorrelated with the others. Two dimensions are independent."""
+    points = draws("sobol", 32 * steps, 1024).reshape(1024, steps, 32)
+    offsets = np.sort(points, axis=1) * steps % 1 - 0.5
+    for shape, variance in ((offsets, 1 / 12), (offsets**2 - 1 / 12, 1 / 180)):
+        assert np.mean(shape.sum(axis=1) ** 2) == pytest.approx(steps * variance, rel=0.06)
+    for step in (0, 1):
+        cells = np.histogram2d(*points[:, step].reshape(2, -1), 16, [(0, 1)] * 2)[0]
+        assert stats.chisquare(cells.ravel()).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("n", [100, 2**15])
+def test_scores_are_the_quantiles_of_the_uniform_draws(isa, method, n):
+    model, inputs = pz.Model("x + y + z"), {"x": STANDARD, "y": pz.Weibull(1, 1), "z": pz.Uniform(0, 1)}
+    drawn = pz.propagate(model, inputs, n, method=method, keep=True).input_samples
+    x, y, z = draws(method, n, 3)
+    assert_allclose(drawn["x"], stats.norm.ppf(x), rtol=0, atol=1e-9)
+    assert_allclose(np.log(drawn["y"]), np.log(-np.log1p(-y)), rtol=0, atol=1e-9)
+    assert_array_equal(drawn["z"], z)
+
+
 @pytest.mark.parametrize("n", [1, 33, 1000, 32 * 129])
 def test_each_latin_replicate_fills_every_stratum_once(isa, n):
     for replicate in range(min(n, 32)):

@@ -1,5 +1,6 @@
 from collections import abc
 from collections.abc import Sequence
+from enum import Enum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +31,15 @@ class Request:
         window_width: float = ...,
     ) -> None: ...
 
+class Variate(Enum):
+    uniform = 0
+    normal = 1
+    gumbel = 2
+
 class Simulation:
-    def __init__(self, row: Tape, shared: Tape | None, body: Tape, /) -> None: ...
+    def __init__(
+        self, row: Tape, shared: Tape | None, body: Tape, variates: Sequence[Variate], /
+    ) -> None: ...
 
 class ErrorLaw:
     def __init__(self, lognormal: bool, dof: float, peak: float, tail: Sequence[float], /) -> None: ...
@@ -95,6 +103,7 @@ def tally(
     threads: int,
     /,
 ) -> list[list[_Doubles]]: ...
+def variate_draws(design: Design, variates: Sequence[Variate], /) -> _Doubles: ...
 def uniform_draws(design: Design, dimensions: int, /) -> _Doubles: ...
 def sum_draws(
     simulation: Simulation,

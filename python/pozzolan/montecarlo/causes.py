@@ -7,18 +7,18 @@ import numpy as np
 from .. import _core
 from ..datatypes import Array
 from ..formula import analysis
-from ..formula.graph import CONDITIONS, Node, apply, substitute, symbols
+from ..formula.graph import CONDITIONS, Node, apply, replace, substitute, symbols
 from ..formula.lowering import all_of, lower
 from ..formula.printer import to_text
 from ..model import chain_of
 from ..model.check import Check, faults
 from ..model.equation import DEFINED, RESULT
 from ..notes import Note, Python
-from .graph import Graphs, Outcome
+from .graph import Graphs, Outcome, graphs_of
 from .plan import SLAB_ROWS, evaluator
 from .problem import Problem
 from .run import simulate
-from .sampling import LHS, Sampling
+from .sampling import LHS, Sampling, Variate, drawn_columns
 
 _DRAWS_FOR_CAUSES = 1024
 _MOST_SUSPECTS = 64
@@ -39,16 +39,19 @@ def input_draws(problem: Problem, sampling: Sampling, count: int) -> dict[str, A
     """Return the first `count` draws of every input, along the last axis."""
     names = [*problem.derived.plain, *problem.derived.formulas]
 
-    def entries(graphs: Graphs) -> list[Node]:
+    def entries() -> tuple[list[Node], list[Variate]]:
+        graphs = graphs_of(problem)
         drawn = graphs.of_uniforms().entries
-        return [drawn[name] for name in names]
+        columns, variates = drawn_columns(outputs := [drawn[name] for name in names], graphs.variables)
+        return replace(outputs, dict(zip(columns, graphs.variables, strict=True))), variates
 
-    evaluate = evaluator(problem, (input_draws, *names), entries)
+    outputs, variates = problem.cached(key := (input_draws, *names), entries)
+    evaluate = evaluator(problem, key, lambda _: outputs)
     design = Sampling(sampling.method, sampling.seed, count).design()
-    uniforms = _core.sampling.uniform_draws(design, max(len(problem.distributions), 1))[:, None, :]
+    columns = list(_core.sampling.variate_draws(design, variates)[:, None, :])
     draws = np.empty((len(names), problem.rows, count))
     for slab in problem.slabs(max(1, SLAB_ROWS // count)) if names else ():
-        found = evaluate(slab, list(uniforms[: len(problem.distributions)]))
+        found = evaluate(slab, columns)
         draws[:, slab.places] = found.reshape(len(names), slab.rows, -1)
     return dict(zip(names, draws.reshape(len(names), *problem.shape, count), strict=True))
 

@@ -19,7 +19,7 @@ from ..model.program import compile_program
 from .graph import Graphs, Outcome, graphs_of
 from .problem import Problem, Slab
 from .results import Results
-from .sampling import Sampling
+from .sampling import Sampling, Variate, drawn_columns
 
 #: Builds the result to summarise, and then the conditions to count. A last output that is not a condition
 #: stands in for the result in the mean and the sd.
@@ -60,22 +60,30 @@ class Plan:
     Only a plan that has `layouts` can summarise its outputs.
     """
 
-    def __init__(self, row: Tape, shared: Tape | None, body: Tape, layouts: tuple[Layout, ...] = ()) -> None:
-        self.tapes, self.layouts = (row, shared, body), layouts
+    def __init__(
+        self,
+        row: Tape,
+        shared: Tape | None,
+        body: Tape,
+        layouts: tuple[Layout, ...] = (),
+        variates: Sequence[Variate] = (),
+    ) -> None:
+        self.tapes, self.layouts, self.variates = (row, shared, body), layouts, variates
         self.outputs = body.outputs
         self.shared_columns = shared.outputs if shared else 0
         self.simulation = _core.sampling.Simulation(
-            _core.Tape(*row), shared and _core.Tape(*shared), _core.Tape(*body)
+            _core.Tape(*row), shared and _core.Tape(*shared), _core.Tape(*body), variates
         )
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Plan, (*self.tapes, self.layouts)
+        return Plan, (*self.tapes, self.layouts, self.variates)
 
     @staticmethod
     def cut(results: Sequence[Target], same_in_all_rows: Sequence[bool] | None) -> Plan:
         """Do once a row what needs no draw and, given `same_in_all_rows`, once a draw what needs no row."""
-        parameters, columns = results[0].graphs.parameters, results[0].graphs.variables
+        parameters, uniforms = results[0].graphs.parameters, results[0].graphs.variables
         outputs = [output for each in results for output in each.outputs]
+        columns, variates = drawn_columns(outputs, uniforms)
         scalars: list[Node] = []
         for graphs, _, _ in results:
             scalars += [graphs.status(), graphs.below or NAN, graphs.above or NAN]
@@ -83,10 +91,12 @@ class Plan:
         shared = None
         if same_in_all_rows is not None:
             same = list(compress(parameters, same_in_all_rows))
-            if common := per_draw(outputs, columns, same, per_row):
+            if common := per_draw(outputs, uniforms, same, per_row):
                 columns, shared = common, assemble(common, columns, scalars)
         layouts = tuple(each.layout() for each in results)
-        return Plan(assemble(scalars, parameters), shared, assemble(outputs, columns, scalars), layouts)
+        return Plan(
+            assemble(scalars, parameters), shared, assemble(outputs, columns, scalars), layouts, variates
+        )
 
     @property
     def sampled_results(self) -> int:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple, cast
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from .. import _core, checks
 from ..errors import PozzolanError
+from ..formula import Node, walk
 from ..notes import Note, Option
 
+Variate: TypeAlias = _core.sampling.Variate
 METHODS = _core.sampling.METHODS
 SOBOL, RANDOM, LHS = map(METHODS.index, ("sobol", "random", "lhs"))
+#: The functions of a uniform draw that the sampler can give in its place.
+_VARIATES = {"normal_quantile": Variate.normal, "gumbel_quantile": Variate.gumbel}
 LEVELS = (0.05, 0.5, 0.95)
 _MOST_LEVELS = 10_000
 #: The default estimator's cap on the draws of a row.
@@ -60,6 +64,19 @@ class Sampling(NamedTuple):
 
     def design(self) -> _core.sampling.Design:
         return _core.sampling.Design(self.method, self.seed, self.draws)
+
+
+def drawn_columns(outputs: Sequence[Node], uniforms: Sequence[Node]) -> tuple[list[Node], list[Variate]]:
+    """Return what the sampler should draw for each of `uniforms`, and the distribution of that.
+
+    It is a quantile of the uniform draw if `outputs` need nothing else of it, since the sampler finds those faster.
+    """
+    users: dict[Node, list[Node]] = {each: [each] if each in outputs else [] for each in uniforms}
+    for node in walk(outputs):
+        for arg in users.keys() & node.args:
+            users[arg].append(node)
+    columns = [own[0] if len(own) == 1 and own[0].op in _VARIATES else each for each, own in users.items()]
+    return columns, [_VARIATES.get(each.op, Variate.uniform) for each in columns]
 
 
 def checked_level(given: object) -> float:
