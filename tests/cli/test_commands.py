@@ -159,11 +159,13 @@ def test_an_instruction_set_that_the_processor_lacks_gets_one_message(python):
     [
         ("train gp lab.csv --trend own.json -o own.json", "never overwritten"),
         ("models mortar_nlr -o model.xlsx", "end model.xlsx with .json"),
+        ("score own.toml lab.csv", "is a specification"),
         ("cross-validate mortar_nlr lab.csv --inputs age", "takes no --inputs"),
         ("cross-validate m5p lab.csv --parameter a=1", "takes no --parameter"),
     ],
 )
-def test_what_would_be_lost_or_ignored_is_refused(pozzolan, line, cause):
+def test_what_would_be_lost_or_ignored_is_refused(pozzolan, folder, line, cause):
+    (folder / "own.toml").write_text('minimize = "cost"', encoding="utf-8")
     pozzolan("convert mortar_nlr -o own.json")
     run = pozzolan(line)
     assert run.status == 1 and cause in run.err

@@ -156,3 +156,8 @@ def test_rows_that_repeat_a_mix_get_what_they_would_alone(pozzolan, monkeypatch,
     alone = pozzolan(line, t=table).rows
     monkeypatch.setattr(results, "ROWS_SAMPLED", 10)
     assert pozzolan(line).rows == alone
+
+
+def test_the_result_that_states_no_error_is_named(pozzolan):
+    run = pozzolan("score mortar_nlr w_c=0.5 age=28 fly_ash=20 --result a --result flow=200*w_c")
+    assert "The model of flow states no error" in run.err

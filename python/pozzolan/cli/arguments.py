@@ -200,6 +200,12 @@ def is_file(text: str) -> bool:
 
 
 def _read_model(path: str, options: Mapping[str, Any], importing: bool) -> "pz.Model":
+    if Path(path).suffix.lower() == ".toml":
+        cause, remedy = (
+            "{path} is a specification, not a model.",
+            "It is for `pozzolan optimize` and `pozzolan suggest`.",
+        )
+        raise InputError("specification_as_model", cause, remedy, path=path)
     try:
         return pz.load(path, **options)
     except PozzolanError as error:

@@ -1,6 +1,8 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -76,10 +78,13 @@ class Sampling:
     ] = None
     seed: Seed = 0
 
-    def remark_on(self, *models: "Model") -> None:
+    def remark_on(self, *models: "Model", names: Iterable[str] = ()) -> None:
         """Say so if a model is taken as exact, which makes every result look surer than it is."""
-        if self.model_error is None and not all(any(stage.error for stage in each.stages) for each in models):
-            say("The model states no error, so only the inputs' scatter counts. --model-error COV adds one.")
+        is_exact = [not any(stage.error for stage in each.stages) for each in models]
+        if self.model_error is None and any(is_exact):
+            named = ", ".join(compress(names, is_exact))
+            model = f"The model of {named}" if named else "The model"
+            say(f"{model} states no error, so only the inputs' scatter counts. --model-error COV adds one.")
 
     @property
     def options(self) -> dict[str, Any]:

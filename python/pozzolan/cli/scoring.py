@@ -187,7 +187,7 @@ def score(
     levels = list(dict.fromkeys(arguments.number_list(quantiles, "A quantile")))
     question = Score(given.models, given.thresholds, given.scatter, options, levels, stderr)
     output.check(model_name, given.table, *model_files(results), plot=plot)
-    sampling.remark_on(*given.models.values())
+    sampling.remark_on(*given.models.values(), names=given.models)
     if given.table is not None:
         given.answer_rows(question, reading, output, plot)
         return
@@ -251,7 +251,7 @@ def reliability(
     )
     question = Risk(given.models, given.thresholds, given.scatter, options | sampling.options)
     output.check(model_name, given.table, *model_files(results), plot=plot)
-    sampling.remark_on(*given.models.values())
+    sampling.remark_on(*given.models.values(), names=given.models)
     if given.table is not None:
         given.answer_rows(question, reading, output, plot)
         return

@@ -135,4 +135,5 @@ def is_value(text: str) -> bool:
     """Tell whether `text` is a number or a date."""
     if len(text) > _LONGEST_VALUE or not any(map(str.isdigit, text)):
         return False
-    return bool(read_number(text) or any(read_date(text, order) for order in DATE_ORDERS))
+    is_number = _UNGROUPED.fullmatch(text) or read_number(text)
+    return bool(is_number or any(read_date(text, order) for order in DATE_ORDERS))

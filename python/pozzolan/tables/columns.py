@@ -82,8 +82,8 @@ class Column(Heading):
     def is_numeric(self, rows: pl.DataFrame) -> bool:
         """Tell whether numbers outnumber the other things in it, marks like "n/a" aside."""
         numbers = self.numbers(rows)
-        if not numbers.has_nulls():
-            return numbers.len() > 0
+        if not numbers.has_nulls() or not (numbers.count() or self.kinds):
+            return numbers.count() > 0
         others = self.text(rows).filter(numbers.is_null())
         return numbers.count() + (others == UNCALCULATED).sum() > (~are_missing(others)).sum()
 

@@ -56,15 +56,21 @@ def _lines(file: TextIO, name: str) -> Iterator[str]:
         yield line
 
 
+def _is_well_quoted(block: str, separator: str) -> bool:
+    """Tell whether each quote in whole lines opens a cell, closes one, or is one of a pair inside it."""
+    text = np.frombuffer(block.encode(), np.uint8)
+    quotes, may_adjoin = np.flatnonzero(text == ord('"')), [*f'"\n{separator}'.encode()]
+    # Before the first byte stands the last, which is a line's end.
+    neighbours = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]])
+    return len(quotes) % 2 == 0 and bool(np.isin(neighbours, may_adjoin).all())
+
+
 class _Reader:
     def __init__(self, path: Path, name: str, encoding: str, dialect: Dialect, layout: Layout) -> None:
         self.open, self.name = partial(_opened, path, name, encoding), name
         self.dialect, self.start, self.names = dialect, layout.start, [each.cells for each in layout.columns]
         #: The separator, as a pattern spells it.
         self.separator = f"\\x{ord(dialect.separator):02x}"
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{self.separator}\n]*)[{self.separator}\n]'
-        #: The pattern of whole lines in which quotes only enclose cells.
-        self.well_quoted = rf"\A(?:{cell})*\z"
         self.width = width = len(self.names)
         full = [row for row in layout.data if len(row) >= width]
         #: Whether one more separator ends each row below the header.
@@ -118,7 +124,7 @@ class _Reader:
                 return None
             spaced = False
         if quoted:
-            if spaced or not (is_sound or pl.Series([block]).str.contains(self.well_quoted).item()):
+            if spaced or not (is_sound or _is_well_quoted(block, separator)):
                 return None
         elif self.is_trailing:
             block = block.replace(separator + "\n", "\n")
@@ -132,15 +138,15 @@ class _Reader:
             return None
         return frame.select(pl.all().str.strip_chars_start(" ").replace("", None)) if spaced else frame
 
-    def _count_cells(self, text: pl.Series) -> pl.Series:
-        """Count the cells of each well-quoted line."""
-        return text.str.replace_all(_QUOTED, "q").str.count_matches(self.dialect.separator, literal=True) + 1
+    def _count_cells(self, lines: pl.Series) -> pl.Series:
+        return lines.str.count_matches(self.dialect.separator, literal=True) + 1
 
     def _read_irregular(self, block: str, rest: Iterator[str], done: int) -> pl.DataFrame:
         """Read the rows that need it with the csv module, and the others with polars. Count each row's cells."""
         lines = io.StringIO(block).readlines()
-        counts = self._count_cells(text := pl.Series(lines))
-        is_odd = ~text.str.contains(self.well_quoted) | (counts > self.width) | self.dialect.spaced
+        text, cell = pl.Series(lines), rf'(?:"(?:[^"]|"")*"|[^"{self.separator}\n]*)[{self.separator}\n]'
+        counts = self._count_cells(text.str.replace_all(_QUOTED, "q"))
+        is_odd = ~text.str.contains(rf"\A(?:{cell})*\z") | (counts > self.width) | self.dialect.spaced
         odd, is_regular = self._read_rows(lines, is_odd.arg_true(), rest, done)
         if not is_regular.any():
             return odd.drop(_LINE)
@@ -194,6 +200,9 @@ class _Reader:
     def _why_short(self, frame: pl.DataFrame, block: str) -> pl.Expr:
         """Mark the rows that lack a cell, unless their numbers are in place and they lack only remarks."""
         if not self.last_numeric or not frame[self.names[-1]].has_nulls():
+            return _SOUND
+        is_bare = _CELLS not in frame and not self.is_trailing and '"' not in block
+        if is_bare and block.count(self.dialect.separator) == (self.width - 1) * frame.height:
             return _SOUND
         last = frame[self.last_numeric.cells]
         spelt = last.filter(last.cast(pl.Float64, strict=False).is_null()).drop_nulls()

@@ -190,7 +190,7 @@ def read_for_models(
     target = measured_quantity(quantities.pop(""), quantities, choices.target)
     wanted = [*quantities.values(), target]
     with opener(wanted) as table:
-        selection = select(table, wanted, choices, target=target.name, models=judged)
+        selection = select(table, wanted, choices, target=target.name, models=judged, in_memory=True)
         return _measured(selection, target, choices, _mix_labels(selection, group) if with_labels else {}, {})
 
 
@@ -206,7 +206,7 @@ def read_listed(
     opener: Opener, choices: Choices, inputs: Sequence[Quantity], optional: Sequence[Quantity] = ()
 ) -> tuple[Columns, list[Note]]:
     with opener(inputs) as table:
-        return _listed(select(table, inputs, choices, optional=optional), choices)
+        return _listed(select(table, inputs, choices, optional=optional, in_memory=True), choices)
 
 
 def read_mixes(opener: Opener, choices: Choices, model: Model) -> tuple[Columns, str | None, list[Note]]:
@@ -215,7 +215,9 @@ def read_mixes(opener: Opener, choices: Choices, model: Model) -> tuple[Columns,
     targets = [] if unnamed else [measured_quantity(model.output, model.inputs, choices.target)]
     target, inputs = targets[0].name if targets else None, list(model.quantities.values())
     with opener(inputs) as table:
-        selection = select(table, inputs, choices, optional=targets, target=target, models=[model])
+        selection = select(
+            table, inputs, choices, optional=targets, target=target, models=[model], in_memory=True
+        )
         columns, notes = _listed(selection, choices)
     return columns, target if target in columns else None, notes
 

@@ -184,11 +184,13 @@ def select(
     optional: Sequence[Quantity] = (),
     target: str | None = None,
     models: Sequence[Model] = (),
+    in_memory: bool = False,
 ) -> Selection:
     """Find `quantities`, and those of `optional` that are there. One `TableError` tells every ambiguity.
 
     The whole table is surveyed first, so reading it afterwards refuses nothing. `target` names the one
-    of them that was measured. `models` give the meaning of text labels, if they take any.
+    of them that was measured. `models` give the meaning of text labels, if they take any. `in_memory` keeps
+    the rows from the start, which saves reading them again for `load`.
     """
     every = {each.name: each for each in (*quantities, *optional)}
     choices = _checked(choices or Choices(), every, target)
@@ -215,6 +217,8 @@ def select(
         ambiguities.check_shared(source for name, source in sources.items() if name not in choices.columns)
         for column in (column for source in sources.values() for column in source.columns):
             column.is_read = True
+        if in_memory:
+            table.whole()
         numeric = (each for each in sources.values() if isinstance(each, FromColumns | FromFormula))
         survey(table, (column for source in numeric for column in source.columns))
         fill_blanks(table, sources, choices.blank)

@@ -35,17 +35,18 @@ def namesakes(cells: pl.DataFrame, labels: pl.Series, rows: pl.Series, decimal: 
     """
     numbers = np.column_stack([parse_numbers(column, decimal).to_numpy() for column in cells])
     is_test, positions = ~labels.str.contains(LABEL).to_numpy(), rows.to_numpy()
-    verdicts = {}
+    verdicts, labels = {}, labels.str.strip_chars().str.to_lowercase()
+    filled = np.isfinite(numbers).sum(axis=1)
     for at in np.flatnonzero(~is_test)[:_LABELS_JUDGED].tolist():
-        label, filled = labels[at].strip().lower(), np.isfinite(numbers[at]).sum()
+        label = labels[at]
         named = [each for words, each in _STATISTICS.items() if re.fullmatch(words, label)]
         # A mix called Max would agree with the largest of its own tests.
-        others = is_test & (labels.str.to_lowercase() != label).to_numpy()
-        usual = np.isfinite(numbers[others]).sum() / max(others.sum(), 1)
+        others = is_test & (labels != label).to_numpy()
+        usual = filled[others].sum() / max(others.sum(), 1)
         rounding = np.array([_rounding(cell or "") for cell in cells.row(at)])
         is_test[at] = verdicts[int(positions[at])] = bool(
             named
-            and 2 * filled > usual
+            and 2 * filled[at] > usual
             and not any(
                 _agrees(numbers[at], rounding, numbers[run], statistic)
                 for run in _runs(others, positions, at)
