@@ -39,12 +39,13 @@ void register_estimator(py::module_& core) {
   py::class_<Integrand>(core, "Integrand")
       .def(py::init([](Tape row, Tape probe, Tape body, int dimensions, bool has_random_inputs,
                        const std::vector<int>& kinds, bool shows_all_switches, bool has_jumps,
-                       std::vector<ErrorLaw> errors, std::optional<std::vector<ResultPair>> pairs) {
+                       std::vector<ErrorLaw> errors, std::vector<bool> is_constant, std::vector<int> demands,
+                       std::vector<ResultPair> pairs) {
         std::vector<Switch> switches;
         for (const int kind : kinds) switches.push_back(static_cast<Switch>(kind));
-        return Integrand{std::move(row),    std::move(probe),    std::move(body),    dimensions,
-                         has_random_inputs, std::move(switches), shows_all_switches, has_jumps,
-                         std::move(errors), std::move(pairs)};
+        return Integrand{std::move(row),    std::move(probe),       std::move(body),    dimensions,
+                         has_random_inputs, std::move(switches),    shows_all_switches, has_jumps,
+                         std::move(errors), std::move(is_constant), std::move(demands), std::move(pairs)};
       }));
   py::class_<Goal>(core, "Goal")
       .def(py::init<std::uint64_t, std::vector<double>, std::vector<double>, double, std::uint64_t>());

@@ -47,10 +47,10 @@ class Estimation::Rows {
         for (std::size_t lane = 0; lane < count && !settled.all(); ++lane) {
           if (settled[lane]) continue;
           estimate_row(result, place, lane, options);
-          write_row(out + lane);
+          write_row(result, out + lane);
         }
       }
-      if (integrand_.results() > 1)
+      if (!integrand_.demands.empty())
         write_any_failure(results_ + integrand_.results() * result_stride_ + first, count);
     }
     done_ += end - begin;
@@ -106,10 +106,11 @@ class Estimation::Rows {
     return probability;
   }
 
-  void write_row(double* field) {
+  void write_row(int result, double* field) {
     const auto put = [&](double value) { *std::exchange(field, field + stride_) = value; };
     put(result_.status), put(result_.draws), put(result_.converged);
-    result_.estimates[kProbability] = with_true_bound(result_.estimates[kProbability]);
+    if (!integrand_.is_constant[result])
+      result_.estimates[kProbability] = with_true_bound(result_.estimates[kProbability]);
     for (std::size_t k = 0; k < result_.estimates.size(); ++k) {
       put(result_.estimates[k].value), put(result_.estimates[k].error);
       if (k + 1 == goal_.figures()) put(result_.valid_share), put(result_.undefined);
@@ -132,7 +133,7 @@ class Estimation::Rows {
 
   void write_any_failure(double* field, std::size_t count) {
     for (std::size_t lane = 0; lane < count; ++lane) {
-      Estimate found = integrand_.pairs ? first_pass_.any_failure(lane) : Estimate{NAN, NAN};
+      Estimate found = first_pass_.any_failure(lane);
       found = found.error <= goal_.tolerance(kProbability, found, 0) ? with_true_bound(found)
                                                                      : Estimate{NAN, NAN};
       field[lane] = found.value, field[stride_ + lane] = found.error;

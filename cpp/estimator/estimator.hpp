@@ -20,10 +20,10 @@ class Estimation {
   /// Each result has the fields of Run::fields(), with two conditions: that a draw is valid, and that it has
   /// no value. Each slope's figures follow, laid out as the figures are.
   std::size_t fields_a_result() const { return 5 + 2 * goal_.figures() * (1 + integrand_.slopes()); }
-  /// Several results end with the chance that any fails, and its error. They get only the first pass: what
-  /// that does not settle is marked as not converged or, for that chance, is NaN.
+  /// The chance that any of the demands fails follows, with its error. Several results get only the first
+  /// pass: what that does not settle is marked as not converged or, for that chance, is NaN.
   std::size_t fields() const {
-    return integrand_.results() * fields_a_result() + (integrand_.results() > 1 ? 2 : 0);
+    return integrand_.results() * fields_a_result() + (integrand_.demands.empty() ? 0 : 2);
   }
   /// Fills `results`, which has `rows` numbers for each field.
   void run(std::size_t rows, double* results, const ThreadOptions& options);

@@ -56,12 +56,15 @@ FirstPass::FirstPass(Evaluator& evaluator, const Goal& goal)
       draws_(integrand_.dimensions, kStride),
       scores_(integrand_.dimensions, kStride),
       outputs_(integrand_.body.outputs(), kStride),
-      chances_(integrand_.pairs ? integrand_.results() : 0, kStride),
+      chances_(integrand_.demands.size(), kStride),
+      chances_of_(integrand_.results()),
       common_axis_(integrand_.dimensions),
       is_smooth_(integrand_.results()),
       replicated_(goal.figures() * (integrand_.slopes() ? 2 : 1)),
       values_(goal.figures() * integrand_.results() * integrand_.variants()),
       errors_(goal.figures() * integrand_.results() * (1 + integrand_.slopes())) {
+  for (std::size_t k = 0; k < integrand_.demands.size(); ++k)
+    chances_of_.at(integrand_.demands[k]) = chances_[k];
   if (!integrand_.errors.empty() && integrand_.shows_all_switches) make_rule();
 }
 
@@ -105,6 +108,8 @@ void FirstPass::run(const double* const* fields) {
   probes_.run();
   if (!points()) return;
   const Lanes* const axis = aim();
+  are_demands_smooth_.set();
+  for (const int result : integrand_.demands) are_demands_smooth_ &= is_smooth_[result];
   if (std::ranges::all_of(is_smooth_, [](LaneSet lanes) { return lanes.none(); })) return;
 
   POZZOLAN_ACTIVE(place)({axis}, integrand_.dimensions, draws_.data(), points() * kGroup, scores_.data());
@@ -115,13 +120,18 @@ void FirstPass::run(const double* const* fields) {
   const std::size_t figures = goal_.figures();
   any_failure_.bias = {};
   for (int result = 0; result < integrand_.results(); ++result) {
+    if (is_smooth_[result].none()) continue;
+    if (integrand_.is_constant[result]) {
+      take_constant(result);
+      continue;
+    }
     integrate(result, fields_of(result), replicated_.data());
     for (std::size_t k = 0, at = result * figures; k < figures; ++k, ++at)
       POZZOLAN_ACTIVE(pool)(replicated_[k], nullptr, rule_.replicates, values_[at], errors_[at]);
-    for (std::size_t lane = 0; lane < kGroup; ++lane)
+    for (std::size_t lane = 0; chances_of_[result] && lane < kGroup; ++lane)
       any_failure_.bias.of[lane] += replicated_[kProbability].bias.of[lane];
   }
-  if (integrand_.pairs) integrate_any_failure();
+  if (!integrand_.demands.empty() && are_demands_smooth_.any()) integrate_any_failure();
   integrate_slopes();
 }
 
@@ -133,8 +143,9 @@ const Lanes* FirstPass::aim() {
   };
   for (int result = 0; result < results; ++result) {
     for (std::size_t lane = 0; lane < kGroup; ++lane) {
+      const bool is_straight = probes_.survey(result).bend.of[lane] < kMostBend * error_std(result, lane);
       is_smooth_[result][lane] = fields_of(result)[kStatus][lane] == 0 && probes_.is_clear(lane) &&
-                                 probes_.survey(result).bend.of[lane] < kMostBend * error_std(result, lane);
+                                 (is_straight || integrand_.is_constant[result]);
     }
   }
   if (results == 1 || dimensions == 1) return probes_.axes(0);
@@ -144,7 +155,8 @@ const Lanes* FirstPass::aim() {
   for (std::size_t lane = 0; lane < kGroup; ++lane) {
     int leader = 0;
     for (int result = 0; result < results; ++result) {
-      steepness[result] = probes_.survey(result).steepness.of[lane] / error_std(result, lane);
+      const bool follows = is_smooth_[result][lane] && !integrand_.is_constant[result];
+      steepness[result] = follows ? probes_.survey(result).steepness.of[lane] / error_std(result, lane) : 0;
       if (steepness[result] > steepness[leader]) leader = result;
     }
     for (int k = 0; k < dimensions; ++k) common_axis_[k].of[lane] = probes_.axes(leader)[k].of[lane];
@@ -166,10 +178,25 @@ void FirstPass::evaluate() {
 
 void FirstPass::integrate(int result, const double* const* fields, Replicated* figures) {
   const std::size_t count = goal_.levels.size();
-  const Centres centres{outputs_[result], outputs_[integrand_.is_trimmed() ? 2 : result],
-                        integrand_.pairs ? chances_[result] : nullptr};
+  const int trimmed = integrand_.is_trimmed() ? integrand_.results() + 1 + result : result;
+  const Centres centres{outputs_[result], outputs_[trimmed], chances_of_[result]};
   POZZOLAN_ACTIVE(integrate)(rule_, integrand_.errors[result], fields, centres, goal_.levels.data(),
                              goal_.error_quantiles.data() + result * count, count, figures);
+}
+
+void FirstPass::take_constant(int result) {
+  Lanes value, probability;
+  for (std::size_t lane = 0; lane < kGroup; ++lane) {
+    const double below = fields_of(result)[kBelow][lane], above = fields_of(result)[kAbove][lane];
+    const double own = value.of[lane] = std::isfinite(outputs_[result][lane]) ? outputs_[result][lane] : NAN;
+    const bool has_threshold = !std::isnan(below) || !std::isnan(above);
+    probability.of[lane] = has_threshold && !std::isnan(own) ? own < below || own > above : NAN;
+  }
+  Lanes* const values = &values_[result * goal_.figures()];  // its errors stay 0
+  std::fill_n(values, goal_.figures(), value);
+  values[kStd] = {}, values[kProbability] = probability;
+  const double* const chances = probability.of;
+  if (chances_of_[result]) POZZOLAN_ACTIVE(repeat)(&chances, 1, points(), &chances_of_[result]);
 }
 
 void FirstPass::integrate_slopes() {
@@ -196,9 +223,10 @@ void FirstPass::integrate_slopes() {
 
 void FirstPass::integrate_any_failure() {
   const double* const* correlations = fields_of(integrand_.results());
-  for (const auto& [first, second] : *integrand_.pairs)
-    POZZOLAN_ACTIVE(unite)(rule_, *correlations++, chances_[first], chances_[second], any_failure_.bias);
-  POZZOLAN_ACTIVE(any_of)(rule_, chances_.data(), integrand_.results(), any_failure_);
+  for (const auto& [first, second] : integrand_.pairs)
+    POZZOLAN_ACTIVE(unite)(rule_, *correlations++, chances_of_[first], chances_of_[second],
+                           any_failure_.bias);
+  POZZOLAN_ACTIVE(any_of)(rule_, chances_.data(), std::ssize(integrand_.demands), any_failure_);
   POZZOLAN_ACTIVE(pool)(any_failure_, nullptr, rule_.replicates, any_value_, any_error_);
 }
 
@@ -221,7 +249,7 @@ bool FirstPass::estimates_of(int result, std::size_t lane, Estimate* estimates) 
   const std::size_t figures = goal_.figures();
   for (std::size_t k = 0; k < figures; ++k)
     estimates[k] = {values(result)[k].of[lane], errors(result)[k].of[lane]};
-  estimates[kProbability] = with_unseen(estimates[kProbability], lane);
+  if (!integrand_.is_constant[result]) estimates[kProbability] = with_unseen(estimates[kProbability], lane);
   for (int j = 1; j <= integrand_.slopes(); ++j) {
     const double step = fields_[(2 * j - 1) * integrand_.fields_a_variant() + kStep][lane];
     for (std::size_t k = 0; k < figures; ++k) {
@@ -238,8 +266,14 @@ bool FirstPass::estimates_of(int result, std::size_t lane, Estimate* estimates) 
 }
 
 Estimate FirstPass::any_failure(std::size_t lane) const {
-  if (!std::ranges::all_of(is_smooth_, [&](const LaneSet& lanes) { return lanes[lane]; })) return {NAN, NAN};
-  return with_unseen({any_value_.of[lane], any_error_.of[lane]}, lane);
+  if (!are_demands_smooth_[lane]) return {NAN, NAN};
+  double value = any_value_.of[lane];
+  for (const int result : integrand_.demands) {
+    const double own = values(result)[kProbability].of[lane];
+    if (own == 1 && integrand_.is_constant[result] && !std::isnan(value)) return {1, 0};
+    value = std::max(value, own);  // against rounding
+  }
+  return with_unseen({value, any_error_.of[lane]}, lane);
 }
 
 }  // namespace pozzolan

@@ -33,7 +33,7 @@ class FirstPass {
   const Lanes* errors(int result) const { return &errors_[result * goal_.figures()]; }
   /// Fills the estimates of any row. False if it is not smooth enough for them to be trusted.
   bool estimates_of(int result, std::size_t lane, Estimate* estimates) const;
-  /// The chance that any result fails. It is NaN unless they are all smooth.
+  /// The chance that any of the demands fails. It is NaN unless they are all smooth.
   Estimate any_failure(std::size_t lane) const;
 
  private:
@@ -42,6 +42,7 @@ class FirstPass {
   const Lanes* aim();
   void evaluate();
   void integrate(int result, const double* const* fields, Replicated* figures);
+  void take_constant(int result);
   void integrate_slopes();
   void integrate_any_failure();
   Estimate with_unseen(Estimate probability, std::size_t lane) const;
@@ -52,13 +53,15 @@ class FirstPass {
   const Goal& goal_;
   const double* const* fields_ = nullptr;
   Probes probes_;
-  /// At each point: its standard normal draws, its scores, the body's outputs, and each result's chance.
+  /// At each point: its standard normal draws, its scores, the body's outputs, and each demand's chance.
   Columns draws_, scores_, outputs_, chances_;
+  /// Each result's column among those chances, or null.
+  std::vector<double*> chances_of_;
   std::vector<Lanes> common_axis_;
   TrapezoidRule rule_{};
   /// For each result.
   std::vector<LaneSet> is_smooth_;
-  LaneSet is_valid_;
+  LaneSet is_valid_, are_demands_smooth_;
   std::vector<Replicated> replicated_;
   /// The figures of each result or variant, and the errors of the figures and of each slope's differences.
   std::vector<Lanes> values_, errors_;

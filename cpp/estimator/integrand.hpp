@@ -4,10 +4,10 @@
 // before it, called the centre, and the error is integrated exactly (conditional Monte Carlo).
 //
 // Several results that each end in such an error may share one Integrand. Only the first pass takes that.
+// A result that is exactly normal, or constant, joins them as a fixed centre and an error of that size.
 #pragma once
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "engine/tape.hpp"
@@ -28,8 +28,7 @@ struct Integrand {
   Tape row;
   /// To each centre; the switches, at whose zeros one jumps, bends or has a pole; and the validity margins.
   Tape probe;
-  /// To each centre; whether the draw is valid; and, if it differs, the centre that a single result's moments
-  /// use.
+  /// To each centre; whether the draw is valid; and, if any differs, each centre as the moments use it.
   Tape body;
   /// The scores that the tapes take. With no random input there is one, which they ignore.
   int dimensions;
@@ -40,11 +39,15 @@ struct Integrand {
   bool has_jumps;
   /// The last error of each result. A single result may have none.
   std::vector<ErrorLaw> errors;
-  /// If the chance that any result fails is wanted: the results whose errors are correlated. None is in two.
-  std::optional<std::vector<ResultPair>> pairs;
+  /// For each result, whether no score and no error moves it.
+  std::vector<bool> is_constant;
+  /// The results for which the chance that any fails is wanted.
+  std::vector<int> demands;
+  /// Those among them whose errors are correlated. None is in two pairs.
+  std::vector<ResultPair> pairs;
 
   int results() const { return std::max<int>(1, std::ssize(errors)); }
-  int first_column() const { return results() * kRowFields + (pairs ? std::ssize(*pairs) : 0); }
+  int first_column() const { return results() * kRowFields + std::ssize(pairs); }
   int row_columns() const { return body.columns() - dimensions; }
   int fields_a_variant() const { return first_column() + row_columns(); }
   int variants() const { return row.outputs() / fields_a_variant(); }

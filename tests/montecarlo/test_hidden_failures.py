@@ -8,7 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
 import pozzolan as pz
-from pozzolan.montecarlo.spread import spread
+from pozzolan.montecarlo import Propagation
+from pozzolan.montecarlo.problem import Problem
+from pozzolan.montecarlo.run import simulate
+from pozzolan.montecarlo.sampling import Sampling
 
 NORMAL = pz.Normal(0, 1)
 tail, density = stats.norm.sf, stats.norm.pdf
@@ -143,7 +146,9 @@ def modes(pattern, count):
 )
 def test_every_one_of_many_ways_to_fail_counts(formula, truth):
     model = pz.Model(formula)
-    assert_right(spread(model, dict.fromkeys(model.inputs, NORMAL), (), below=95.5), truth)
+    problem = Problem(model, dict.fromkeys(model.inputs, NORMAL), below=95.5)
+    sampling = Sampling.checked("sobol", 0, None)
+    assert_right(Propagation(problem, sampling, simulate(problem, sampling, moments=0.0)), truth)
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,9 @@ class Integrand:
         shows_all_switches: bool,
         has_jumps: bool,
         errors: Sequence[ErrorLaw],
-        pairs: Sequence[tuple[int, int]] | None,
+        is_constant: Sequence[bool],
+        demands: Sequence[int],
+        pairs: Sequence[tuple[int, int]],
         /,
     ) -> None: ...
 

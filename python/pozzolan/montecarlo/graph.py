@@ -25,11 +25,10 @@ _DIMENSION = "<dimension>"
 class LastError(NamedTuple):
     """The error of the final stage, whose distribution is known once everything else is drawn.
 
-    With E the normal score of `dimension`, or Student's t with `dof`, the result is `centre * exp(scale * E)`
+    With E a normal score, or Student's t with `dof`, the result is `centre * exp(scale * E)`
     if `lognormal`, and else `centre + scale * E`. `scale` depends on the row alone, and may be 0.
     """
 
-    dimension: int
     centre: Node
     #: The centre with the Student tails of earlier stages cut.
     trimmed_centre: Node
@@ -65,10 +64,15 @@ class Outcome(NamedTuple):
     #: The formulas of derived and bound inputs as they were written, each with the graphs of its names.
     formulas: Sequence[tuple[Node, Mapping[str, Node]]]
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether no draw can move the value."""
+        return not drawn_nodes([self.value])
+
     def inside(self) -> Node:
         """Whether the draw is valid. The limits that no draw can move come first, so they hoist as one."""
         limits = [limit for link in self.links for limit in link.limits()]
-        return all_of(sorted(limits, key=_drawn(limits).__contains__))
+        return all_of(sorted(limits, key=drawn_nodes(limits).__contains__))
 
     def quantities(self, find: Callable[[list[Node]], Iterable[Node]]) -> list[Node]:
         """Lower what `find` lists in each formula as it was written, and keep what a draw can move."""
@@ -92,7 +96,7 @@ class Outcome(NamedTuple):
             if stage.poles:
                 guards += [link.result - end for end in (stage.output.floor, stage.cap) if end is not None]
         named = [*(names for _, names in self.formulas), *(link.inputs for link in self.links)]
-        drawn = _drawn(node for names in named for node in names.values())
+        drawn = drawn_nodes(node for names in named for node in names.values())
         random = {name for names in named for name, node in names.items() if node in drawn}
         kinds: dict[Node, Switch] = {}
         for root, parameters, held, place in self._written():
@@ -125,7 +129,7 @@ def _in_stage(link: Link, parts: list[Node]) -> Sequence[Node]:
     return link.place(lower_together(parts, link.equation.stage.parameters))
 
 
-def _drawn(roots: Iterable[Node]) -> set[Node]:
+def drawn_nodes(roots: Iterable[Node]) -> set[Node]:
     """Find the nodes under `roots` that depend on one of `Graphs.variables`."""
     drawn: set[Node] = set()
     for node in walk(roots):
@@ -135,7 +139,7 @@ def _drawn(roots: Iterable[Node]) -> set[Node]:
 
 
 def _moving(nodes: Sequence[Node]) -> list[Node]:
-    drawn = _drawn(nodes)
+    drawn = drawn_nodes(nodes)
     return [node for node in dict.fromkeys(nodes) if node in drawn and node.op not in CONDITIONS]
 
 
@@ -310,11 +314,8 @@ class Graphs:
             values = [value * mean for value in values]
         else:
             return None
-        dimension, (centre, cut_centre) = (
-            list(self.problem.distributions).index(name),
-            map(scatter.centre, values),
-        )
-        return LastError(dimension, centre, cut_centre, scatter.scale, scatter.lognormal, dof)
+        centre, cut_centre = map(scatter.centre, values)
+        return LastError(centre, cut_centre, scatter.scale, scatter.lognormal, dof)
 
 
 @singledispatch

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from types import MappingProxyType
 from typing import NamedTuple
 
 from .. import _core
@@ -37,8 +38,11 @@ class Form(NamedTuple):
     has_jumps: bool
     #: For each result, whether its last error is lognormal, and its degrees of freedom. One result may have none.
     errors: list[tuple[bool, float | None]]
-    #: If the chance that any of several results fails is wanted, those whose errors are correlated.
-    pairs: list[tuple[int, int]] | None
+    #: For each result, whether no draw can move it.
+    is_constant: list[bool]
+    #: The results for which the chance that any fails is wanted, and the pairs of them with correlated errors.
+    demands: list[int]
+    pairs: list[tuple[int, int]]
 
 
 class Integrand:
@@ -55,7 +59,7 @@ class Integrand:
         #: Whether every figure is a smooth function of every input, even for a fixed set of draws.
         self.is_smooth = bool(form.errors) and not form.has_jumps
         self._dofs = tuple(dof for _, dof in form.errors) or (None,)
-        self._results = len(self._dofs)
+        self._form = form
         self._cost = max(body.cost, _USUAL_COST)
         self._core = _core.sampling.Integrand(
             _core.Tape(*row),
@@ -67,6 +71,8 @@ class Integrand:
             form.shows_all_switches,
             form.has_jumps,
             [error_law(*each) for each in form.errors],
+            form.is_constant,
+            form.demands,
             form.pairs,
         )
 
@@ -76,7 +82,7 @@ class Integrand:
     def fields(self, sampling: Sampling) -> int:
         """The length of the table that `run` returns; see cpp/estimator/estimator.hpp."""
         own = Results.fields(len(sampling.levels), _CONDITIONS, len(sampling.wrt))
-        return own if self._results == 1 else self._results * own + 2
+        return own * len(self._form.is_constant) + (2 if self._form.demands else 0)
 
     def run(
         self,
@@ -116,28 +122,29 @@ def _compile(problem: Problem, wrt: Sequence[str]) -> Integrand:
 def compile_integrand(
     members: Sequence[Graphs],
     outcomes: Sequence[Outcome],
-    correlations: Mapping[tuple[int, int], Node] | None = None,
+    demands: Sequence[int] = (),
+    correlations: Mapping[tuple[int, int], Node] = MappingProxyType({}),
 ) -> Integrand:
-    """Compile one result, or several that share their variables and each end in their only error.
+    """Compile one result, or several that share their variables and each have a last error.
 
-    With `correlations`, of the errors of pairs of them, the chance that any fails is found too.
+    The chance that any of the `demands` fails is found too, given the `correlations` of their errors.
     """
     graphs, first = members[0], outcomes[0]
     errors = [each.last_error for each in outcomes if each.last_error]
     centres = [error.centre for error in errors] or [first.value]
-    trimmed = errors[0].trimmed_centre if errors else first.trimmed
+    trimmed = [error.trimmed_centre for error in errors] or [first.trimmed]
     body = [*centres, all_of([each.inside() for each in outcomes])]
-    if trimmed is not centres[0]:
-        body.append(trimmed)
-    integrated = {error.dimension for error in errors}
-    scores = [score for k, score in enumerate(graphs.variables) if k not in integrated]
-    columns = scores or [symbol("<unused score>")]
-
+    if trimmed != centres:
+        body += trimmed
     switches = {node: kind for each in outcomes for node, kind in each.switches().items()}
     limits = dict.fromkeys(margin for each in outcomes for margin in each.limit_margins())
+    used = set(walk([*body, *switches, *limits]))
+    scores = [score for score in graphs.variables if score in used]
+    columns = scores or [symbol("<unused score>")]
+
     room = _MOST_PROBED // (1 + 4 * len(columns))
     # A discrete input jumps where no switch shows it.
-    is_discrete = any(node.op == "look_up" for node in walk(body))
+    is_discrete = any(node.op == "look_up" for node in used)
     shows_all = len(switches) + len(limits) <= room and not is_discrete
     probe = [*centres, *switches, *limits] if shows_all else [*centres, *list(switches)[:room]]
     form = Form(
@@ -147,14 +154,16 @@ def compile_integrand(
         shows_all,
         any(each.jumps() for each in outcomes),
         [(error.lognormal, error.dof) for error in errors],
-        None if correlations is None else list(correlations),
+        [each.is_constant for each in outcomes],
+        list(demands),
+        list(correlations),
     )
 
     moments = [symbol(f"<moments {k}>") for k in range(len(outcomes))]
     steps = [symbol(f"<step of {name}>") for name in graphs.shifts]
     per_row = hoisted([*body, *probe], [*graphs.parameters, *graphs.shifts.values()])
     fields = [field for each in zip(members, outcomes, moments, strict=True) for field in _row_fields(*each)]
-    fields += [*(correlations or {}).values(), *per_row]
+    fields += [*correlations.values(), *per_row]
     row = assemble(slopes.variants(graphs, first, fields, steps), [*graphs.parameters, *moments, *steps])
     return Integrand(row, assemble(probe, columns + per_row), assemble(body, columns + per_row), form)
 

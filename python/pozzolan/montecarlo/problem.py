@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -79,6 +79,7 @@ class Problem:
     MIXING, BELOW, ABOVE = "<mixing>", "<below>", "<above>"
     #: The library of the data frame that the rows came from, if any.
     library = ""
+    _owns_arrays = False
 
     def __init__(
         self,
@@ -93,7 +94,7 @@ class Problem:
         trimmed: bool = False,
     ) -> None:
         require_model(model)
-        is_plain = type(inputs) is dict and cached(model, Quantity, lambda: (_has_plain_inputs(model),))[0]
+        is_plain = type(inputs) is dict and cached(model, Quantity, lambda: (has_plain_inputs(model),))[0]
         given: Any = inputs if is_plain else read_inputs(model.quantities, inputs)
         derived = DerivedInputs.of(given)
         if len(given) > len(model.inputs):
@@ -105,9 +106,15 @@ class Problem:
             self._add_distribution(name, distribution)
         self._add_inputs(model.inputs, given)
         self.below, self.above = self._add_thresholds(below, above)
-        if self.errors and (below is not None or above is not None) and self._compares_with_zero():
+        if self.errors and compares_with_zero(self.below, self.above):
             refuse_idle_factor(model, errors)
         self._finish(correlation)
+
+    def __copy__(self) -> Self:
+        """Several times quicker than the usual way, which a call for one case would feel."""
+        other = object.__new__(type(self))
+        other.__dict__ = self.__dict__.copy()
+        return other
 
     def _begin(self, model: Model, derived: DerivedInputs, guarded: bool) -> None:
         self.model, self.derived, self.guarded = model, derived, guarded
@@ -141,9 +148,6 @@ class Problem:
         high = None if above is None else self._add_constant(self.ABOVE, above, "above")
         require_order(low, high)
         return low, high
-
-    def _compares_with_zero(self) -> bool:
-        return _is_zero_or_none(self.below) and _is_zero_or_none(self.above)
 
     def _finish(self, correlation: object) -> None:
         if (count := len(self.distributions)) > (limit := _core.sampling.MOST_DIMENSIONS):
@@ -211,13 +215,21 @@ class Problem:
 
     def own_arrays(self) -> None:
         """Copy the caller's arrays, so that the same draws can be made again after those have changed."""
-        if not self.shape:
+        if not self.shape or self._owns_arrays:
             return
-        self.parameters = [copy(value) for value in self.parameters]
-        self.below, self.above = copy(self.below), copy(self.above)
+        self._owns_arrays = True
+        self.parameters = [value if isinstance(value, float) else value.copy() for value in self.parameters]
+        self.below, self.above = self.constant(self.BELOW), self.constant(self.ABOVE)
+        self.distributions = dict(self.distributions)
         for name, distribution in self.distributions.items():
-            self.distributions[name] = own = copy(distribution)
-            own.values = tuple(self.parameters[self.first_parameter[name] :][: len(distribution.values)])
+            if distribution.rows_shape:
+                self.distributions[name] = own = copy(distribution)
+                own.values = tuple(self.parameters[self.first_parameter[name] :][: len(distribution.values)])
+
+    def constant(self, name: str) -> Value | None:
+        """Return a constant input or a threshold, if the problem has it."""
+        place = self.first_parameter.get(name)
+        return None if place is None else self.parameters[place]
 
     def slabs(self, most_rows: int, rows: Array | None = None) -> Iterator[Slab]:
         """Go through the `rows` given by their flat numbers, or through all, at most `most_rows` at a time."""
@@ -260,6 +272,10 @@ def _without_collection(build: Callable[[], T]) -> T:
         gc.enable()
 
 
+def compares_with_zero(below: Value | None, above: Value | None) -> bool:
+    return (below is not None or above is not None) and _is_zero_or_none(below) and _is_zero_or_none(above)
+
+
 def _is_zero_or_none(threshold: Value | None) -> bool:
     if isinstance(threshold, np.ndarray):
         return threshold.size > 0 and not threshold.any()
@@ -280,7 +296,8 @@ def require_order(below: Value | None, above: Value | None) -> None:
         )
 
 
-def _has_plain_inputs(model: Model) -> bool:
+def has_plain_inputs(model: Model) -> bool:
+    """Whether a dict of its inputs needs no reading."""
     return not any(each.categories or each.describes for each in model.quantities.values())
 
 

@@ -128,8 +128,6 @@ def propagate(  # type: ignore[misc]
     if n is None and (keep or method != "sobol"):
         n = (2**10 if problem.shape else 2**16) if rtol is None else (2**16 if problem.shape else 2**24)
     sampling = Sampling.checked(method, seed, n, quantiles, rtol, wrt)
-    if keep:
-        problem.own_arrays()
     if progress:
         with reporting(progress, "Sampling") as show:
             results = estimate(problem, sampling, thread_count(threads), keep, show, client)

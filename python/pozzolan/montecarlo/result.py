@@ -35,6 +35,7 @@ class Propagation(Statistics[Figure], Plottable):
     """The distribution of a model's result, with the sampling error of each figure in `stderr`."""
 
     def __init__(self, problem: Problem, sampling: Sampling, results: Results[Array]) -> None:
+        problem.own_arrays()  # the notes, for one, are found when they are first read
         super().__init__(problem, sampling, results, _VALUES)
 
     @property

@@ -82,6 +82,11 @@ class Results(Generic[Field]):
         return self._lines[2]
 
     @property
+    def is_complete(self) -> bool:
+        """Whether every row has converged."""
+        return bool(np.count_nonzero(self.converged) == self.table.shape[1])
+
+    @property
     def values(self) -> Figures[Field]:
         return Figures(self.table[_STATES : self._first_share : 2])
 

@@ -97,6 +97,24 @@ def wanted_moments(problem: Problem) -> Value:
     return 2.0 if missing is None else (2.0 - missing.variance - missing.mean).reshape(-1)
 
 
+def complete(
+    problem: Problem,
+    sampling: Sampling,
+    results: Results[Array],
+    moments: Value,
+    threads: int,
+    progress: Callable[[float], object] | None = None,
+    client: cluster.Client | None = None,
+) -> None:
+    """Run the default estimator on the rows of `results` that have not converged, and fill those in."""
+    rows = np.flatnonzero(results.converged == 0)
+    wanted = moments if isinstance(moments, float) else moments[rows]
+    found = simulate(
+        problem, sampling, threads=threads, rows=rows, moments=wanted, progress=progress, client=client
+    )
+    results.table[:, rows] = found.table
+
+
 def estimate(
     problem: Problem,
     sampling: Sampling,
@@ -104,33 +122,29 @@ def estimate(
     keep: bool = False,
     progress: Callable[[float], object] | None = None,
     client: cluster.Client | None = None,
-    results: Results[Array] | None = None,
 ) -> Results[Array]:
-    """Find every figure that `sampling` asks for, ready for `diagnose`. Nothing warns.
+    """Find every figure that `sampling` asks for, ready for `diagnose`. Nothing warns."""
+    main = sampling._replace(wrt=()) if sampling.wrt and not sampling.adaptive else sampling
+    wanted = wanted_moments(problem)
+    results = simulate(
+        problem, main, threads=threads, keep=keep, moments=wanted, progress=progress, client=client
+    )
+    if sampling.wrt:
+        finish_slopes(problem, sampling, results, threads, client)
+    return results
 
-    Given the `results` of a run that was shared with other problems, it only fills in what those lack: the rows
-    that the default estimator left, or the slopes of plain Monte Carlo.
-    """
-    adds_slopes = sampling.wrt and not sampling.adaptive
-    if results is None:
-        main, wanted = sampling._replace(wrt=()) if adds_slopes else sampling, wanted_moments(problem)
-        results = simulate(
-            problem, main, threads=threads, keep=keep, moments=wanted, progress=progress, client=client
-        )
-    elif sampling.adaptive and not results.converged.all():
-        rows, wanted = np.flatnonzero(results.converged == 0), wanted_moments(problem)
-        moments = wanted if isinstance(wanted, float) else wanted[rows]
-        results.table[:, rows] = simulate(
-            problem, sampling, threads=threads, rows=rows, moments=moments, progress=progress, client=client
-        ).table
-    if adds_slopes:
+
+def finish_slopes(
+    problem: Problem, sampling: Sampling, results: Results[Array], threads: int, client: cluster.Client | None
+) -> None:
+    """Give plain Monte Carlo the default estimator's slopes. A moment that does not exist gets none."""
+    if not sampling.adaptive:
         default = Sampling.checked("sobol", sampling.seed, None, sampling.levels, wrt=sampling.wrt)
         wanted = wanted_moments(problem)
         results.slopes = simulate(problem, default, threads=threads, moments=wanted, client=client).slopes
-    if sampling.wrt and (missing := missing_moments(problem)) is not None:
+    if (missing := missing_moments(problem)) is not None:
         for figures in chain.from_iterable(results.slopes):
             figures.mean[missing.mean] = figures.std[missing.variance] = math.nan
-    return results
 
 
 def _steps(

@@ -163,6 +163,121 @@ def test_smooth_results_get_their_joint_chance_from_the_points_that_they_share(r
     assert len(left) == 5 if rho == 0.99 else {1, 2}.isdisjoint(left)
 
 
+def test_a_constant_and_a_linear_result_are_exact_in_the_shared_pass(monkeypatch):
+    monkeypatch.setattr(several, "any_failure", Mock(side_effect=AssertionError))
+    ash = np.linspace(10, 40, 11)
+    costs = {"fixed": pz.Model("50 - fly_ash/5"), "linear": pz.Model("(fly_ash - 3*w_c)/2 - 4*w_c*fly_ash")}
+    mix, limits = MIX | {"fly_ash": ash}, {"early": 20, "late": 30}
+    result = pz.propagate(AGES | costs, mix, below=limits, above={"fixed": 46.2})
+    fixed, linear = result["fixed"], result["linear"]
+    assert_allclose([fixed.mean, fixed.quantile(0.05)], [50 - ash / 5] * 2, rtol=1e-15)
+    assert_array_equal(fixed.probability, ash < 19)
+    assert not np.any([fixed.std, *fixed.stderr.to_dict().values()])
+    exact = NORMAL(costs["linear"](fly_ash=ash, w_c=0.45), 0.02 * (1.5 + 4 * ash))
+    assert_allclose([linear.std, linear.quantile(0.05)], [exact.std(), exact.ppf(0.05)], rtol=1e-6)
+    assert_allclose(
+        result.probability, np.maximum(pz.propagate(AGES, mix, below=limits).probability, ash < 19)
+    )
+    assert {each.n.max() for each in result.values()} == {32}
+
+
+@pytest.mark.parametrize(
+    ("formula", "std"), [("x*y", 1), ("x*x", 2**0.5), ("x/(20 + y)", 0.050189), ("abs(x)", 0.60281)]
+)
+def test_a_result_that_is_not_linear_is_not_taken_for_normal(formula, std):
+    models = {"a": pz.Model("x + y", error=UNIT), "b": pz.Model("x - y"), "c": pz.Model(formula)}
+    result = pz.propagate(models, {"x": STANDARD, "y": STANDARD})["c"]
+    assert result.n > 64
+    assert result.std == pytest.approx(std, abs=3 * result.stderr.std + 1e-5)
+
+
+def test_results_with_the_same_small_earlier_error_share_their_points():
+    first = pz.Model("x", error=replace(UNIT, rmse=0.005, dof=30))
+    models = {name: first.then(pz.Model(f"{k}*s", error=UNIT)) for k, name in enumerate("ab", 1)}
+    result = pz.propagate(models, {"x": pz.Normal(0, 0.1)}, below={"a": -1, "b": -2})
+    variance = 0.01 + 0.005**2 * 30 / 28
+    sds = np.sqrt(1 + variance * np.array([1, 4]))
+    a, b = -1 / sds[0], -2 / sds[1]
+    assert_accurate(result, NORMAL.cdf(a) + NORMAL.cdf(b) - both_below(a, b, 2 * variance / sds.prod()))
+    for each, sd in zip(result.values(), sds, strict=True):
+        assert each.std == pytest.approx(sd, abs=2 * each.stderr.std)
+    assert result["b"].n == 32
+
+
+def any_given_one(passing, low=-9, high=9):
+    """One minus the chance that a standard normal x is within bounds, and that the others pass given it."""
+    inside = integrate.quad(lambda x: NORMAL.pdf(x) * (1 - passing(x)), low, high, epsabs=0)[0]
+    return NORMAL.cdf(low) + NORMAL.sf(high) + inside
+
+
+@pytest.mark.parametrize("third", ["x", "exp(x)"])
+@pytest.mark.parametrize(
+    ("beta", "low", "high"), [(1, -1.5, 9), (1.5, -2, 1), (3, -0.5, 9), (4.8, -4.7, 4.9)]
+)
+def test_a_demand_with_no_error_joins_those_that_have_one(third, beta, low, high):
+    models = {name: pz.Model("0.3*x", error=UNIT, name=name) for name in "ab"} | {"c": pz.Model(third)}
+    below = {"a": -beta, "b": -beta, "c": models["c"](low)}
+    result = pz.propagate(models, {"x": STANDARD}, below=below, above={"c": models["c"](high)})
+    assert_accurate(result, any_given_one(lambda x: NORMAL.cdf(beta + 0.3 * x) ** 2, low, high))
+
+
+@pytest.mark.parametrize("beta", [0.5, 2, 4.7])
+def test_an_error_is_integrated_given_one_that_a_later_stage_takes(beta):
+    early, late = (pz.Model("x", error=UNIT, name=name) for name in "ab")
+    models = {"early": early, "late": late, "derived": late.then(pz.Model("s", error=UNIT))}
+    below = {"early": -beta, "late": -beta, "derived": -1.4 * beta}
+    result = pz.propagate(models, {"x": 0}, below=below, error_correlation={("early", "late"): 0.8})
+    exact = any_given_one(lambda e: NORMAL.cdf((beta + 0.8 * e) / 0.6) * NORMAL.cdf(1.4 * beta + e), -beta)
+    assert_accurate(result, exact)
+
+
+@pytest.mark.parametrize("n", [None, 2**14])
+def test_no_error_correlation_changes_a_results_own_distribution(n):
+    first = pz.Model("x", error=UNIT)
+    models = {"first": first, "derived": first.then(pz.Model("s", error=UNIT))}
+    result = pz.propagate(models, {"x": 0}, n, error_correlation=0.6)
+    assert result["derived"].std == pytest.approx(2**0.5, rel=0.01)
+    with pytest.raises(pz.InputError, match="one is worked out from the other"):
+        pz.propagate(models, {"x": 0}, n, error_correlation={("first", "derived"): 0.6})
+
+
+@pytest.mark.parametrize("beta", [0.5, 2, 4.7])
+def test_three_errors_may_all_go_together(beta):
+    models = {name: pz.Model("x", error=UNIT, name=name) for name in "abc"}
+    result = pz.propagate(models, {"x": 0}, below=dict.fromkeys(models, -beta), error_correlation=0.64)
+    assert_accurate(result, any_given_one(lambda e: NORMAL.cdf((beta + 0.8 * e) / 0.6) ** 3))
+
+
+def test_a_sum_of_chances_near_one_needs_no_digits_of_its_complement():
+    slump = pz.Model("900*w_c^2.5 + fly_ash", error=0.15)
+    mix = {"w_c": pz.Normal(np.linspace(0.5, 0.55, 200), 0.02), "fly_ash": 30}
+    below = {"early": 20, "late": 30, "slump": 110}
+    result = pz.propagate(AGES | {"slump": slump}, mix, below=below, above={"slump": 230})
+    assert np.any((result.probability > 0.99) & (result.probability < 1))
+    assert result.converged.all()
+
+
+@pytest.mark.parametrize("n", [None, 256])
+@pytest.mark.parametrize("model", [AGES, AGES | {"ash": pz.Model("fly_ash^2*w_c")}, AGES["late"]])
+def test_a_result_does_not_see_later_changes_to_the_arrays(model, n):
+    def late_figures(spoil):
+        w_c, ash, limit = np.array([0.45, 0.5, 2]), np.array([20.0, 30, 20]), np.full(3, 30.0)
+        below = {"late": limit} if isinstance(model, dict) else limit
+        with pytest.warns(pz.OutsideWarning):
+            result = pz.propagate(model, {"w_c": pz.Normal(w_c, 0.02), "fly_ash": ash}, n, below=below)
+        if spoil:
+            w_c[:], ash[:], limit[:] = 0.4, 200, 0
+        if not isinstance(model, dict):
+            return result.notes, result.below
+        return (
+            *(each.notes for each in result.values()),
+            result["late"].below,
+            result.correlation["early", "late"],
+        )
+
+    np.testing.assert_equal(late_figures(spoil=True), late_figures(spoil=False))
+
+
 def test_results_that_rise_in_different_directions_are_each_as_accurate_as_alone():
     models = {
         "a": pz.Model("x", error=UNIT),

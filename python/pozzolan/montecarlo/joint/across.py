@@ -10,10 +10,10 @@ import numpy as np
 from ...datatypes import Array, Floats, Mask
 from ...errors import InputError, SamplingWarning, UndefinedError
 from ...notes import Note, Option
-from ..diagnostics import Finding
+from ..diagnostics import Finding, diagnose
 from ..graph import OUTSIDE, USABLE
 from ..results import Results
-from ..run import simulate
+from ..run import estimate, simulate
 from ..sampling import LHS, SOBOL, Sampling
 from .correlation import pearson
 from .failure import LEEWAY, allowed_error, boole_bound
@@ -64,7 +64,8 @@ def propagate_across(
     findings: list[Finding] = []
     usable = []
     for name, part in problem.parts.items():
-        rows[name], found = job._replace(sampling=alone, keep=False, progress=None).run(part)
+        rows[name] = estimate(part, alone, job.threads, client=job.client)
+        found = diagnose(part, alone, rows[name], job.policy)
         status = rows[name].status
         has_value = (status == USABLE) | ((status == OUTSIDE) & (not math.isnan(job.policy.fill)))
         if has_value.all() and not any(each.note.code == "undefined_draws" for each in found):
@@ -74,7 +75,7 @@ def propagate_across(
     problem.own_arrays()
     run = _Run(Pool(problem, sampling, job.policy.fill, job.threads, job.client, job.progress), rows, usable)
     results, failure = run.figures(job.keep)
-    if not all(each.converged[0] for each in results.values()) or (failure and not failure.converged[0]):
+    if not all(each.converged[0] for each in results.values()) or (failure and len(failure.rough)):
         cause = "The {across} of the rows did not reach the accuracy asked for within {draws:,} draws."
         note = Note("not_converged", cause, "See the standard errors.", across=problem.across, draws=run.most)
         findings.append(Finding(note, np.zeros(1, int), SamplingWarning))
@@ -167,7 +168,7 @@ class _Run:
         summands = [self._any({name: chances[name] for name in each}) for each in self.pool.problem.summands]
         joint = _Chance(*map(float, boole_bound(*np.transpose(summands))))
         is_met = self.is_fixed or self._is_accurate(joint)
-        return results, Failure(np.array([joint.value]), np.array([joint.error]), np.array([is_met]))
+        return results, Failure(np.array([joint.value]), np.array([joint.error]), np.flatnonzero(not is_met))
 
     def correlation(self, first: str, second: str, results: Mapping[str, Results[Array]]) -> Estimate:
         with np.errstate(all="ignore"):

@@ -1,12 +1,12 @@
 """Graphs for the probability that every result lies within its bounds.
 
-If each result ends in an error of its own kind, those errors are integrated one after another, by Genz's (1992)
-separation of variables, and only the inputs are sampled. Otherwise a draw is in the box or it is not. Either
-way, the draws may be shifted and widened, and are then weighted.
+The errors in which results end are integrated one after another, by Genz's (1992) separation of variables, and the
+rest is sampled. A result with no such error is within its bounds in a draw, or it is not. The draws may be shifted
+and widened, and are then weighted.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -32,6 +32,13 @@ _Shape = tuple[tuple[str, bool, bool], ...]
 _Ends = tuple[Node | None, Node | None]
 
 
+class _Errors(NamedTuple):
+    #: The first few of the problem's errors.
+    drawn: list[str]
+    #: By result.
+    integrated: dict[str, str]
+
+
 class Proposal(NamedTuple):
     """Scores are drawn as `shifts + widths * z`, with a shift for each dimension and a width for each row."""
 
@@ -51,68 +58,70 @@ def box_means(
     return replicate_means(problem, key, partial(_outputs, shape), settings, rows, sampling, threads)
 
 
-def is_separable(problem: JointProblem) -> bool:
-    """Whether every demand ends in a normal or Student error that no earlier stage's error is correlated with."""
-    return _structure(problem)[0]
+def is_smooth(problem: JointProblem, names: Collection[str]) -> bool:
+    """Whether these results each have an error to integrate, of which the other errors leave a part free."""
 
-
-def is_smooth(problem: JointProblem) -> bool:
-    """Whether, besides, each demand keeps a part of its error that the other errors do not fix."""
-    return _structure(problem)[1]
-
-
-def _structure(problem: JointProblem) -> tuple[bool, bool]:
-    def find() -> tuple[bool, bool]:
+    def find() -> bool:
         graphs = joint_graphs(problem)
-        outcomes = graphs.outcomes_of_scores(graphs.variables)
-        if not all(outcomes[name].last_error for name in problem.demands):
-            return False, False
-        chains = [
-            [graphs.errors.index(each) for each in problem.layout.names[name].values()]
-            for name in problem.demands
-        ]
-        last, earlier = {chain[-1] for chain in chains}, {each for chain in chains for each in chain[:-1]}
-        if any(graphs.error_matrix[i][j] != 0 for i in earlier for j in last):
-            return False, False
-        own = [row[-1] for row in graphs.error_factor]
-        return True, len(last) == len(chains) and all(
-            isinstance(sd, float) and sd > _LEAST_OWN_SD for sd in own
-        )
+        own_sds = [row[-1] for row in graphs.error_factor]
+        has_own_parts = all(isinstance(sd, float) and sd > _LEAST_OWN_SD for sd in own_sds)
+        return has_own_parts and len(set(_split_errors(graphs, names).integrated.values())) == len(names)
 
-    return problem.cached(_structure, find)
+    return problem.cached((is_smooth, *names), find)
+
+
+def _split_errors(graphs: JointGraphs, names: Collection[str]) -> _Errors:
+    """Integrate each last error that is normal or Student, unless an error that must be drawn comes after it."""
+    outcomes, last, count = graphs.outcomes_of_scores(graphs.variables), {}, 0
+    for name in names:
+        errors = list(graphs.problem.layout.names[name].values())
+        if outcomes[name].last_error:
+            last[name] = errors.pop()
+        count = max([count, *(graphs.errors.index(each) + 1 for each in errors)])
+    drawn = graphs.errors[:count]
+    return _Errors(drawn, {name: error for name, error in last.items() if error not in drawn})
 
 
 def _outputs(shape: _Shape, graphs: JointGraphs, settings: Sequence[Node]) -> list[Node]:
-    """Where the errors are integrated, the chances are smooth, and so gain much from antithetic draws."""
+    """Where all the errors are integrated, the chances are smooth, and so gain much from antithetic draws."""
     given = iter(settings)
     box = {name: (next(given) if low else None, next(given) if high else None) for name, low, high in shape}
     proposal, draws = list(given), [Draw.from_uniform(u) for u in graphs.variables]
-    whole, leading = _weighted_chances(graphs, box, proposal, draws)
-    if is_separable(graphs.problem):
-        opposite = _weighted_chances(graphs, box, proposal, [draw.mirrored() for draw in draws])
+    errors = _split_errors(graphs, box)
+    whole, leading = _weighted_chances(graphs, box, errors, proposal, draws)
+    if len(errors.integrated) == len(box):
+        opposite = _weighted_chances(graphs, box, errors, proposal, [draw.mirrored() for draw in draws])
         whole, leading = 0.5 * (whole + opposite[0]), 0.5 * (leading + opposite[1])
     return [whole, leading, whole * whole, leading * leading]
 
 
 def _weighted_chances(
-    graphs: JointGraphs, box: dict[str, _Ends], proposal: Sequence[Node], draws: Sequence[Draw]
+    graphs: JointGraphs,
+    box: dict[str, _Ends],
+    errors: _Errors,
+    proposal: Sequence[Node],
+    draws: Sequence[Draw],
 ) -> tuple[Node, Node]:
-    problem, moved, exponent = graphs.problem, list(draws), constant(0)
-    separable = is_separable(problem)
-    integrated = {list(problem.layout.names[name].values())[-1] for name in box if separable}
-    for k, (name, shift) in enumerate(zip(problem.distributions, proposal[1:], strict=False)):
-        if name not in integrated:
-            width, plain = proposal[0], draws[k].score
-            moved[k] = Draw.from_score(score := apply("fma", width, plain, shift))
+    drawn, integrated = errors
+    moved, exponent = dict(zip(graphs.problem.distributions, draws, strict=True)), constant(0)
+    for name, shift in zip(graphs.problem.distributions, proposal[1:], strict=False):
+        if name not in integrated.values():
+            width, plain = proposal[0], moved[name].score
+            moved[name] = Draw.from_score(score := apply("fma", width, plain, shift))
             exponent += apply("fma", 0.5 * (plain - score), plain + score, apply("log", width))
-    outcomes = graphs.outcomes(graphs.correlate(moved))
-    if not separable:
-        chances = [where(_is_within(outcomes[name].value, ends), 1, 0) for name, ends in box.items()]
-    else:
-        errors = [error for name in box if (error := outcomes[name].last_error)]
-        chances = _conditional_chances(graphs, errors, list(box.values()), draws)
-    leading = chances[0] * apply("exp", exponent) if proposal else chances[0]
-    return math.prod(chances[1:], start=leading), leading
+    outcomes = graphs.outcomes(graphs.correlate(list(moved.values())))
+    chances = {name: where(_is_within(outcomes[name].value, ends), 1, 0) for name, ends in box.items()}
+    order = [*drawn, *integrated.values()]
+    factor = cholesky([[graphs.correlation(a, b) for b in order] for a in order])[len(drawn) :]
+    scores: list[Operand] = [moved[name].score for name in drawn]
+    for (name, dimension), (*weights, sd) in zip(integrated.items(), factor, strict=True):
+        error, mean = outcomes[name].last_error, dot(weights, scores)
+        assert error is not None
+        chances[name], score = _conditional_chance(graphs, error, box[name], mean, sd, moved[dimension])
+        scores.append(score)
+    first, *others = chances.values()
+    leading = first * apply("exp", exponent) if proposal else first
+    return math.prod(others, start=leading), leading
 
 
 def _is_within(value: Node, ends: _Ends) -> Node:
@@ -120,32 +129,28 @@ def _is_within(value: Node, ends: _Ends) -> Node:
     return all_of([a <= b for a, b in ((low, value), (value, high)) if a is not None and b is not None])
 
 
-def _conditional_chances(
-    graphs: JointGraphs, errors: list[LastError], box: list[_Ends], draws: Sequence[Draw]
-) -> list[Node]:
-    """Each result's chance of being within its bounds, given the inputs and the errors of those before it."""
-    places = [graphs.errors.index(list(graphs.problem.distributions)[error.dimension]) for error in errors]
-    factor = cholesky([[graphs.error_matrix[i][j] for j in places] for i in places])
-    chances: list[Node] = []
-    scores: list[Operand] = []
-    for error, (low, high), (*weights, sd) in zip(errors, box, factor, strict=True):
-        mean, precision = dot(weights, scores), 1 / apply("at_least", sd, LEAST_SD)
-        ends = [(_score_at(graphs, error, end) - mean) * precision for end in (low, high) if end is not None]
-        # The score lies from `start` to `end` once it is multiplied by `sign`. That puts a small chance in the
-        # lower tail, where it keeps its digits.
-        if len(ends) == 2:
-            sign = where(ends[0] + ends[1] > 0, -1, 1)
-            start, end = (
-                _normal_cdf(apply(op, sign * ends[0], sign * ends[1])) for op in ("at_most", "at_least")
-            )
-        else:
-            rising = 1 if low is None else -1
-            sign = where(error.centre < 0, -rising, rising) if error.lognormal else constant(rising)
-            start, end = constant(0), _normal_cdf(sign * ends[0])
-        chances.append(end - start)
-        share = held(apply("fma", draws[error.dimension].below, chances[-1], start), 1e-280, 1 - 2.0**-53)
-        scores.append(sign * Draw.from_probabilities(share, 1 - share).score)
-    return chances
+def _conditional_chance(
+    graphs: JointGraphs, error: LastError, bounds: _Ends, mean: Operand, sd: Operand, draw: Draw
+) -> tuple[Node, Node]:
+    """Return a result's chance of being within its bounds, and a draw of its error's own score within them.
+
+    `mean` and `sd` are those of the error's normal score, given the errors before it.
+    """
+    precision = 1 / apply("at_least", sd, LEAST_SD)
+    ends = [(_score_at(graphs, error, end) - mean) * precision for end in bounds if end is not None]
+    # The score lies from `start` to `end` once it is multiplied by `sign`. That puts a small chance in the
+    # lower tail, where it keeps its digits.
+    if len(ends) == 2:
+        sign = where(ends[0] + ends[1] > 0, -1, 1)
+        start, end = (
+            _normal_cdf(apply(op, sign * ends[0], sign * ends[1])) for op in ("at_most", "at_least")
+        )
+    else:
+        rising = 1 if bounds[0] is None else -1
+        sign = where(error.centre < 0, -rising, rising) if error.lognormal else constant(rising)
+        start, end = constant(0), _normal_cdf(sign * ends[0])
+    share = held(apply("fma", draw.below, end - start, start), 1e-280, 1 - 2.0**-53)
+    return end - start, sign * Draw.from_probabilities(share, 1 - share).score
 
 
 def _normal_cdf(score: Node) -> Node:

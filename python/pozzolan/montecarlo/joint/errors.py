@@ -35,7 +35,8 @@ class ErrorLayout:
     Attributes
     ----------
     sources : dict
-        For the name of each error's dimension, where it arises.
+        For the name of each error's dimension, where it arises. Those that a later stage takes come first, so
+        that the others can be integrated given them.
     names : dict
         For each result, the dimension of each stage that has an error, by position.
     batches : dict
@@ -49,6 +50,13 @@ class ErrorLayout:
             links = chain_of(model).links()
             for position in errors[result].names:
                 self.names[result][position] = self._dimension(Source(result, links[position]))
+        passed_on = {
+            name
+            for result, model in models.items()
+            for position, name in self.names[result].items()
+            if position < len(model.stages) - 1
+        }
+        self.sources = dict(sorted(self.sources.items(), key=lambda item: item[0] not in passed_on))
         self.batches: dict[Pair, BatchCorrelation] = {}
         for first, second in combinations(sorted(self.sources), 2):
             link = self.sources[first].link
@@ -63,6 +71,10 @@ class ErrorLayout:
         name = f"{NAME}_{len(self.sources) + 1}" if self.sources else NAME
         self.sources[name] = source
         return name
+
+    def are_in_one_chain(self, first: str, second: str) -> bool:
+        """Whether some result has both errors. Its own distribution takes them as independent."""
+        return any({first, second} <= set(errors.values()) for errors in self.names.values())
 
     def require_consistent(self, stated: Mapping[Pair, float]) -> None:
         """Refuse stated correlations that cannot hold together, or with those of the batches at any ages."""

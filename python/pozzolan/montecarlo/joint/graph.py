@@ -103,6 +103,10 @@ class JointGraphs(Graphs):
                     margins.append((values[name] - threshold) * (sign / size))
         return reduce(partial(extreme, "min"), margins) if margins else constant(0)
 
+    def correlation(self, first: str, second: str) -> Operand:
+        """That of two errors, by name."""
+        return self.error_matrix[self.errors.index(first)][self.errors.index(second)]
+
     @cached_property
     def error_factor(self) -> Matrix:
         return cholesky(self.error_matrix)

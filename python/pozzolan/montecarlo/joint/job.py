@@ -10,10 +10,8 @@ from ...errors import SamplingWarning
 from ...model.outside import Outside
 from ...notes import Note
 from ..cluster import Client
-from ..diagnostics import Finding, diagnose, which_rows
+from ..diagnostics import Finding, which_rows
 from ..problem import Problem
-from ..results import Results
-from ..run import estimate
 from ..sampling import Sampling
 
 
@@ -27,19 +25,10 @@ class Job(NamedTuple):
     progress: Callable[[float], object] | None = None
     client: Client | None = None
 
-    def run(
-        self, problem: Problem, results: Results[Array] | None = None
-    ) -> tuple[Results[Array], list[Finding]]:
-        """Given the `results` of a shared run, only what they lack is found."""
-        results = estimate(
-            problem, self.sampling, self.threads, self.keep, self.progress, self.client, results
-        )
-        return results, diagnose(problem, self.sampling, results, self.policy)
-
-    def step(self, done: int, count: int) -> "Job":
-        """Return the job for one of `count` equal steps, whose progress is its share of the whole."""
+    def step(self, done: int, count: int) -> Callable[[float], object] | None:
+        """Return the `progress` for one of `count` equal steps."""
         show = self.progress
-        return self if show is None else self._replace(progress=lambda share: show((done + share) / count))
+        return show and (lambda share: show((done + share) / count))
 
 
 def named(name: str, findings: Iterable[Finding]) -> list[Finding]:

@@ -19,9 +19,10 @@ from ...notes import Option
 from ..graph import graphs_of
 from ..model_error import NAME, Score
 from ..problem import Problem, require_order
+from .ensemble import shared_quantities
 from .errors import dot, root
 from .graph import JointGraphs
-from .problem import JointProblem, shared_quantities
+from .problem import JointProblem
 
 REDUCTIONS = ("min", "max", "sum", "mean")
 
@@ -147,7 +148,7 @@ class PooledProblem(JointProblem):
         sides = tuple([frozenset(self._sides([name])) for name in self.models])
         self.form = self.form, self.across, self.shared, sides
 
-    def _thresholds(self, name: str) -> Sequence[float | None]:
+    def _limits(self, name: str) -> Sequence[float | None]:
         return self.limits[name]
 
     def _needs_bound(self) -> bool:

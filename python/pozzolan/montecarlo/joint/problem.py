@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 from ... import checks
+from ...caching import cached_property
 from ...datatypes import Array, Value
 from ...distributions.correlation import RankCorrelation, read_pairs
 from ...errors import InputError
-from ...model import DerivedInputs, Model, Quantity, cached, require_model, with_free_parameters
-from ...notes import Note, Option, Python
-from ..model_error import Score, stage_errors
-from ..problem import Problem, Slab, read_inputs
+from ...model import DerivedInputs, Model, with_free_parameters
+from ...notes import Option, Python
+from ..model_error import refuse_idle_factor, stage_errors
+from ..problem import Problem, Slab, compares_with_zero, read_inputs, require_order
+from .ensemble import Ensemble
 from .errors import ErrorLayout, Pair
 from .student import score_table
-
-MOST_RESULTS = 64
-_RESULT_NAME = Note("result_name", "The name of a result")
 
 
 class JointProblem(Problem):
@@ -30,8 +29,6 @@ class JointProblem(Problem):
     Attributes
     ----------
     models : dict
-    parts : dict
-        Each result as a problem of its own, with only the inputs that it needs, and the same rows.
     demands : list of str
         The results that have a threshold.
     layout : ErrorLayout
@@ -59,53 +56,62 @@ class JointProblem(Problem):
         *,
         trimmed: bool = False,
     ) -> None:
-        given = read_inputs(shared_quantities(models), inputs)
+        ensemble = Ensemble.of(models)
+        is_plain = type(inputs) is dict and ensemble.has_plain_inputs
+        given: Any = inputs if is_plain else read_inputs(ensemble.quantities, inputs)
         derived = DerivedInputs.of(given)
-        self.models, needed = dict(models), _all_inputs(models)
-        if unused := given.keys() - derived.sources(needed):
-            self.models = {name: with_free_parameters(model, unused) for name, model in models.items()}
-            needed = _all_inputs(self.models)
-        self._begin(next(iter(self.models.values())), derived, guarded)
-        errors = {name: stage_errors(model, model_error, trimmed) for name, model in self.models.items()}
-        key = tuple(self.models.items()), tuple([tuple(each.names) for each in errors.values()])
-        self.layout = cached(self.model, (ErrorLayout, key), lambda: ErrorLayout(self.models, errors))
-        self.errors = {}
-        for name, (result, link) in self.layout.sources.items():
-            self._add_distribution(name, errors[result].distributions[errors[result].names[link.position]])
-        self.dofs = sorted(
-            {each.dof for each in self.distributions.values() if isinstance(each, Score) and each.dof}
-        )
-        self._add_inputs(needed, given)
+        if len(given) > len(ensemble.inputs) and (unused := given.keys() - derived.sources(ensemble.inputs)):
+            ensemble = Ensemble.of(
+                {name: with_free_parameters(each, unused) for name, each in models.items()}
+            )
+        self._begin(ensemble.first, derived, guarded)
+        self._arguments = dict(given), correlation, model_error, trimmed
+        self.models, self.errors = ensemble.models, {}
+        self.layout, errors, self.dofs = ensemble.errors(model_error, trimmed)
+        for name, distribution in errors.items():
+            self._add_distribution(name, distribution)
+        self._add_inputs(ensemble.inputs, given)
         lows, highs = self._add_demands("below", below), self._add_demands("above", above)
-        self.below, self.above = self._add_thresholds(0.0 if lows or highs else None, None)
         self.demands = [name for name in self.models if name in lows or name in highs]
+        self.below, self.above = self._add_thresholds(0.0 if self.demands else None, None)
         self.stated_correlations = self._read_error_correlation(error_correlation)
         self.layout.require_consistent(self.stated_correlations)
         self._finish(correlation)
         # The layout stands for the models, which are slow to hash.
         self.form = self.form, self.layout, tuple(self.stated_correlations.items())
-        self.parts: dict[str, Problem] = {}
+        for name in self.demands:
+            require_order(low := lows.get(name), high := highs.get(name))
+            if compares_with_zero(low, high):
+                refuse_idle_factor(self.models[name], stage_errors(self.models[name], model_error, trimmed))
+
+    @cached_property
+    def parts(self) -> dict[str, Problem]:
+        """Each result as a problem of its own, with only the inputs that it needs, and the same rows."""
+        given, correlation, model_error, trimmed = self._arguments
         pairs = (
             {} if correlation is None else read_pairs(correlation, self._input_dimensions, self._given_names)
         )
+        parts = {}
         for name, model in self.models.items():
-            used = derived.sources(model.inputs)
+            used = self.derived.sources(model.inputs)
             own = {key: entry for key, entry in given.items() if key in used}
             drawn = {each for key in own for each in self.dimensions_of(key)} if pairs else set()
             linked = {pair: value for pair, value in pairs.items() if drawn.issuperset(pair)}
-            part = self.parts[name] = Problem(
-                model,
-                own,
+            stated = (
                 (RankCorrelation(linked) if isinstance(correlation, RankCorrelation) else linked)
                 if linked
-                else None,
-                model_error,
-                guarded,
-                lows.get(name),
-                highs.get(name),
-                trimmed=trimmed,
+                else None
+            )
+            part = Problem(
+                model, own, stated, model_error, self.guarded, *self.thresholds(name), trimmed=trimmed
             )
             part.shape, part.rows, part.index, part.library = self.shape, self.rows, self.index, self.library
+            parts[name] = part
+        return parts
+
+    def thresholds(self, name: str) -> tuple[Value | None, Value | None]:
+        """A result's `below` and `above`."""
+        return self.constant(f"<below {name}>"), self.constant(f"<above {name}>")
 
     @property
     def error_groups(self) -> list[list[str]]:
@@ -141,22 +147,22 @@ class JointProblem(Problem):
 
     def _sides(self, names: list[str]) -> set[int]:
         """The sides on which any of these results has a threshold: 0 for below, and 1 for above."""
-        return {side for name in names for side, end in enumerate(self._thresholds(name)) if end is not None}
+        return {side for name in names for side, end in enumerate(self._limits(name)) if end is not None}
 
-    def _thresholds(self, name: str) -> Sequence[Value | None]:
-        return self.parts[name].below, self.parts[name].above
+    def _limits(self, name: str) -> Sequence[Value | None]:
+        return self.thresholds(name)
 
     def member(self, name: str) -> Self:
         """Return one result as a problem with the dimensions, and so the very draws, of all the others."""
-        member = copy(self)
+        member = self.__copy__()
         member.focus, member.model, member.errors = name, self.models[name], self.layout.names[name]
-        member.below, member.above = self.parts[name].below, self.parts[name].above
-        member.first_parameter = {key: at for key, at in self.first_parameter.items() if key != self.BELOW}
-        for own, side in ((self.BELOW, "below"), (self.ABOVE, "above")):
-            if (place := self.first_parameter.get(f"<{side} {name}>")) is not None:
-                member.first_parameter[own] = place
+        member.first_parameter = places = self.first_parameter.copy()
+        for own, key in ((self.BELOW, f"<below {name}>"), (self.ABOVE, f"<above {name}>")):
+            if key in places:
+                places[own] = places[key]
             else:
-                member.first_parameter.pop(own, None)
+                places.pop(own, None)
+        member.below, member.above = member.constant(self.BELOW), member.constant(self.ABOVE)
         member.form = self.form, name
         return member
 
@@ -178,21 +184,17 @@ class JointProblem(Problem):
             return slabs
         return (slab._replace(tables=[*slab.tables, *map(score_table, self.dofs)]) for slab in slabs)
 
-    def own_arrays(self) -> None:
-        super().own_arrays()
-        for part in self.parts.values():
-            part.own_arrays()
-
     def _add_demands(self, side: str, given: object) -> Mapping[str, Value]:
         if given is None:
             return {}
-        if not hasattr(given, "keys"):
-            example = Option(side, {next(iter(self.models)): 30})
-            remedy = "Write it like {example}."
-            raise checks.refusal(
-                "not_a_dict", Option(side), "a dict by result", given, remedy, example=example
-            )
-        thresholds = checks.by_name(Option(side), given, self.models)
+        thresholds: Any = given
+        if type(given) is not dict or not given.keys() <= self.models.keys():
+            if not hasattr(given, "keys"):
+                remedy, example = "Write it like {example}.", Option(side, {next(iter(self.models)): 30})
+                raise checks.refusal(
+                    "not_a_dict", Option(side), "a dict by result", given, remedy, example=example
+                )
+            thresholds = checks.by_name(Option(side), given, self.models)
         return {
             name: self._add_constant(f"<{side} {name}>", thresholds[name], f"{side} for {name}")
             for name in self.models
@@ -207,7 +209,8 @@ class JointProblem(Problem):
         last = {result: names[max(names)] for result, names in self.layout.names.items() if names}
         if not isinstance(given, Mapping):
             value = checks.finite(option, given, -1, 1)
-            return dict.fromkeys(combinations(sorted(set(last.values())), 2), value)
+            pairs = combinations(sorted(set(last.values())), 2)
+            return {pair: value for pair in pairs if not self.layout.are_in_one_chain(*pair)}
         stated: dict[Pair, float] = {}
         for pair, entry in given.items():
             if not (isinstance(pair, tuple) and len(pair) == 2):
@@ -220,44 +223,14 @@ class JointProblem(Problem):
                     "no_two_errors", cause, "Leave that pair out.", option=option, pair=list(pair)
                 )
             first, second = sorted(last[name] for name in pair)
+            if self.layout.are_in_one_chain(first, second):
+                cause = (
+                    "{option} names {pair:quoted}, but one is worked out from the other and so has its error."
+                )
+                raise InputError(
+                    "errors_in_one_chain", cause, "Leave that pair out.", option=option, pair=list(pair)
+                )
             if stated.setdefault((first, second), value := checks.finite(option, entry, -1, 1)) != value:
                 cause = "{option} gives two values for {pair:quoted}."
                 raise InputError("repeated_pair", cause, "Keep one.", option=option, pair=list(pair))
         return stated
-
-
-def _all_inputs(models: Mapping[str, Model]) -> tuple[str, ...]:
-    return tuple({name: None for model in models.values() for name in model.inputs})
-
-
-def shared_quantities(models: Mapping[str, Model]) -> Mapping[str, Quantity]:
-    """Check a dict of models, and return the inputs of them all. They must agree on each input's unit."""
-    if not 1 <= len(models) <= MOST_RESULTS:
-        cause = "A dict of models must hold 1 to {limit} of them; got {count:,}."
-        raise InputError("result_count", cause, limit=MOST_RESULTS, count=len(models))
-    for name, model in models.items():
-        checks.text(_RESULT_NAME, name)
-        require_model(model)
-
-    def merge() -> dict[str, Quantity]:
-        merged: dict[str, tuple[str, Quantity]] = {}
-        for result, model in models.items():
-            for name, quantity in model.quantities.items():
-                first, known = merged.setdefault(name, (result, quantity))
-                _require_agreement(first, known, result, quantity)
-                if quantity.unit and not known.unit:
-                    merged[name] = result, quantity
-        return {name: quantity for name, (_, quantity) in merged.items()}
-
-    return cached(next(iter(models.values())), (shared_quantities, tuple(models.items())), merge)
-
-
-def _require_agreement(first: str, known: Quantity, second: str, other: Quantity) -> None:
-    remedy = "Give one of them another name, or convert it, with {function}."
-    values = {"first": first, "second": second, "name": known.name, "function": Python("with_inputs()")}
-    if known.unit and other.unit and known.unit != other.unit:
-        cause = "{first!r} takes {name!r} in the unit {unit!r}, but {second!r} takes it in {other!r}."
-        raise InputError("units_disagree", cause, remedy, unit=known.unit, other=other.unit, **values)
-    if known.categories != other.categories:
-        cause = "{first!r} and {second!r} know different categories of {name!r}."
-        raise InputError("categories_disagree", cause, remedy, **values)

@@ -1,13 +1,13 @@
 """What `propagate` returns for a dict of models."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...caching import cached_property
-from ...datatypes import Floats, Mask, Value
+from ...datatypes import Array, Floats, Mask, Value
 from ...notes import PYTHON, Note
 from ...presentation import Plottable
 from ..result import Propagation, with_error
@@ -22,7 +22,8 @@ class Failure(NamedTuple):
 
     value: Floats
     error: Floats
-    converged: Mask
+    #: The numbers of the rows in which it missed its accuracy.
+    rough: Array = np.zeros(0, int)
 
 
 class Correlations(Mapping[Pair, Value]):
@@ -61,12 +62,12 @@ class JointPropagation(Plottable, Mapping[str, Propagation]):
         results: Mapping[str, Propagation[Any]],
         failure: Failure | None,
         correlate: Callable[[Pair], Estimate],
-        findings: list[Note],
+        findings: Iterable[Note],
     ) -> None:
         self._results, self._failure, self._correlate = results, failure, correlate
         self._correlations: dict[Pair, Estimate] = {}
         #: What was assumed in joining the results. Each has its own notes too.
-        self.findings = findings
+        self.findings = list(findings)
         self.shape = next(iter(results.values())).shape
 
     def __getitem__(self, name: str) -> Propagation:
@@ -104,10 +105,10 @@ class JointPropagation(Plottable, Mapping[str, Propagation]):
     @property
     def converged(self) -> bool | Mask:
         """False where any figure did not reach the stated accuracy, or `rtol`."""
-        met = np.all([np.asarray(each.converged) for each in self.values()], axis=0)
+        met = np.all([np.ravel(each.converged) for each in self.values()], axis=0)
         if self._failure is not None:
-            met &= self._failure.converged.reshape(self.shape)
-        return np.asarray(met) if self.shape else bool(met)
+            met[self._failure.rough] = False
+        return np.asarray(met).reshape(self.shape) if self.shape else bool(met[0])
 
     @cached_property
     def notes(self) -> str:

@@ -8,16 +8,18 @@ import numpy as np
 from ... import checks
 from ...datatypes import Array
 from ...notes import Note, Option
-from ..diagnostics import Finding
+from ..diagnostics import Finding, diagnose
+from ..problem import Problem
 from ..result import Propagation
 from ..results import Results
+from ..run import complete, estimate, finish_slopes, wanted_moments
+from ..sampling import Sampling
 from .correlation import correlation
-from .failure import LEEWAY, allowed_error, any_failure
+from .failure import LEEWAY, KnownFailure, allowed_in_all, any_failure
 from .job import Job, named, rough_probability
 from .problem import JointProblem
 from .result import Failure, JointPropagation
 from .shared_pass import shared_pass
-from .sums import Estimate
 
 
 def propagate_several(problem: JointProblem, job: Job) -> tuple[JointPropagation, list[Finding]]:
@@ -25,57 +27,84 @@ def propagate_several(problem: JointProblem, job: Job) -> tuple[JointPropagation
 
     What that pass leaves, the estimator takes for each result alone.
     """
-    sampling, findings = job.sampling, []
+    sampling, policy, threads, keep, _, client = job
     if sampling.wrt:
         checks.require_known(Option("wrt"), sampling.wrt, (*problem.derived.plain, *problem.derived.formulas))
     problem.own_arrays()  # the correlations are found when they are first asked for
-    marginals: dict[str, Results[Array]] = {}
+    members = {name: problem.member(name) for name in problem.models}
+    steps = 1 + len(members) if sampling.adaptive else 1
+    marginals, known = shared_pass(
+        problem,
+        sampling,
+        lambda name: wanted_moments(members[name]),
+        threads,
+        keep,
+        job.step(0, steps),
+        client,
+    )
     results: dict[str, Propagation] = {}
-    steps = 1 + len(problem.parts) if sampling.adaptive else 1
-    shared = shared_pass(problem, job.step(0, steps))
-    for done, (name, part) in enumerate(problem.parts.items(), 1):
-        own = part if sampling.adaptive else problem.member(name)
-        step = job.step(done, steps) if sampling.adaptive else job
-        if sampling.wrt:
-            used = problem.derived.sources(part.model.inputs)
-            wrt = tuple(each for each in sampling.wrt if each in used)
-            step = step._replace(sampling=sampling._replace(wrt=wrt))
-        marginals[name], found = step.run(own, shared.marginals.get(name))
-        results[name] = Propagation(own, step.sampling, marginals[name])
-        findings += named(name, found)
+    findings: list[Finding] = []
+    is_settled = known is not None and known.names == problem.demands
+    own: Problem
+    for done, (name, own) in enumerate(members.items(), 1):
+        wanted = _with_own_slopes(own, sampling) if sampling.wrt else sampling
+        if name not in marginals:
+            own = problem.parts[name]
+            marginals[name] = estimate(own, wanted, threads, keep, job.step(done, steps), client)
+        elif wanted.wrt:
+            finish_slopes(own, wanted, marginals[name], threads, client)
+        elif sampling.adaptive and not marginals[name].is_complete:
+            part, is_settled = problem.parts[name], False
+            complete(
+                part, wanted, marginals[name], wanted_moments(own), threads, job.step(done, steps), client
+            )
+        if found := diagnose(own, wanted, marginals[name], policy):
+            findings += named(name, found)
+        results[name] = Propagation(own, wanted, marginals[name])
     failure = None
-    if problem.demands:
-        failure = _failure(problem, marginals, shared.failure, job)
-        if len(rows := (~failure.converged).nonzero()[0]):
-            findings.append(rough_probability(problem, rows, failure.error[rows]))
-    correlate = partial(correlation, problem, marginals, sampling, job.threads)
+    if is_settled and known and not np.count_nonzero(np.isnan(known.value)):
+        failure = Failure(known.value, known.error)
+    elif problem.demands:
+        failure = _failure(problem, marginals, known, job)
+        if len(failure.rough):
+            findings.append(rough_probability(problem, failure.rough, failure.error[failure.rough]))
+    correlate = partial(correlation, problem, marginals, sampling, threads)
     return JointPropagation(results, failure, correlate, assumptions(problem)), findings
 
 
+def _with_own_slopes(member: Problem, sampling: Sampling) -> Sampling:
+    used = member.derived.sources(member.model.inputs)
+    return sampling._replace(wrt=tuple(name for name in sampling.wrt if name in used))
+
+
 def _failure(
-    problem: JointProblem, marginals: Mapping[str, Results[Array]], found: Estimate | None, job: Job
+    problem: JointProblem, marginals: Mapping[str, Results[Array]], known: KnownFailure | None, job: Job
 ) -> Failure:
-    """`found` is NaN in the rows that are still to do."""
-    sampling = job.sampling
+    """Find the chance that any result fails, in the rows where the shared pass did not."""
     if len(problem.demands) == 1:
         only = marginals[problem.demands[0]]
-        return Failure(only.values.probability, only.errors.probability, np.ones(problem.rows, bool))
-    value, error = np.full((2, problem.rows), np.nan) if found is None else found
-    converged = np.ones(problem.rows, bool)
+        return Failure(only.values.probability, only.errors.probability)
+    value, error = np.full((2, problem.rows), np.nan)
+    if known and known.names == problem.demands:
+        value, error = known.value, known.error
     if len(rows := np.isnan(value).nonzero()[0]):
-        value[rows], error[rows] = any_failure(problem, marginals, rows, sampling, job.threads)
-        is_rough = error[rows] > LEEWAY * allowed_error(value[rows], sampling.tolerance)
-        converged[rows] = ~(is_rough & sampling.adaptive)
+        value[rows], error[rows] = any_failure(problem, marginals, rows, job.sampling, job.threads, known)
+        is_rough = error[rows] > LEEWAY * allowed_in_all(problem, value[rows], job.sampling.tolerance)
+        rows = rows[is_rough & job.sampling.adaptive]
     for name in problem.demands:  # a result's own run may have found more than the first pass did
         np.maximum(value, marginals[name].values.probability, out=value)
-    return Failure(value, error, converged)
+    return Failure(value, error, rows)
 
 
-def assumptions(problem: JointProblem) -> list[Note]:
+def assumptions(problem: JointProblem) -> tuple[Note, ...]:
     """Tell where the safe side stands in for a correlation that nothing gives."""
-    if len(groups := problem.error_groups) < 2:
-        return []
-    text = (
-        "nothing is known of how the model errors of {results:quoted} go together, so the safe side is taken"
-    )
-    return [Note("unknown_error_correlation", text, results=[name for group in groups for name in group])]
+
+    def find() -> tuple[Note, ...]:
+        if len(groups := problem.error_groups) < 2:
+            return ()
+        text = "nothing is known of how the model errors of {results:quoted} go together, so the safe side is taken"
+        return (
+            Note("unknown_error_correlation", text, results=[name for group in groups for name in group]),
+        )
+
+    return problem.cached(assumptions, find)
