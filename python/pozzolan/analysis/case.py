@@ -15,11 +15,12 @@ from ..formula.graph import Node, symbol
 from ..formula.lowering import NAN
 from ..formula.tape import assemble, hoisted
 from ..montecarlo.graph import MISSING, Graphs, graphs_of
+from ..montecarlo.joint import JointProblem
 from ..montecarlo.model_error import NAME
 from ..montecarlo.plan import Plan
 from ..montecarlo.problem import Problem
 from ..montecarlo.results import Results
-from ..montecarlo.sampling import SOBOL
+from ..montecarlo.sampling import SOBOL, drawn_columns
 
 REPLICATES = _core.sampling.REPLICATES
 
@@ -41,7 +42,7 @@ class Case:
     Attributes
     ----------
     factors : dict
-        The dimensions of each random input. The errors of all stages count as one input.
+        The dimensions of each random input. The errors of all the stages of a result count as one input.
     """
 
     def __init__(self, problem: Problem, seed: int, threads: int, row: int = 0) -> None:
@@ -70,18 +71,21 @@ class Case:
         first = self.problem.first_parameter.get(Problem.MIXING, 0)
         return self.problem.copula.factor(self.parameters[first:])
 
-    def stream(self, recipe: Recipe, *settings: float) -> Stream:
+    def stream(self, recipe: Recipe, *settings: float, is_drawn: bool = False) -> Stream:
+        """If all the recipe's columns are drawn, as for `sums`, the sampler may also find their quantiles."""
+
         def build() -> Plan:
-            graphs, symbols = (
-                graphs_of(self.problem),
-                [symbol(f"<setting {k}>") for k in range(len(settings))],
-            )
+            graphs = graphs_of(self.problem)
+            symbols = [symbol(f"<setting {k}>") for k in range(len(settings))]
             outputs, columns = recipe(graphs, *symbols)
+            columns, variates = drawn_columns(outputs, columns) if is_drawn else (columns, [])
             numbers = [*graphs.parameters, *symbols]
             scalars = hoisted(outputs, numbers) or [NAN]
-            return Plan(assemble(scalars, numbers), None, assemble(outputs, columns, scalars))
+            return Plan(
+                assemble(scalars, numbers), None, assemble(outputs, columns, scalars), variates=variates
+            )
 
-        plan = self.problem.cached(recipe, build)
+        plan = self.problem.cached((recipe, is_drawn), build)
         return Stream(plan.simulation, [*self.parameters, *settings], self._tables)
 
     def sums(self, stream: Stream, first: int, end: int) -> Array:
@@ -94,7 +98,7 @@ class Case:
         self, stream: Stream, points: Array, turn: int = 0, steps: int = 1, method: int = SOBOL
     ) -> Array:
         """Run `points`, a column to a row, with uniforms for the other columns. Each `turn` has its own."""
-        seed = (self.seed + turn * 0x9E3779B97F4A7C15) % 2**64
+        seed = seed_of_turn(self.seed, turn)
         return _core.sampling.advance(
             *stream, _core.sampling.Design(method, seed, 1), self.threads, points, steps
         )
@@ -103,11 +107,24 @@ class Case:
         return np.random.default_rng(self.seed)
 
 
+def seed_of_turn(seed: int, turn: int) -> int:
+    """Return a further seed, far from those that a user would try next."""
+    return (seed + turn * 0x9E3779B97F4A7C15) % 2**64
+
+
 def factors(problem: Problem) -> dict[str, list[int]]:
+    errors = dict.fromkeys(problem.errors.values(), NAME)
+    if isinstance(problem, JointProblem):
+        errors = {name: error_of(source.result) for name, source in problem.layout.sources.items()}
     found: dict[str, list[int]] = {}
-    for k, name in enumerate(problem.distributions):
-        found.setdefault(NAME if name in problem.errors.values() else name, []).append(k)
-    return dict(sorted(found.items(), key=lambda item: item[0] == NAME))
+    for k, name in sorted(enumerate(problem.distributions), key=lambda each: each[1] in errors):
+        found.setdefault(errors.get(name, name), []).append(k)
+    return found
+
+
+def error_of(result: str) -> str:
+    """Name the model error of one of several results. One that they share goes by the first."""
+    return f"{result}.{NAME}"
 
 
 def require_numbers(problem: Problem, results: Results[Array]) -> None:

@@ -1,13 +1,14 @@
 """What the results of the analyses have in common."""
 
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from ..model import Model
 from ..notes import PYTHON, Note
 from ..presentation import Plottable
 
 
-class Analysis(Plottable):
+class Analysis(Plottable, ABC):
     """The result of `sensitivity`, `shapley` or `reliability` for one case.
 
     Attributes
@@ -18,13 +19,13 @@ class Analysis(Plottable):
         The share of draws that lie outside the model's validity.
     """
 
-    def __init__(self, model: Model, n: int, outside_share: float, findings: Iterable[Note] = ()) -> None:
-        self.model, self.n, self.outside_share, self._findings = model, n, outside_share, list(findings)
+    def __init__(self, model: Model, n: int, outside_share: float) -> None:
+        self.model, self.n, self.outside_share = model, n, outside_share
 
     @property
+    @abstractmethod
     def findings(self) -> list[Note]:
         """The notes, as data."""
-        return self._findings
 
     @property
     def notes(self) -> str:

@@ -110,3 +110,46 @@ def test_rows_with_only_a_model_error_need_no_search_however_safe(dof):
     exact = (t(dof) if dof else norm).sf(margins)
     assert result.probability == pytest.approx(exact, rel=1e-3, abs=0)
     assert result.row(2).method == "adaptive sampling"
+
+
+def by_quadrature(result, below, cov):
+    """The chance that a function of two normal scores, times a lognormal error, is under each threshold."""
+    z, sd = np.linspace(-12, 12, 241), np.sqrt(np.log1p(cov**2))
+    scores = np.log(below[:, None, None] / result(z[:, None], z)) / sd + sd / 2
+    weights = norm.pdf(z) / norm.pdf(z).sum()
+    return norm.cdf(scores) @ weights @ weights
+
+
+def test_very_safe_rows_of_a_smooth_model_need_no_search():
+    model = pz.Model("20 * ash**0.1 / w_c**0.8", error=0.15)
+    below = np.geomspace(13, 22, 40)
+    found = pz.reliability(model, {"w_c": pz.Normal(0.45, 0.015), "ash": pz.Normal(20, 0.6)}, below=below)
+    exact = by_quadrature(lambda x, y: model(w_c=0.45 + 0.015 * x, ash=20 + 0.6 * y), below, 0.15)
+    assert exact.min() < 1e-17 and (found.method[exact > 1e-14] == "adaptive sampling").all()
+    assert (abs(found.probability - exact) <= 4 * found.stderr).all()
+    assert (found.stderr <= 0.01 * found.probability).all()
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_far_cliff_beside_a_very_small_probability_is_still_found(side):
+    error = pz.ModelError(rmse=1, additive=True)
+    model = pz.Model(f"{side} * (9 + 0.1*x - where(y > 7.5, 30, 0))", error=error)
+    found = pz.reliability(
+        model, dict.fromkeys("xy", pz.Normal(0, 1)), **{"below" if side > 0 else "above": 0}
+    )
+    assert found.probability == approx(norm.sf(7.5), rel=0.04, abs=0)
+
+
+def test_draws_with_no_value_beside_a_very_small_probability_are_still_refused():
+    model = pz.Model("12 + 0.01*sqrt(x)", error=pz.ModelError(rmse=1, additive=True))
+    with pytest.raises(pz.UndefinedError):
+        pz.reliability(model, {"x": pz.Normal(8, 1)}, below=2)
+
+
+def test_the_design_point_names_each_error_by_its_result():
+    ages = {"early": NLR.with_inputs(age=7), "late": NLR.with_inputs(age=28)}
+    found = pz.reliability(ages, {"w_c": pz.Normal(0.45, 0.02), "fly_ash": 20}, {"early": 5, "late": 20})
+    assert list(found.importance) == ["w_c", "early.model_error", "late.model_error"]
+    assert found.design_point["late.model_error"] == approx(
+        found["late"].design_point["model_error"], rel=1e-3
+    )

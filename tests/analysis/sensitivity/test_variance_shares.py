@@ -222,3 +222,28 @@ def test_each_of_several_results_shares_its_variance_among_its_own_inputs():
     assert found["sum"].first == pytest.approx({"x": 0.2, "y": 0.8}, abs=0.003)
     assert found["alone"].total == pytest.approx({"y": 0.5, "z": 0.5}, abs=0.003)
     assert found.to_table()["result"] == ["sum", "sum", "alone", "alone"]
+
+
+def test_results_that_share_their_inputs_have_the_indices_that_each_has_alone():
+    nlr, mix = pz.models.mortar_nlr, {"w_c": pz.Normal(0.45, 0.02), "fly_ash": pz.Uniform(15, 25)}
+    results = {"early": nlr.with_inputs(age=3), "late": nlr.with_inputs(age=28)}
+    results["splitting"] = results["late"].then(pz.Model("0.3 * strength**0.67", error=0.1))
+    for name, together in pz.sensitivity(results, mix).items():
+        alone = pz.sensitivity(results[name], mix)
+        assert together.first == pytest.approx(alone.first, abs=0.004)
+        assert together.total == pytest.approx(alone.total, abs=0.004)
+
+
+def test_a_result_that_is_slow_to_settle_goes_on_without_the_others():
+    results = {"quick": pz.Model("x + 2*y"), "slow": pz.Model("exp(0.8*x + 0.8*y)")}
+    found = pz.sensitivity(results, dict.fromkeys("xy", pz.Normal(0, 1)))
+    assert found["quick"].n < 2**17 < found["slow"].n
+    assert found["quick"].first["y"] == pytest.approx(0.8, abs=0.003)
+    assert found["slow"].first["y"] == pytest.approx(np.expm1(0.64) / np.expm1(1.28), abs=0.004)
+
+
+def test_results_may_take_different_columns_of_a_paired_sample():
+    rows = pz.Empirical.paired({"x": [1, 2, 4], "y": [5, 3, 9]})
+    found = pz.sensitivity({"both": pz.Model("x + y"), "one": pz.Model("x")}, rows)
+    assert found["both"].total == pytest.approx({"x & y": 1}, abs=0.005)
+    assert found["one"].total == pytest.approx({"x": 1}, abs=0.005)

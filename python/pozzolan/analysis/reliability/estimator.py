@@ -23,6 +23,8 @@ _CHEAP, _MOST_WORK = 2**21, 2**32
 #: How many direct draws cost as much as one of importance sampling.
 _IMPORTANCE_COST = 16
 _FIRST_DRAWS, _FIRST_BATCH, _LARGEST_BATCH = 2**13, 2**12, 2**15
+#: A round of direct sampling multiplies the draws by at most this.
+_MOST_GROWTH = 8
 #: A mixture that would need more draws than this for 1 % is fitted again, after a longer search.
 _POOR_FIT, MORE_EFFORT = 2**19, 8
 _POINTS_A_CLUSTER = 48
@@ -65,11 +67,8 @@ class Estimator:
         self.case, self.rtol, self.report = case, rtol, report
         default = _MOST_WORK // case.dimensions
         self.most = {DIRECT: most or default, IMPORTANCE: most or default // _IMPORTANCE_COST}
-        self.stream, self.draws, self.counts = (
-            case.stream(_counts, *thresholds(case)),
-            0,
-            np.zeros((2, REPLICATES)),
-        )
+        self.stream = case.stream(_counts, *thresholds(case), is_drawn=True)
+        self.draws, self.counts = 0, np.zeros((2, REPLICATES))
         self.done = 0.0
 
     def estimate(self) -> Estimate:
@@ -101,13 +100,20 @@ class Estimator:
         return weighted
 
     def directly(self, goes_on: Callable[[Estimate], bool]) -> Estimate:
-        while not self.draws or self.wants_more(self.counted(), goes_on):
-            end = min(max(2 * self.draws, _FIRST_DRAWS), self.most[DIRECT] + -self.most[DIRECT] % REPLICATES)
-            self.counts += self.case.sums(self.stream, self.draws, end)[0]
-            self.draws = end
-            if undefined := self.counts[1].sum():
-                raise undefined_error(self.case, undefined / end)
-        return self.counted()
+        most = self.most[DIRECT] + -self.most[DIRECT] % REPLICATES
+        if not self.draws:
+            self.count(min(_FIRST_DRAWS, most))
+        while self.wants_more(so_far := self.counted(), goes_on):
+            # The error falls no faster than the draws rise, so the rounds that cannot meet `rtol` are skipped.
+            shortfall = so_far.stderr / (self.rtol * so_far.probability) if so_far.probability else 1
+            self.count(min(self.draws * 2 ** int(math.log2(min(max(shortfall, 2), _MOST_GROWTH))), most))
+        return so_far
+
+    def count(self, end: int) -> None:
+        self.counts += self.case.sums(self.stream, self.draws, end)[0]
+        self.draws = end
+        if undefined := self.counts[1].sum():
+            raise undefined_error(self.case, undefined / end)
 
     def counted(self) -> Estimate:
         failures = float(self.counts[0].sum())

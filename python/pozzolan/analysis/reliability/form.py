@@ -16,7 +16,7 @@ from ...montecarlo.graph import Graphs
 from ...montecarlo.joint import JointGraphs, JointProblem
 from ...montecarlo.model_error import NAME
 from ...montecarlo.problem import Problem
-from ..case import factors
+from ..case import error_of, factors
 from .importance import clusters
 from .limit_state import LimitState
 
@@ -68,12 +68,12 @@ def _names(problem: Problem) -> list[str]:
 
 
 def _description(graphs: Graphs) -> tuple[list[Node], list[Node]]:
-    """Each input's value, and each model error as a factor on the first result that it moves."""
+    """Each input's value, and each result's model error as a factor on it."""
     outcome = graphs.of_scores()
     values = {**outcome.entries, NAME: outcome.value / outcome.exact}
     if isinstance(graphs, JointGraphs):
-        for name, own in reversed(graphs.outcomes_of_scores(graphs.variables).items()):
-            values |= dict.fromkeys(graphs.members[name].problem.errors.values(), own.value / own.exact)
+        outcomes = graphs.outcomes_of_scores(graphs.variables)
+        values |= {error_of(name): own.value / own.exact for name, own in outcomes.items()}
     return [values[name] for name in _names(graphs.problem)], graphs.variables
 
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import ClassVar, Unpack, overload
 
 import numpy as np
@@ -21,7 +22,7 @@ from ...model import Model
 from ...montecarlo.graph import Graphs
 from ...progress import Progress
 from ..case import REPLICATES, more_variables
-from .shares import Options, Shares, SharesByResult, VarianceCase, analysed, checked_draws
+from .shares import Options, Round, Shares, SharesByResult, VarianceCase, checked_draws, read_cases
 
 #: Normal scores in each of x and y at a time, so that they stay in cache.
 _SCORES_AT_ONCE = 2**18
@@ -80,11 +81,12 @@ def shapley(
     0.18
     """
     draws = checked_draws(n)
-
-    def analyse(case: VarianceCase) -> Shapley:
-        return Shapley(case, _rounds, draws, progress)
-
-    return analysed(analyse, model, inputs, seed, correlation, model_error, outside, threads)
+    _, cases = read_cases(model, inputs, seed, correlation, model_error, outside, threads)
+    # An input shares in the effect of one that it is correlated with, so each result keeps to its own inputs.
+    found: dict[str, Shapley] = {}
+    for name, case in cases.items():
+        found |= Shapley.sampled({name: case}, partial(_rounds, draws), draws, progress)
+    return SharesByResult(found) if isinstance(model, Mapping) else found[""]
 
 
 def _two_draws(graphs: Graphs) -> tuple[list[Node], list[Node]]:
@@ -108,7 +110,8 @@ def _places(generator: np.random.Generator, count: int) -> Array:
     return np.concatenate([turned, count - 1 - turned], axis=1)
 
 
-def _rounds(case: VarianceCase, n: int | None) -> Iterator[tuple[int, int, Array, Array]]:
+def _rounds(n: int | None, cases: Mapping[str, VarianceCase]) -> Iterator[Round]:
+    [(name, case)] = cases.items()
     count, dimensions, generator = len(case.factors), case.dimensions, case.generator()
     most, orders = n or min(_MOST_DRAWS, _MOST_WORK // dimensions**2), 2 * min(count, _MOST_TURNS)
     # An order gets a power of two of each replicate's points, and so an evenly spread set.
@@ -122,7 +125,7 @@ def _rounds(case: VarianceCase, n: int | None) -> Iterator[tuple[int, int, Array
             with np.errstate(invalid="ignore"):
                 falls += _falls(case, some, points, turn=1 + draws)
             draws += some[0].size * points
-        yield draws, most, falls, falls[0].sum(axis=0)
+        yield Round(draws, most, {name: (falls, falls[0].sum(axis=0))})
 
 
 def _regressions(covariance: Array, when: Array) -> Array:

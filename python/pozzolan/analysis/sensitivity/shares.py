@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
-from typing import Any, ClassVar, TypedDict, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ...model.outside import Outside
 from ...montecarlo.diagnostics import diagnose, report
 from ...montecarlo.graph import USABLE, Graphs
 from ...montecarlo.joint import JointProblem
+from ...montecarlo.joint.job import named
 from ...montecarlo.problem import Problem
 from ...montecarlo.result import Propagation
 from ...montecarlo.run import simulate
@@ -51,6 +52,19 @@ class Options(TypedDict, total=False):
     progress: Progress
 
 
+class Round(NamedTuple):
+    """The draws so far, and the most that will be made."""
+
+    draws: int
+    most: int
+    #: For each result, by replicate: the sums of the shares, and those of the variance.
+    sums: dict[str, tuple[Array, Array]]
+
+
+#: Samples some results. Those that need no more draws are taken out of its dict between the rounds.
+Rounds: TypeAlias = Callable[[dict[str, "VarianceCase"]], Iterator[Round]]
+
+
 def checked_draws(n: object) -> int | None:
     """Round `n` up to whole steps of the replicates. A standard error needs two steps."""
     if n is None:
@@ -62,7 +76,7 @@ def checked_draws(n: object) -> int | None:
 class VarianceCase(Case):
     """One case whose variance is to be shared out. A first run, `pilot`, checks it as `propagate` would."""
 
-    def __init__(self, problem: Problem, seed: int, policy: Outside, threads: int) -> None:
+    def __init__(self, problem: Problem, seed: int, policy: Outside, threads: int, name: str) -> None:
         if problem.shape:
             raise InputError(
                 "one_case_only",
@@ -78,6 +92,7 @@ class VarianceCase(Case):
         super().__init__(problem, sampling.seed, threads)
         require_numbers(problem, results)
         findings = diagnose(problem, sampling, results, policy)
+        findings = named(name, findings) if name else findings
         for finding in findings:
             if finding.note.code == "no_moments":
                 raise PozzolanError(
@@ -87,7 +102,14 @@ class VarianceCase(Case):
         self.policy, self.is_usable = policy, bool(results.status[0] == USABLE)
         self.pilot: Propagation[float] = Propagation(problem, sampling, results)
 
-    def is_constant(self) -> bool:
+    def require_variance(self) -> None:
+        if self.dimensions > MOST_INPUTS:
+            cause = "{count:,} inputs are random; the limit here is {most}."
+            raise PozzolanError("too_many_inputs", cause, count=self.dimensions, most=MOST_INPUTS)
+        if self.is_usable and self._is_constant():
+            raise _no_variance(int(self.pilot.n))
+
+    def _is_constant(self) -> bool:
         """Rounding errors, unlike a real effect, change wholly when the inputs hardly move."""
         pilot = self.pilot
         sizes = np.abs(np.array([1, pilot.mean, *self.parameters]))
@@ -97,8 +119,7 @@ class VarianceCase(Case):
         return bool(np.mean(changes**2) > 0.05)
 
 
-def analysed(
-    analyse: Callable[[VarianceCase], S],
+def read_cases(
     model: Model | Mapping[str, Model],
     inputs: object,
     seed: int,
@@ -106,17 +127,19 @@ def analysed(
     model_error: object,
     outside: object,
     threads: object,
-) -> S | SharesByResult[S]:
-    """Analyse a model, or each of several on the inputs that it uses."""
+) -> tuple[Problem, dict[str, VarianceCase]]:
+    """Return the whole problem, and each result on the inputs that it uses. A lone result has no name."""
     policy = Outside.from_option(outside)
-
-    def of_problem(problem: Problem) -> S:
-        return analyse(VarianceCase(problem, seed, policy, thread_count(threads)))
-
-    if not isinstance(model, Mapping):
-        return of_problem(Problem(model, inputs, correlation, model_error, policy.guarded, trimmed=True))
-    parts = JointProblem(model, inputs, correlation, model_error, policy.guarded, trimmed=True).parts
-    return SharesByResult({name: of_problem(part) for name, part in parts.items()})
+    if isinstance(model, Mapping):
+        joint = JointProblem(model, inputs, correlation, model_error, policy.guarded, trimmed=True)
+        problem: Problem = joint
+        parts = joint.parts
+    else:
+        problem = Problem(model, inputs, correlation, model_error, policy.guarded, trimmed=True)
+        parts = {"": problem}
+    return problem, {
+        name: VarianceCase(part, seed, policy, thread_count(threads), name) for name, part in parts.items()
+    }
 
 
 def _nudged(graphs: Graphs) -> tuple[list[Node], list[Node]]:
@@ -136,6 +159,15 @@ def _no_variance(draws: int) -> PozzolanError:
     )
 
 
+def _few_draws_dominate(draws: int, error: float) -> SamplingWarning:
+    cause = (
+        "After {draws:,} draws a standard error is still {error:.2g}: a few draws make most of the variance."
+    )
+    return SamplingWarning(
+        "few_draws_dominate", cause, "Pass {n} or more.", draws=draws, error=error, n=Option("n", 10 * draws)
+    )
+
+
 class Shares(Analysis):
     """Each input's shares of the variance, with their standard errors in `stderr`."""
 
@@ -143,60 +175,49 @@ class Shares(Analysis):
     _KINDS: ClassVar[dict[str, str]]
     _TITLE: ClassVar[str]
 
-    def __init__(
-        self,
-        case: VarianceCase,
-        rounds: Callable[[VarianceCase, int | None], Iterator[tuple[int, int, Array, Array]]],
-        n: int | None,
-        progress: Progress,
-    ) -> None:
-        """`rounds` yields the draws so far, the most it will make, and by replicate the shares' sums and the
-        variance's. It ends at `n`; with none, it is left once the standard errors are small.
-        """
-        names, draws, done = list(case.factors), 0, 0.0
-        shares = errors = np.full((len(self._KINDS), len(names)), case.policy.fill)
-        if case.dimensions > MOST_INPUTS:
-            raise PozzolanError(
-                "too_many_inputs",
-                "{count:,} inputs are random; the limit here is {most}.",
-                count=case.dimensions,
-                most=MOST_INPUTS,
-            )
-        if case.is_usable:
-            if case.is_constant():
-                raise _no_variance(int(case.pilot.n))
-            with reporting(progress, self._TITLE) as show:
-                for draws, most, parts, variance in rounds(case, n):
-                    if not (np.isfinite(parts).all() and np.isfinite(variance).all()):
+    @classmethod
+    def sampled(
+        cls, cases: Mapping[str, VarianceCase], rounds: Rounds, n: int | None, progress: Progress
+    ) -> dict[str, Self]:
+        """Go through the `rounds`, which end at `n`. With none, a result is left once its standard errors are small."""
+        found: dict[str, tuple[int, Array, Array]] = {}
+        for name, case in cases.items():
+            case.require_variance()
+            blank = np.full((len(cls._KINDS), len(case.factors)), case.policy.fill)
+            found[name] = 0, blank, blank
+        pending, done = {name: case for name, case in cases.items() if case.is_usable}, 0.0
+        with reporting(progress, cls._TITLE) as show:
+            for draws, most, sums in rounds(pending) if pending else ():
+                for name, case in list(pending.items()):
+                    if not all(np.isfinite(each).all() for each in sums[name]):
                         raise undefined_error(case, 1 / draws)
-                    shares, errors = _ratios(parts, variance)
+                    shares, errors = _ratios(*sums[name])
+                    found[name] = draws, shares, errors
                     if n is None and errors.max() <= AIM:
-                        break
-                    if show:
-                        done = max(done, min(draws / most, 1), 0 if n else float(AIM / errors.max()) ** 2)
-                        show(done)
+                        del pending[name]
+                if not pending:
+                    break
                 if show:
-                    show(1.0)
+                    worst = max(found[name][2].max() for name in pending)
+                    done = max(done, min(draws / most, 1), 0 if n else float(AIM / worst) ** 2)
+                    show(done)
+            if show:
+                show(1.0)
+        for name in pending:
+            draws, _, errors = found[name]
             if np.isnan(errors).any():
                 raise _no_variance(draws)
             if n is None and errors.max() > DOUBTFUL:
-                warn(
-                    SamplingWarning(
-                        "few_draws_dominate",
-                        "After {draws:,} draws a standard error is still {error:.2g}: a few draws make most "
-                        "of the variance.",
-                        "Pass {n} or more.",
-                        draws=draws,
-                        error=errors.max(),
-                        n=Option("n", 10 * draws),
-                    )
-                )
+                warn(_few_draws_dominate(draws, errors.max()))
+        return {name: cls(case, *found[name]) for name, case in cases.items()}
+
+    def __init__(self, case: VarianceCase, draws: int, shares: Array, errors: Array) -> None:
         super().__init__(case.problem.model, draws, case.pilot.outside_share)
         self._pilot = case.pilot
 
         def by_name(figures: Array) -> dict[str, dict[str, float]]:
             rows = zip(self._KINDS, figures.tolist(), strict=True)
-            return {kind: dict(zip(names, row, strict=True)) for kind, row in rows}
+            return {kind: dict(zip(case.factors, row, strict=True)) for kind, row in rows}
 
         vars(self).update(by_name(shares))
         self.stderr = SimpleNamespace(**by_name(errors))
