@@ -8,6 +8,8 @@ import pytest
 from scipy.special import ndtr
 
 import pozzolan as pz
+from pozzolan.design.margins import MEDIUM
+from pozzolan.design.problem import DesignProblem
 from pozzolan.design.templates import template
 from pozzolan.model import Quantity
 
@@ -217,7 +219,7 @@ def test_a_sweep_gives_each_result_on_one_grid():
         ({"confidence": {"lat": 0.9}}, "Did you mean 'late'"),
         ({"confidence": {"late": 0.9}, "beta": {"late": 2}}, "both confidence= and beta="),
         ({"model": ALL | {"water": SLUMP}}, "names a result and an input"),
-        ({"model": {}}, "Expected a Model"),
+        ({"model": {}}, "1 to 64"),
         (
             {
                 "model": ALL
@@ -250,3 +252,32 @@ def test_results_that_differ_in_a_bound_number_share_one_model_and_keep_their_bi
         pz.propagate(shared, mix | numbers, below=30).to_dict() == pz.propagate(late, mix, below=30).to_dict()
     )
     assert template(late, taken=["age"]) == (late, {})
+
+
+@pytest.mark.parametrize("correlation", [None, {("cement", "water"): 0.5}])
+def test_results_on_one_graph_have_the_margins_that_each_has_alone(correlation):
+    """The second batch reuses the problem of the first. Mixes with little ash are left by the shared pass."""
+    scatter = {"cement": "2%", "ash": 4, "water": 3}
+    problem = DesignProblem(
+        ALL, PROBLEM["minimize"], PROBLEM["choose"], scatter=scatter, correlation=correlation
+    )
+    demands = problem.demands(PROBLEM["at_least"], PROBLEM["at_most"], {"early": 0.9}, None)
+    assert problem.estimator.groups(demands) == [[0, 1, 2]]
+    for mixes in [[300, 100, 200]], [[400, 150, 210], [350, 0, 215], [320, 10, 200]]:
+        planned = problem.constraints.planned(np.array(mixes, float))
+        margins, _ = problem.estimator.margins(demands, planned, False, MEDIUM)
+        run = pz.propagate(ALL, problem.batched(planned), quantiles=[0.05, 0.1], correlation=correlation)
+        assert margins[:, 0] + 12 == pytest.approx(run["early"].quantile(0.1), rel=3e-3)
+        assert margins[:, 1] + 28 == pytest.approx(run["late"].quantile(0.05), rel=3e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"outside": "extrapolate"}, {"outside": 0, "n": 4096}])
+def test_a_sweep_of_several_results_gives_what_each_gives_alone(options):
+    over, at = {"cement": (100, 500), "ash": (0, 250)}, {"water": pz.Normal(200, 4)}
+    together = pickle.loads(pickle.dumps(pz.sweep(ALL, over, at, points=6, **options)))
+    assert not together["late"].valid.all()
+    for name, model in ALL.items():
+        alone = pz.sweep(model, over, at, points=6, **options)
+        np.testing.assert_array_equal(together[name].value, alone.value)
+        np.testing.assert_array_equal(together[name].notes[~alone.valid], alone.notes[~alone.valid])
+        np.testing.assert_allclose(together[name].high, alone.high, rtol=5e-3, atol=0.2)

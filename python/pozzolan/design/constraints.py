@@ -162,10 +162,7 @@ class Constraints:
 
     def nothing_allowed(self, point: Array) -> Note:
         """Say that no mix is allowed, and what the nearest one breaks."""
-        broken, planned = (
-            self.broken(point[None], in_detail=True),
-            self.planned(point[None]),
-        )
+        broken, planned = self.broken(point[None], in_detail=True), self.planned(point[None])
         waivers = waivers_for(broken)
         return Note(
             "nothing_allowed",

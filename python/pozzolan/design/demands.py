@@ -9,6 +9,7 @@ from .. import checks
 from ..errors import InputError
 from ..model import Model
 from ..notes import Option
+from ..wording import percent
 
 DEFAULT_CONFIDENCE = 0.95
 #: The highest reliability index of EN 1990, for one year. It stands for a probability just under 1e-7.
@@ -33,6 +34,10 @@ class Demand(NamedTuple):
         return self.at_most < math.inf
 
     @property
+    def is_band(self) -> bool:
+        return self.has_lower and self.has_upper
+
+    @property
     def scale(self) -> float:
         """The size by which its margin is divided, to compare it with other demands."""
         return max(abs(each) for each in (self.at_least, self.at_most, 0) if math.isfinite(each)) or 1.0
@@ -40,7 +45,7 @@ class Demand(NamedTuple):
     @property
     def condition(self) -> str:
         """Write the likes of "strength >= 25"."""
-        if self.has_lower and self.has_upper:
+        if self.is_band:
             return f"{self.at_least:g} <= {self.name} <= {self.at_most:g}"
         return f"{self.name} >= {self.at_least:g}" if self.has_lower else f"{self.name} <= {self.at_most:g}"
 
@@ -56,13 +61,7 @@ class Demand(NamedTuple):
         return f"{value:.5g} {self.model.output.unit}".strip()
 
     def wording(self, with_name: bool) -> str:
-        return f"{self.condition if with_name else self.limits} with {percent(self.confidence)} confidence"
-
-
-def percent(probability: float) -> str:
-    """Write a probability with digits enough to tell it from 100%."""
-    nines = -math.floor(math.log10(max(1 - probability, 1e-12)))
-    return f"{100 * probability:.{max(4, nines + 1)}g}%"
+        return f"{self.condition if with_name else self.limits} with {percent(self.confidence, 4)} confidence"
 
 
 def for_each_result(keyword: str, given: object, names: Sequence[str]) -> dict[str, object]:

@@ -10,6 +10,8 @@ from .space import SearchSpace
 _NEWTON_STEPS = 20
 #: In spans: the step of a finite difference, and the distance at which a point has arrived.
 _NUDGE, _ARRIVED = 1e-6, 1e-12
+#: Equalities count as linear if they have the same slopes at this many points.
+_PROBES = 64
 
 
 class Equalities:
@@ -17,6 +19,11 @@ class Equalities:
 
     def __init__(self, space: SearchSpace, gaps: Callable[[Array], Array], tolerances: Array) -> None:
         self.space, self.gaps, self.tolerances = space, gaps, tolerances
+        #: Those of linear equalities, such as a batch's volume, are found only once.
+        self._slopes: Array | None = None
+        slopes = self._linearised(space.survey(_PROBES, np.random.default_rng(0)))[1]
+        if slopes[0].any(axis=1).all() and np.allclose(slopes, slopes[0], rtol=1e-6, atol=0):
+            self._slopes = slopes[:1]
 
     def project(self, points: Array) -> Array:
         """Return the nearest points at which the equalities hold. A coordinate at a bound stays there."""
@@ -49,20 +56,23 @@ class Equalities:
 
         This is the nearest-plane method (Babai, 1986).
         """
-        space, (gaps, slopes) = self.space, self._linearised(points)
+        space, points = self.space, points.copy()
+        gaps, slopes = self._linearised(points)
         coarseness = np.abs(slopes).mean(axis=(0, 1)) * space.step / space.span
-        for k in np.argsort(-coarseness):
+        for k in np.argsort(-coarseness).tolist():
             if space.step[k] and not space.listed[k]:
-                moved = points.copy()
-                moved[:, k], free[:, k] = space.on_steps(points)[:, k], False
-                gaps += slopes[..., k] * ((moved - points)[:, k, None] / space.span[k])
+                rounded, free[:, k] = space.on_steps(points[:, k], k), False
+                gaps += slopes[..., k] * ((rounded - points[:, k])[:, None] / space.span[k])
+                points[:, k] = rounded
                 step = self._step(gaps, slopes, free)
                 gaps -= np.einsum("nek,nk->ne", slopes, step)
-                points = np.clip(moved - step * space.span, space.low, space.high)
+                points = np.clip(points - step * space.span, space.low, space.high)
         return points
 
     def _linearised(self, points: Array) -> tuple[Array, Array]:
         """Return the gaps, and their slopes in spans."""
+        if self._slopes is not None:
+            return np.nan_to_num(self.gaps(points), posinf=0, neginf=0), self._slopes
         count, space = points.shape[1], self.space
         nudges = np.vstack([np.zeros(count), np.diag(_NUDGE * space.span * ~space.listed)])
         nudged = self.gaps((points + nudges[:, None]).reshape(-1, count)).reshape(count + 1, len(points), -1)

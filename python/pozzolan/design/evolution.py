@@ -36,8 +36,8 @@ class EvolutionStrategy:
         #: Two islands get that many offspring each. More islands share them.
         self.elite_size, self.offspring = 4 + 6 * len(space.names), 100 * len(space.names)
 
-    def islands_from(self, survey: Population) -> Array:
-        """Return the points of an island around each good mix that has no better one near it."""
+    def islands_from(self, survey: Population) -> Population:
+        """Return an island around each good mix that has no better one near it."""
         space, points = self.space, survey.points
         ranked = points[survey.ranking()]
         best_of_cells = np.sort(np.unique(space.cells(ranked), return_index=True)[1])
@@ -45,20 +45,19 @@ class EvolutionStrategy:
         has_better_near = np.tril(space.distance(best[:, None], best) <= _APART, -1).any(axis=1)
         seeds = best[~has_better_near][: _MOST_ISLANDS * (2 if space.lists else 1)]
         nearest = np.argsort(space.distance(points, seeds[:, None]), axis=1)
-        return np.asarray(points[nearest[:, np.arange(self.elite_size) % len(points)]])
+        return survey[nearest[:, np.arange(self.elite_size) % len(points)]]
 
     def evolve(
-        self, points: Array, assess: Assess, precision: float, radius: float = 0
+        self, islands: Population, assess: Assess, precision: float, radius: float = 0
     ) -> tuple[Population, Array]:
         """Improve islands until their objectives are level to `precision`, as a share.
 
-        The first steps reach `radius` spans further than the points do. Return the islands that stayed in the
+        The first steps reach `radius` spans further than the islands do. Return the islands that stayed in the
         contest, and their numbers.
         """
-        numbers = np.arange(len(points))
-        islands = self._best(assess(points, numbers, None))
+        numbers, islands = np.arange(len(islands)), self._best(islands)
         centres = islands.points.mean(axis=1, keepdims=True)
-        kept, idle = np.ones(len(points), bool), np.zeros(len(points), int)
+        kept, idle = np.ones(len(islands), bool), np.zeros(len(islands), int)
         running = numbers
         for generation in range(_MOST_GENERATIONS):
             elite = islands[running]

@@ -1,6 +1,6 @@
 """By how much mixes meet a demand, from the same distribution that `propagate` gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +14,11 @@ from ..model.arrays import thread_count
 from ..model.outside import Outside
 from ..montecarlo import Propagation
 from ..montecarlo.diagnostics import diagnose, report
+from ..montecarlo.joint import JointProblem
+from ..montecarlo.joint.shared_pass import shared_pass
 from ..montecarlo.problem import Problem
 from ..montecarlo.results import Results
-from ..montecarlo.run import simulate
+from ..montecarlo.run import complete, simulate
 from ..montecarlo.sampling import SOBOL, Sampling
 from .demands import Demand
 from .discontinuities import jumps_nearby
@@ -35,10 +37,25 @@ class Effort(NamedTuple):
         return Sampling(SOBOL, seed % 2**64, self.most_draws, levels, self.rtol, adaptive=True)
 
 
-#: For a search, the estimator's first round; then its usual accuracy; and last, for the mixes that may win.
-ROUGH, USUAL, FINE = Effort(0, 1), Effort(0, 2**20), Effort(3e-5, 2**16)
+#: For a search, the estimator's first round. For a mix that may win, its usual accuracy, and more where a demand
+#: may decide. Last, the usual accuracy with room to reach it.
+ROUGH, MEDIUM, FINE, USUAL = Effort(0, 1), Effort(0, 2**16), Effort(3e-5, 2**16), Effort(0, 2**20)
 #: A formula with more operations than this is costly.
 _MANY_NODES = 400
+
+
+class _Question(NamedTuple):
+    """A model, and the thresholds whose probability is wanted."""
+
+    model: Model
+    below: float | None
+    above: float | None
+
+    @staticmethod
+    def of(demand: Demand, with_limits: bool = True) -> "_Question":
+        # Without limits, infinite ones stand in. The problem then has the same form, and is compiled only once.
+        low, high = (demand.at_least, demand.at_most) if with_limits else (-np.inf, np.inf)
+        return _Question(demand.model, low if demand.has_lower else None, high if demand.has_upper else None)
 
 
 class MarginEstimator:
@@ -57,49 +74,45 @@ class MarginEstimator:
         self.models, self.mixes, self.slipping, self.threads = models, mixes, slipping, thread_count(threads)
         self.seed = Sampling.checked("sobol", seed, 1).seed
         self.options: dict[str, Any] = {"correlation": correlation, "model_error": model_error}
+        self._problems: dict[Hashable, Problem] = {}
 
-    def margin(
-        self, demand: Demand, planned: Mapping[str, Array], minds_cliffs: bool, effort: Effort
-    ) -> tuple[Array, Array]:
-        """Return how far each mix's fractiles lie within the demand's limits, and the standard error of that.
+    def groups(self, demands: Sequence[Demand]) -> list[list[int]]:
+        """Number the demands that run on one graph, and then each of the others alone.
 
-        The margin is -inf where some draw has no result.
+        A costly formula runs alone, since its ages share one compilation, which takes longer than a search.
         """
-        count = self._count(planned)
-        margin, error = np.full(count, np.inf), np.zeros(count)
-        if not count:
-            return margin, error
-        levels = _levels(demand)
-        is_band = demand.has_lower and demand.has_upper
-        results = self._run(self._problem(demand, planned, is_band, effort), levels, effort)
-        fractiles = dict(zip(levels, results.values.quantiles, strict=True))
-        fall: Value = 0.0
-        rise: Value = 0.0
-        if minds_cliffs and (names := self._exposed(demand.model)):
-            fall, rise = (each.max(axis=0) for each in jumps_nearby(demand.model, planned, names))
-        if demand.has_lower:
-            margin = np.minimum(margin, fractiles[1 - demand.confidence] - fall - demand.at_least)
-        if demand.has_upper:
-            margin = np.minimum(margin, demand.at_most - rise - fractiles[demand.confidence])
-        error += results.errors.quantiles.max(axis=0)
-        if is_band:
-            # Each tail may be within the risk allowed, and their sum beyond it.
-            allowed, width = 1 - demand.confidence, demand.at_most - demand.at_least
-            spare = width * (1 - np.minimum(results.values.probability / allowed, 2))
-            error = np.where(spare < margin, width * results.errors.probability / allowed, error)
-            margin = np.where(spare < 0, spare + np.minimum(margin, 0), np.minimum(margin, spare))
-        return np.fmax(margin, -np.inf), np.fmax(error, 0)
+        shared = [k for k, each in enumerate(demands) if _traits(each.model).can_share_a_graph]
+        return [*([shared] if shared else []), *([k] for k in range(len(demands)) if k not in shared)]
 
-    def risk(self, demand: Demand, planned: Mapping[str, Array], effort: Effort) -> Array:
-        """Return each mix's probability of missing the demand."""
-        if not (count := self._count(planned)):
-            return np.empty(0)
-        results = self._run(self._problem(demand, planned, True, effort), (), effort)
-        return np.broadcast_to(results.values.probability, count)
+    def margins(
+        self, demands: Sequence[Demand], planned: Mapping[str, Array], minds_cliffs: bool, effort: Effort
+    ) -> tuple[Array, Array]:
+        """Return how far the fractiles lie within the limits, and the standard error of that.
+
+        Each has a row for each mix, and a column for each demand. A margin is -inf where a draw has no result.
+        """
+        margins, errors = found = np.empty((2, self._count(planned), len(demands)))
+        for group in self.groups(demands) if len(margins) else ():
+            own = [demands[k] for k in group]
+            levels = _levels(*own)
+            runs = self._run([_Question.of(each, each.is_band) for each in own], planned, levels, effort)
+            for k, demand, results in zip(group, own, runs, strict=True):
+                jumps = self._jumps(demand.model, planned) if minds_cliffs else (0.0, 0.0)
+                found[..., k] = _margin(demand, results, levels, *jumps)
+        return margins, errors
+
+    def risks(self, demands: Sequence[Demand], planned: Mapping[str, Array], effort: Effort) -> Array:
+        """Return the probability of missing each demand, with a row for each demand and a column for each mix."""
+        risks = np.empty((len(demands), self._count(planned)))
+        for group in self.groups(demands) if risks.size else ():
+            runs = self._run([_Question.of(demands[k]) for k in group], planned, (), effort)
+            for k, results in zip(group, runs, strict=True):
+                risks[k] = results.values.probability
+        return risks
 
     def verdict(self, demand: Demand, mix: Mapping[str, float], batch: int, effort: Effort) -> Verdict:
         """Rate one mix. Each `batch` has draws of its own."""
-        problem, levels = self._problem(demand, mix, True, effort), _levels(demand)
+        problem, levels = self._problem(_Question.of(demand), mix), _levels(demand)
         sampling = effort.sampling(self.seed + batch, levels)
         results = simulate(problem, sampling, threads=self.threads, moments=0.0)
         result, found = Propagation(problem, sampling, results), results.first_row()
@@ -122,7 +135,7 @@ class MarginEstimator:
 
     def quantile(self, demand: Demand, planned: Mapping[str, Array], level: float) -> Array:
         """Return a rough quantile of each mix's result."""
-        results = self._run(self._problem(demand, planned, False, ROUGH), (level,), ROUGH)
+        [results] = self._run([_Question.of(demand, with_limits=False)], planned, (level,), ROUGH)
         return np.broadcast_to(results.values.quantiles[0], self._count(planned))
 
     def cliffs(self, demand: Demand, planned: Mapping[str, Array]) -> list[str]:
@@ -134,7 +147,7 @@ class MarginEstimator:
 
     def refuse_undefined(self, demand: Demand, choice: Mapping[str, Value]) -> None:
         """Raise the error, with its cause and cure, of a mix for which some draws have no result."""
-        problem = self._problem(demand, choice, False, FINE)
+        problem = self._problem(_Question.of(demand, with_limits=False), choice)
         sampling = FINE.sampling(self.seed, _levels(demand))
         results = simulate(problem, sampling, threads=self.threads, moments=0.0)
         findings = diagnose(problem, sampling, results, Outside.from_option(0), moments=False)
@@ -152,41 +165,122 @@ class MarginEstimator:
             if depends(name, self.slipping) and not depends(name, self.mixes.random)
         ]
 
-    def _problem(
-        self, demand: Demand, planned: Mapping[str, Value], with_limits: bool, effort: Effort
+    def _jumps(self, model: Model, planned: Mapping[str, Array]) -> tuple[Value, Value]:
+        """Return how far each mix's result can fall, and rise, if an input slips over a cliff."""
+        if not (names := self._exposed(model)):
+            return 0.0, 0.0
+        falls, rises = jumps_nearby(model, planned, names)
+        return falls.max(axis=0), rises.max(axis=0)
+
+    def _run(
+        self,
+        questions: Sequence[_Question],
+        planned: Mapping[str, Array],
+        levels: tuple[float, ...],
+        effort: Effort,
+    ) -> list[Results[Array]]:
+        """Several models take the estimator's first pass on one graph. Each takes alone the mixes that it leaves."""
+        sampling, shared = effort.sampling(self.seed, levels), {}
+        if len(questions) > 1:
+            problem = self._for_mixes(questions, planned, effort)
+            assert isinstance(problem, JointProblem)
+            shared = shared_pass(
+                problem, sampling, lambda _: 0.0, self.threads, joins_demands=False
+            ).marginals
+        found = []
+        for k, question in enumerate(questions):
+            results = shared.get(str(k))
+            if results is None:
+                alone = self._for_mixes([question], planned, effort)
+                results = simulate(alone, sampling, threads=self.threads, moments=0.0)
+            elif not results.is_complete:
+                complete(self._for_mixes([question], planned, effort), sampling, results, 0.0, self.threads)
+            found.append(results)
+        return found
+
+    def _for_mixes(
+        self, questions: Sequence[_Question], planned: Mapping[str, Array], effort: Effort
     ) -> Problem:
-        values = {name: planned[name] for name in self.mixes.varied}
-        # Without limits, infinite ones stand in. The problem then has the same form, and is compiled only once.
-        low, high = (demand.at_least, demand.at_most) if with_limits else (-np.inf, np.inf)
-        below, above = low if demand.has_lower else None, high if demand.has_upper else None
-        model, numbers = template(demand.model, self.mixes.names)
-        if effort is ROUGH and _is_costly_and_smooth(model):
-            inputs = {name: planned[name] for name in demand.model.inputs} | dict(numbers)
-            # A planned mix is valid, so only an earlier stage's error could call for a guard.
-            error, guarded = self.options["model_error"], len(model.stages) > 1
-            return Problem(model, inputs, None, error, guarded, below, above)
-        return self.mixes.problem(demand.model, self.models, values, below=below, above=above, **self.options)
+        """A search runs the same problem again and again, so it is set up once and then only given other mixes."""
+        omits_scatter = effort is ROUGH and _traits(questions[0].model).is_costly
+        key = omits_scatter, *((id(each.model), each.below, each.above) for each in questions)
+        # The weights of a correlation may depend on the mix.
+        if key in self._problems and self.options["correlation"] is None:
+            return self.mixes.moved(self._problems[key], planned)
+        if len(questions) > 1:
+            problem: Problem = self._joint_problem(questions, planned)
+        elif omits_scatter:
+            problem = self._problem_as_planned(questions[0], planned)
+        else:
+            problem = self._problem(questions[0], planned)
+        self._problems[key] = problem
+        return problem
 
-    def _run(self, problem: Problem, levels: tuple[float, ...], effort: Effort) -> Results[Array]:
-        sampling = effort.sampling(self.seed, levels)
-        return simulate(problem, sampling, threads=self.threads, moments=0.0)
+    def _problem(self, question: _Question, planned: Mapping[str, Value]) -> Problem:
+        model, below, above = question
+        return self.mixes.problem(model, self.models, planned, below=below, above=above, **self.options)
+
+    def _joint_problem(self, questions: Sequence[_Question], planned: Mapping[str, Array]) -> JointProblem:
+        models = {str(k): each.model for k, each in enumerate(questions)}
+        below = {str(k): each.below for k, each in enumerate(questions)}
+        above = {str(k): each.above for k, each in enumerate(questions)}
+        return self.mixes.joint_problem(
+            models, self.models, planned, below=below, above=above, **self.options
+        )
+
+    def _problem_as_planned(self, question: _Question, planned: Mapping[str, Array]) -> Problem:
+        """Leave out the inputs' scatter. The search allows for that as it does for other bias."""
+        model, numbers = template(question.model, self.mixes.names)
+        inputs = {name: planned[name] for name in question.model.inputs} | dict(numbers)
+        # A planned mix is valid, so only an earlier stage's error could call for a guard.
+        guarded = len(model.stages) > 1
+        return Problem(
+            model, inputs, None, self.options["model_error"], guarded, question.below, question.above
+        )
 
 
-def _is_costly_and_smooth(model: Model) -> bool:
-    """Tell whether a search should leave out the inputs' scatter, and allow for it as it does for other bias.
+class _Traits(NamedTuple):
+    """What a search can make of a smooth model that has an error of its own. Any other has neither trait."""
 
-    That is much quicker for a Gaussian process or a network, and little worse if the model has an error of its own.
-    """
+    #: Its rough runs are much quicker without the inputs' scatter, and little worse: a Gaussian process, say.
+    is_costly: bool
+    #: The estimator's first pass can take it together with others.
+    can_share_a_graph: bool
 
-    def find() -> bool:
+
+def _traits(model: Model) -> _Traits:
+    def find() -> _Traits:
         nodes = walk([equation.root for equation in chain_of(model).equations])
-        has_error = any(stage.error for stage in model.stages)
-        return has_error and len(nodes) > _MANY_NODES and not any(map(jumps, nodes))
+        errors = [bool(stage.error) for stage in model.stages]
+        is_smooth, is_large = any(errors) and not any(map(jumps, nodes)), len(nodes) > _MANY_NODES
+        return _Traits(is_smooth and is_large, is_smooth and not is_large and not any(errors[:-1]))
 
-    return cached(model, _is_costly_and_smooth, find)
+    return cached(model, _traits, find)
 
 
-def _levels(demand: Demand) -> tuple[float, ...]:
-    """The probabilities of the fractiles that must lie within the demand's limits, in rising order."""
-    sides = (1 - demand.confidence, demand.has_lower), (demand.confidence, demand.has_upper)
-    return tuple(sorted({level for level, is_asked in sides if is_asked}))
+def _margin(
+    demand: Demand, results: Results[Array], levels: tuple[float, ...], fall: Value, rise: Value
+) -> tuple[Array, Array]:
+    """Return the margin of each mix, whose result may also `fall` or `rise`, and its standard error."""
+    values, errors = results.values, results.errors
+    margin, error = np.full(len(results.status), np.inf), np.zeros(len(results.status))
+    if demand.has_lower:
+        place = levels.index(1 - demand.confidence)
+        margin, error = values.quantiles[place] - fall - demand.at_least, errors.quantiles[place]
+    if demand.has_upper:
+        place = levels.index(demand.confidence)
+        margin = np.minimum(margin, demand.at_most - rise - values.quantiles[place])
+        error = np.maximum(error, errors.quantiles[place])
+    if demand.is_band:
+        # Each tail may be within the risk allowed, and their sum beyond it.
+        allowed, width = 1 - demand.confidence, demand.at_most - demand.at_least
+        spare = width * (1 - np.minimum(values.probability / allowed, 2))
+        error = np.where(spare < margin, width * errors.probability / allowed, error)
+        margin = np.where(spare < 0, spare + np.minimum(margin, 0), np.minimum(margin, spare))
+    return np.fmax(margin, -np.inf), np.fmax(error, 0)
+
+
+def _levels(*demands: Demand) -> tuple[float, ...]:
+    """The probabilities of the fractiles that must lie within the demands' limits, in rising order."""
+    lower = {1 - each.confidence for each in demands if each.has_lower}
+    return tuple(sorted(lower | {each.confidence for each in demands if each.has_upper}))

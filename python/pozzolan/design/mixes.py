@@ -1,6 +1,7 @@
 """From the few quantities that vary to all that a model needs: as planned, and as really batched."""
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,10 @@ class MixFamily:
             raise InputError("scattered_twice", cause, "Keep one.", name=name)
         self._derived = DerivedInputs.of(dict.fromkeys(varied) | entries)
         self.formulas, self.sources = self._derived.formulas, self._derived.sources
-        self.random = {*distributions, *(name for name, size in self.scatter.items() if _sd(name, size) > 0)}
+        #: The scatter of a value of 1, and the names whose scatter is a share of their value.
+        self._sds = {name: _sd(name, size) for name, size in self.scatter.items()}
+        self._shares = {name for name, size in self.scatter.items() if "%" in str(size)}
+        self.random = {*distributions, *(name for name, sd in self._sds.items() if sd > 0)}
         self._planned = entries | {name: each.quantile(0.5) for name, each in distributions.items()}
         self._batched = entries | self._scattered_formulas()
 
@@ -69,11 +73,19 @@ class MixFamily:
     def planned(self, values: Mapping[str, Value]) -> dict[str, Array]:
         """Return a flat column for every name: without scatter, and with distributions at their medians."""
         columns = self._derived.evaluate({**self._planned, **values})
-        return {name: np.ravel(columns[name]) for name in self.names}
+        return {name: columns[name].ravel() for name in self.names}
+
+    def on_grid(self, axes: Mapping[str, Array]) -> Mapping[str, Value]:
+        """As `planned`, but the values only broadcast to the grid's shape, and so may be much smaller."""
+        values: dict[str, Any] = {**self._planned, **axes}
+        if self.formulas:
+            found = self._derived.evaluate(values)
+            values |= {name: found[name] for name in self.formulas}
+        return values
 
     def batched(self, names: Iterable[str], values: Mapping[str, Value]) -> dict[str, object]:
         """Return the inputs that `propagate` takes for a model of `names`, with their scatter."""
-        entries: dict[str, object] = {**values, **self._batched}
+        entries: dict[str, object] = {name: values[name] for name in self.varied} | self._batched
         needed = self.sources(names)
         for name in needed & self.scatter.keys():
             if name in self.formulas:
@@ -98,19 +110,52 @@ class MixFamily:
             shared, numbers = template(model, self.names)
             inputs = self.batched(model.inputs, values) | dict(numbers)
             return Problem(shared, inputs, below=below, above=above, **options)
-        models = {f"model {k + 1}": each for k, each in enumerate(dict.fromkeys([model, *others]))}
+        joint = self.joint_problem(
+            {"own": model},
+            others,
+            values,
+            correlation=correlation,
+            below={"own": below},
+            above={"own": above},
+            **options,
+        )
+        return joint.parts["own"]
+
+    def joint_problem(
+        self,
+        models: Mapping[str, Model],
+        others: Iterable[Model],
+        values: Mapping[str, Value],
+        *,
+        correlation: object = None,
+        **options: Any,
+    ) -> JointProblem:
+        """As `problem`, for several models. With a correlation, the `others` are among its results."""
+        if correlation is not None:
+            rest = dict.fromkeys(each for each in others if each not in models.values())
+            models = {**models, **{f"other {k}": each for k, each in enumerate(rest)}}
         inputs = self.batched([name for each in models.values() for name in each.inputs], values)
-        lows, highs = {"model 1": below}, {"model 1": above}
-        return JointProblem(models, inputs, correlation, below=lows, above=highs, **options).parts["model 1"]
+        return JointProblem(models, inputs, correlation, **options)
+
+    def moved(self, problem: Problem, planned: Mapping[str, Array]) -> Problem:
+        """Return a problem that was set up for some planned mixes, at others. It is only fit to be run."""
+        moved, rows = copy(problem), len(planned[self.varied[0]])
+        moved.parameters, moved.shape, moved.rows = list(problem.parameters), (rows,), rows
+        for name, first in problem.first_parameter.items():
+            if name in planned and isinstance(problem.parameters[first], np.ndarray):
+                values = moved.parameters[first] = planned[name]
+                if name in problem.distributions:  # a normal, whose sd comes next
+                    size = np.abs(values) if name in self._shares else values != 0
+                    moved.parameters[first + 1] = self._sds[name] * size
+        return moved
 
     def _scattered_formulas(self) -> dict[str, object]:
         """A formula has no value until the draws are made, so its scatter is a further input, about 1."""
         entries: dict[str, object] = {}
         for name in self.formulas.keys() & self.scatter.keys():
             value, noise = as_number(self.formulas[name].root), symbol(self._noise(name))
-            is_share = "%" in str(self.scatter[name])
             entries[name] = to_text(
-                value * noise if is_share else where(abs(value) > 0, value + (noise - 1), value)
+                value * noise if name in self._shares else where(abs(value) > 0, value + (noise - 1), value)
             )
             entries[self._noise(name)] = scattered(1.0, self.scatter[name])
         return entries

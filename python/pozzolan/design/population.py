@@ -65,11 +65,9 @@ class Population:
         return np.asarray(is_nearer | ((self.violation == other.violation) & is_as_good))
 
     def is_level_with(self, other: "Population", precision: float) -> Array:
-        """Tell where two mixes are within `precision` in the first figure that ranks them."""
+        """Tell where two rows of mixes are within `precision` in the first figure that ranks them."""
         with np.errstate(invalid="ignore"):
-            violation, objective, margin = np.moveaxis(
-                np.abs(self.table[..., :3] - other.table[..., :3]), -1, 0
-            )
+            violation, objective, margin = np.abs(self.table[:, :3] - other.table[:, :3]).T
             is_level = np.where(
                 self.margin >= 0,
                 (other.margin >= 0) & (objective <= precision * np.abs(self.objective)),

@@ -8,7 +8,8 @@ import numpy as np
 from .. import checks
 from ..datatypes import Array, Range, Value
 from ..errors import InputError, PozzolanError
-from ..model import Model, Quantity, absent_inputs, require_model
+from ..formula import Formula
+from ..model import Model, Quantity, absent_inputs, require_model, with_free_parameters
 from ..montecarlo.joint import shared_quantities
 from ..notes import Note, Option
 from ..wording import unused
@@ -18,9 +19,10 @@ from .demands import Demand, for_each_result, read_confidences, read_demands
 from .margins import MarginEstimator
 from .materials import optional_materials, properties_if_present
 from .mixes import MixFamily
+from .parameters import named_parameters
 from .results import WAIVERS
 from .space import DIGITS, SearchSpace
-from .tested import tested_columns, tested_ranges, without_tested_limits
+from .tested import learnt_links, tested_columns, tested_ranges, without_tested_limits
 from .volume import volume_condition, volume_formula
 
 #: One model, a list of models that must all pass, or a dict of results.
@@ -83,24 +85,27 @@ class DesignProblem:
         conditions = list(as_texts("subject_to", subject_to))
 
         self.results, constants = _with_constants(read_results(model), {*choices, *given})
-        self.stated_models = [each for models in self.results.values() for each in models]
-        if explores:
-            waived.append("untested")
-            self.results = {
-                name: list(map(without_tested_limits, each)) for name, each in self.results.items()
-            }
-        self.models = [each for models in self.results.values() for each in models]
         self.quantities = quantities_of(self.results)
         given = constants | with_labels_as_numbers(given, self.quantities)
         given |= absent_inputs((each for each in self.quantities.values() if each.name not in choices), given)
+        if explores:
+            waived.append("untested")
+        in_terms = _names_in([self.minimize, *conditions], [*choices, *given, *self.results], densities, air)
+        if parameters := named_parameters(_all_models(self.results), choices, given, in_terms):
+            self.results = _with_free(self.results, parameters, "untested" in waived)
+        self.stated_models = _all_models(self.results)
+        if explores:
+            self.results = {
+                name: list(map(without_tested_limits, each)) for name, each in self.results.items()
+            }
+        self.models, self.quantities = _all_models(self.results), quantities_of(self.results)
         offered = {
             name: numbers_offered(self.quantities.get(name), values) for name, values in choices.items()
         }
         self.space = SearchSpace(offered, step, self._input_limits("untested" in waived))
         optional = [] if "cautions" in waived else optional_materials(self.quantities, self.space, given)
-        exact = {
-            name: given[name] for name in given if name not in checks.by_name(Option("scatter"), scatter)
-        }
+        scattered = checks.by_name(Option("scatter"), scatter)
+        exact = {name: entry for name, entry in given.items() if name not in scattered}
         given |= properties_if_present(self.quantities, optional, exact)
         if densities is not None or air is not None:
             volume = unused("volume", {*choices, *given, *self.results})
@@ -130,15 +135,15 @@ class DesignProblem:
     ) -> list[Demand]:
         """Read thresholds by result. Each result must have one, or else serve a formula."""
         for name in self.results:
-            if name not in {*at_least, *at_most} and (
-                name not in self._in_terms or not (at_least or at_most)
-            ):
-                cause, remedy = (
+            serves_a_formula = name in self._in_terms and (at_least or at_most)
+            if not (name in at_least or name in at_most or serves_a_formula):
+                raise InputError(
+                    "no_demand",
                     "Nothing is asked of {name!r}.",
                     "Give it a threshold with {lower} or {upper}.",
-                )
-                raise InputError(
-                    "no_demand", cause, remedy, name=name, lower=Option("at_least"), upper=Option("at_most")
+                    name=name,
+                    lower=Option("at_least"),
+                    upper=Option("at_most"),
                 )
         return read_demands(
             self.results, at_least, at_most, read_confidences(list(self.results), confidence, beta)
@@ -188,11 +193,9 @@ def as_texts(keyword: str, given: str | Iterable[str] | None) -> tuple[str, ...]
 
 
 def read_results(given: object) -> dict[str, list[Model]]:
-    if isinstance(given, Mapping) and given:
-        return {
-            checks.text(Note("result", "A result's name"), name): [require_model(each)]
-            for name, each in given.items()
-        }
+    if isinstance(given, Mapping):
+        shared_quantities(given)  # which checks the names and the models
+        return {name: [each] for name, each in given.items()}
     models = [
         require_model(each) for each in (given if isinstance(given, list | tuple) and given else [given])
     ]
@@ -200,6 +203,10 @@ def read_results(given: object) -> dict[str, list[Model]]:
         cause = "The models give {units[0]} and {units[1]}, so one threshold cannot suit all."
         raise PozzolanError("units_differ", cause, "Name each result, and give each its own.", units=units)
     return {models[0].output.name: models}
+
+
+def _all_models(results: Mapping[str, Sequence[Model]]) -> list[Model]:
+    return [each for models in results.values() for each in models]
 
 
 def quantities_of(results: Mapping[str, Sequence[Model]]) -> Mapping[str, Quantity]:
@@ -210,6 +217,33 @@ def quantities_of(results: Mapping[str, Sequence[Model]]) -> Mapping[str, Quanti
         for k, model in enumerate(models)
     }
     return shared_quantities(named)
+
+
+def _names_in(terms: Iterable[str], known: Sequence[str], densities: object, air: object) -> Iterator[str]:
+    """Go through the names that the objective, the conditions and the volume use."""
+    for text in terms:
+        yield from Formula(text, known).names
+    yield from checks.by_name(Option("densities"), densities)
+    if isinstance(air, str):
+        yield air
+
+
+def _with_free(
+    results: Mapping[str, Sequence[Model]], parameters: Collection[str], allows_untested: bool
+) -> dict[str, list[Model]]:
+    """Make some parameters inputs. A learnt model then has no record of its tests, so that must be allowed."""
+    for model in () if allows_untested else _all_models(results):
+        if learnt_links(model) and with_free_parameters(model, parameters) is not model:
+            raise InputError(
+                "learnt_parameter",
+                "With other values for its parameters ({names:list}), the model's tests no longer vouch for it.",
+                "To go there knowingly, pass {allow}.",
+                names=sorted(parameters),
+                allow=Option("allow", "untested"),
+            )
+    return {
+        name: [with_free_parameters(each, parameters) for each in models] for name, models in results.items()
+    }
 
 
 def _with_constants(
@@ -225,10 +259,9 @@ def _with_constants(
         return {name: float(each[0]) for name, each in columns if name not in known and not np.ptp(each)}
 
     values: dict[str, set[float]] = {}
-    for models in results.values():
-        for model in models:
-            for name, value in constants(model).items():
-                values.setdefault(name, set()).add(value)
+    for model in _all_models(results):
+        for name, value in constants(model).items():
+            values.setdefault(name, set()).add(value)
 
     def settled(model: Model) -> Model:
         own = {name: value for name, value in constants(model).items() if len(values[name]) > 1}

@@ -12,8 +12,9 @@ from ..model import Model
 from ..montecarlo import propagate
 from ..notes import PYTHON, Note, Option, Python
 from ..presentation import TabularResult, tabulate
+from ..wording import percent
 from .categories import mix_text
-from .demands import Demand, percent
+from .demands import Demand
 
 WAIVERS = ("cautions", "cliffs", "untested")
 #: A figure of one result, or a dict of them by name if the models came as a dict.
@@ -62,7 +63,7 @@ class Verdict(NamedTuple):
         return Note(
             "nearness",
             cause,
-            chance=percent(self.confidence),
+            chance=percent(self.confidence, 4),
             limits=demand.limits,
             verb=verb,
             fractile=demand.amount(self.fractile),
@@ -272,7 +273,7 @@ class Optimum(TabularResult, Generic[Figure]):
         table = self.to_table()
         verdicts = (*self.verdicts, *self.sibling_verdicts)
         table["confidence"] = [_probability_text(each) for each in verdicts]
-        table["asked"] = [percent(each.demand.confidence) for each in verdicts]
+        table["asked"] = [percent(each.demand.confidence, 4) for each in verdicts]
         columns = ["model", "role"] if self.sibling_verdicts or not self.is_named else []
         columns = ["result", "demand", "asked", *columns] if self.is_named else columns
         lines = [f"{label:<10} {text}" for label, text in rows if text]
@@ -361,6 +362,6 @@ class Front(TabularResult, Generic[Figure]):
         return {"optima": [each.to_dict() for each in self], "unreached": list(self.unreached)}
 
     def __repr__(self) -> str:
-        title = f"The best mix for each {self.result}, with {percent(self.demand.confidence)} confidence"
+        title = f"The best mix for each {self.result}, with {percent(self.demand.confidence, 4)} confidence"
         table = tabulate(self.to_table(), list(self.to_table())[:-2]).splitlines()
         return "\n  ".join([title, *table, *(f"note: {note}" for note in self.notes)])

@@ -11,7 +11,7 @@ from ..errors import InfeasibleError
 from ..notes import Note
 from .demands import Demand
 from .evolution import EvolutionStrategy
-from .margins import FINE, ROUGH, USUAL, Effort
+from .margins import FINE, MEDIUM, ROUGH, USUAL, Effort
 from .population import Population
 from .problem import DesignProblem
 from .results import Optimum
@@ -24,6 +24,8 @@ _MOST_ROUNDS, _MOST_CONTENDERS, _MOST_CONFIRMATIONS = 12, 4, 4
 _FIRST_PRECISION, _LAST_PRECISION = 1e-2, 1e-4
 #: A demand whose margin is under this share of its threshold may be what holds a mix back.
 _NEAR = 0.01
+#: One whose margin is surely over this share cannot decide, so it is not measured finely.
+_FAR = 0.05
 #: Of a survey, the points that are kept in each cell, and those that are checked against a hull in full.
 _MOST_IN_A_CELL, _MOST_EXAMINED = 16, 512
 
@@ -33,6 +35,16 @@ class Goal(NamedTuple):
 
     demands: Sequence[Demand]
     strongest: Sequence[Demand] = ()
+
+
+class Finalist(NamedTuple):
+    """A mix that was measured on many draws. Its own margin is the one that it surely has."""
+
+    mix: Population
+    #: For each demand: the margin, its standard error, and the effort that they took.
+    margins: Array
+    errors: Array
+    efforts: list[Effort]
 
 
 class Solver:
@@ -50,7 +62,7 @@ class Solver:
         for batch in range(1, _MOST_CONFIRMATIONS + 1):
             best = self._best(Goal(demands), _CLEARANCE * batch)
             optimum = self._report(best, demands, batch)
-            if not best.passes:
+            if not best.mix.passes:
                 break
             if optimum.is_met:
                 return optimum
@@ -61,7 +73,7 @@ class Solver:
 
         The demands of `swept` are those of one result, with one threshold.
         """
-        best = self._best(Goal(others, swept if is_strongest else ()), 2 * _CLEARANCE)
+        best = self._best(Goal(others, swept if is_strongest else ()), 2 * _CLEARANCE).mix
         if not best.passes:
             self.solve(others)
         margins, errors = self._margins(best.points[None], swept, FINE)
@@ -69,7 +81,9 @@ class Solver:
         rated = [
             each._replace(at_least=each.at_least + spare, at_most=each.at_most - spare) for each in swept
         ]
-        return self._report(best, self.problem.in_order([*rated, *others]), 1)
+        demands = self.problem.in_order([*rated, *others])
+        margins, errors, efforts = self._measure(best.points[None], demands, _CLEARANCE)
+        return self._report(Finalist(best, margins[0], errors[0], efforts), demands, 1)
 
     def _thinned(self, survey: Array) -> Array:
         """Keep a few points in each cell, the allowed ones first. The limits are quick to test, but not the demands."""
@@ -90,12 +104,12 @@ class Solver:
         names = list(dict.fromkeys(each.name for each in demands))
         for name in names.copy():
             rest = [each for each in demands if each.name in names and each.name != name]
-            if rest and not self._best(Goal(rest), _CLEARANCE, first_will_do=True).passes:
+            if rest and not self._best(Goal(rest), _CLEARANCE, first_will_do=True).mix.passes:
                 names.remove(name)
         return names
 
-    def _best(self, goal: Goal, clearance: float, first_will_do: bool = False) -> Population:
-        """Search, and return the best mix with the margin that it surely has.
+    def _best(self, goal: Goal, clearance: float, first_will_do: bool = False) -> Finalist:
+        """Search, and return the best mix.
 
         The search takes few draws, which bias the margins of neighbouring mixes alike. So each round measures
         that bias at its leaders, on many draws, and the next takes it off as an offset for each island.
@@ -103,17 +117,20 @@ class Solver:
         scales = np.array([each.scale for each in goal.demands])
         offsets = np.zeros((1, len(scales)))
         survey = self._assess(goal, offsets, self.survey[None], np.zeros(1, int), None, is_survey=True)[0]
-        points = self.strategy.islands_from(survey)
-        offsets, checked = offsets.repeat(len(points), axis=0), survey[:0]
+        islands = self.strategy.islands_from(survey)
+        offsets = offsets.repeat(len(islands), axis=0)
+        finalists: list[Finalist] = []
         for attempt in range(_MOST_ROUNDS):
             assess = partial(self._assess, goal, offsets)
             precision, radius = (_LAST_PRECISION, 1e-3) if attempt else (_FIRST_PRECISION, 0)
-            islands, numbers = self.strategy.evolve(points, assess, precision, radius)
+            if attempt:  # the offsets have changed
+                islands = assess(islands.points, np.arange(len(islands)), None)
+            islands, numbers = self.strategy.evolve(islands, assess, precision, radius)
             first, *others = islands[:, 0].ranking()[:_MOST_CONTENDERS]
             order = [first, *(k for k in others if islands.violation[k, 0] == 0)]
             leaders, offsets = islands[order, 0], offsets[numbers[order]]
             if leaders.violation[0] and not attempt:
-                points = islands.points[order]
+                islands = islands[order]
                 continue
             if leaders.violation[0]:
                 raise InfeasibleError(self.constraints.nothing_allowed(leaders.points[0]))
@@ -121,15 +138,15 @@ class Solver:
                 self._minds_cliffs = True
                 return self._best(goal, clearance, first_will_do)
 
-            margins, errors = self._margins(leaders.points, goal.demands, FINE)
+            margins, errors, efforts = self._measure(leaders.points, goal.demands, clearance)
             for k in np.flatnonzero(margins[0] == -np.inf).tolist():
                 self.estimator.refuse_undefined(goal.demands[k], self.space.values(leaders.points[0]))
             surely = margins - clearance * errors
             sure = Population(leaders.table.copy())
             sure.margin[...] = (surely / scales).min(axis=1, initial=np.inf)
-            checked = checked.joined(sure)
-            best = checked[checked.ranking()[0]]
-            if first_will_do and best.passes:
+            finalists += [Finalist(sure[k], margins[k], errors[k], efforts) for k in range(len(sure))]
+            best = finalists[int(Population(np.array([each.mix.table for each in finalists])).ranking()[0])]
+            if first_will_do and best.mix.passes:
                 break
 
             is_defined = sure.margin > -np.inf
@@ -141,11 +158,11 @@ class Solver:
             slack[bias == 0] = 0
             is_too_strict = (offsets > bias + 2 * slack) & (rough - offsets < _NEAR * scales)
             is_misled = is_too_strict.any(axis=1) | (leaders.passes & ~sure.passes)
-            is_promising = (leaders.objective <= best.objective) | ~best.passes
+            is_promising = (leaders.objective <= best.mix.objective) | ~best.mix.passes
             again = (is_misled & is_promising) | (attempt == 0)
             if not again.any():
                 break
-            points, offsets = islands.points[order][is_defined][again], (bias + slack)[again]
+            islands, offsets = islands[order][is_defined][again], (bias + slack)[again]
         return best
 
     def _assess(
@@ -180,13 +197,14 @@ class Solver:
             mixes.violation[~is_open] += 1
             rows, part = hopeful()
             mixes.violation[rows] = constraints.untested(part)
-        for k, demand in enumerate(goal.demands):
+        for group in self.estimator.groups(goal.demands):
+            (rows, part), demands = hopeful(), [goal.demands[k] for k in group]
+            margins = self._rough_margins(demands, part) - offsets[:, group][islands[rows // shape[1]]]
+            least = (margins / [each.scale for each in demands]).min(axis=1)
+            mixes.margin[rows] = np.minimum(mixes.margin[rows], least)
+        if goal.strongest:
             rows, part = hopeful()
-            margins = self._margin(demand, part) - offsets[islands[rows // shape[1]], k]
-            mixes.margin[rows] = np.minimum(mixes.margin[rows], margins / demand.scale)
-        for demand in goal.strongest:
-            rows, part = hopeful()
-            mixes.objective[rows] = np.maximum(mixes.objective[rows], -self._margin(demand, part))
+            mixes.objective[rows] = -self._rough_margins(goal.strongest, part).min(axis=1)
         mixes.margin[~is_open | (mixes.violation > 0)] = -np.inf
         return shaped
 
@@ -202,20 +220,28 @@ class Solver:
         mixes.margin[mixes.violation > 0] = -np.inf
         return True
 
-    def _margin(self, demand: Demand, planned: Mapping[str, Array]) -> Array:
-        return self.estimator.margin(demand, planned, self._minds_cliffs, ROUGH)[0]
+    def _rough_margins(self, demands: Sequence[Demand], planned: Mapping[str, Array]) -> Array:
+        return self.estimator.margins(demands, planned, self._minds_cliffs, ROUGH)[0]
 
     def _margins(self, points: Array, demands: Sequence[Demand], effort: Effort) -> tuple[Array, Array]:
-        """Return the margins and their standard errors, with a row for each point and a column for each demand."""
-        planned, found = self.constraints.planned(points), np.empty((2, len(points), len(demands)))
-        for k, demand in enumerate(demands):
-            found[..., k] = self.estimator.margin(demand, planned, self._minds_cliffs, effort)
-        return found[0], found[1]
+        return self.estimator.margins(demands, self.constraints.planned(points), self._minds_cliffs, effort)
 
-    def _report(self, best: Population, demands: Sequence[Demand], batch: int) -> Optimum[Any]:
+    def _measure(
+        self, points: Array, demands: Sequence[Demand], clearance: float
+    ) -> tuple[Array, Array, list[Effort]]:
+        """Return the margins, their standard errors, and for each demand the effort that it called for."""
+        if len(demands) < 2:
+            return *self._margins(points, demands, FINE), [FINE] * len(demands)
+        margins, errors = self._margins(points, demands, MEDIUM)
+        is_far = (margins - clearance * errors).min(axis=0) > [_FAR * each.scale for each in demands]
+        for k in np.flatnonzero(~is_far).tolist():
+            margins[:, [k]], errors[:, [k]] = self._margins(points, [demands[k]], FINE)
+        return margins, errors, [MEDIUM if each else FINE for each in is_far]
+
+    def _report(self, best: Finalist, demands: Sequence[Demand], batch: int) -> Optimum[Any]:
         """Rate a mix on the draws of `batch`, which the search has not seen."""
         problem, estimator = self.problem, self.estimator
-        planned = self.constraints.planned(best.points[None])
+        planned = self.constraints.planned(best.mix.points[None])
         mix = {name: float(column[0]) for name, column in planned.items()}
         choice = {name: mix[name] for name in self.space.names}
         others = [
@@ -231,14 +257,17 @@ class Solver:
             mix=problem.labelled(mix),
             inputs=problem.batched(choice),
             options=estimator.options,
-            verdicts=tuple(estimator.verdict(each, mix, batch, FINE) for each in demands),
+            verdicts=tuple(
+                estimator.verdict(each, mix, batch, effort)
+                for each, effort in zip(demands, best.efforts, strict=True)
+            ),
             sibling_verdicts=tuple(estimator.verdict(each, mix, batch, USUAL) for each in others),
             is_named=problem.is_named,
         )
 
-    def _obstacles(self, best: Population, demands: Sequence[Demand]) -> Iterator[Note]:
+    def _obstacles(self, finalist: Finalist, demands: Sequence[Demand]) -> Iterator[Note]:
         """Name what a small step from the best mix would break. If that leaves draws with no result, raise."""
-        space, constraints = self.space, self.constraints
+        space, constraints, best = self.space, self.constraints, finalist.mix
         points = np.vstack([best.points, constraints.project(space.neighbours(best.points))])
         constraints.examine(points)
         near = self._assess(Goal(()), np.zeros(0), points[None], np.zeros(1, int), None)[0]
@@ -250,10 +279,9 @@ class Solver:
         is_cheaper = near.objective[near.violation == 0] < near.objective[0]
         for row, k in np.argwhere((rough == -np.inf) & is_cheaper[:, None]):
             self.estimator.refuse_undefined(demands[k], space.values(allowed[row]))
-        margins, errors = self._margins(best.points[None], demands, FINE)
         for k, demand in enumerate(demands):
-            spare, loss = margins[0, k], rough[0, k] - rough[:, k].min()
-            if spare >= 0 and spare < loss + 4 * _CLEARANCE * errors[0, k]:
+            spare, loss = finalist.margins[k], rough[0, k] - rough[:, k].min()
+            if spare >= 0 and spare < loss + 4 * _CLEARANCE * finalist.errors[k]:
                 yield Note("demand", "{condition}", condition=demand.condition)
         for end in space.ends_reached(best.points):
             yield Note("limit", "{limit}", limit=end)

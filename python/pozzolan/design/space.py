@@ -124,7 +124,7 @@ class SearchSpace:
     def values(self, points: Array) -> dict[str, Array]:
         return {
             name: self.lists[name][column.astype(int)] if name in self.lists else column
-            for name, column in zip(self.names, np.moveaxis(points, -1, 0), strict=True)
+            for name, column in zip(self.names, points.T, strict=True)
         }
 
     def points(self, values: Mapping[str, Array]) -> Array:
@@ -150,8 +150,9 @@ class SearchSpace:
             )
         return np.where(self.discrete, self.on_steps(points), rounded) if self.discrete.any() else rounded
 
-    def on_steps(self, points: Array) -> Array:
-        numerators, denominators = self._step_fractions
+    def on_steps(self, points: Array, coordinates: int | slice = slice(None)) -> Array:
+        """Round points, or the values of one of their coordinates, to the steps."""
+        numerators, denominators = self._step_fractions[:, coordinates]
         return np.asarray(np.rint(points * denominators / numerators) * numerators / denominators + 0.0)
 
     def survey(self, count: int, random: np.random.Generator, digits: int = DIGITS) -> Array:

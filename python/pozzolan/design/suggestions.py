@@ -232,7 +232,7 @@ class _Planner:
         if not may_repeat:
             rows = rows[~self._were_tested(points[rows])]
         planned = self.problem.constraints.planned(points[rows])
-        chances = [1 - self.problem.estimator.risk(demand, planned, ROUGH) for demand in self.demands]
+        chances = 1 - self.problem.estimator.risks(self.demands, planned, ROUGH)
         objective = np.broadcast_to(self.problem.constraints.objective(planned), len(rows))
         return Pool(points[rows], objective, np.nan_to_num(np.prod(chances, axis=0)), rows)
 
@@ -271,8 +271,8 @@ class _Planner:
             choice = {name: [trial[name] for trial in trials] for name in self.space.names}
         prediction: dict[str, Array] = {}
         probability: dict[str, Array] = {}
-        for demand in self.demands:  # of a list of models, the harshest
-            chance = 1 - problem.estimator.risk(demand, planned, USUAL)
+        chances = 1 - problem.estimator.risks(self.demands, planned, USUAL)
+        for demand, chance in zip(self.demands, chances, strict=True):  # of a list of models, the harshest
             value = np.broadcast_to(demand.model(planned, outside="extrapolate"), len(picks))
             is_harsher = ~(chance >= probability.get(demand.name, np.inf))
             probability[demand.name] = np.where(is_harsher, chance, probability.get(demand.name, chance))

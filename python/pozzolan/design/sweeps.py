@@ -2,24 +2,30 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias, overload
 
 import numpy as np
 
+from .. import _core
+from ..caching import cached_property
 from ..checks import by_name, choice, share, texts, whole
-from ..datatypes import Array
+from ..datatypes import Array, Value
 from ..errors import InputError, OutsideError, PozzolanError
-from ..model import Model, Quantity, require_model
+from ..formula import symbol
+from ..model import Model, Quantity, cached, chain_of, require_model, with_free_parameters
 from ..model.arrays import thread_count
 from ..model.outside import Outside
+from ..model.program import compile_program
 from ..montecarlo import Propagation
+from ..montecarlo.joint import simulate_each
 from ..montecarlo.run import simulate
 from ..montecarlo.sampling import Sampling
 from ..notes import Note, Option
 from ..presentation import TabularResult, tabulate
 from .categories import is_category, label_of, mix_text, numbers_offered, with_labels_as_numbers
 from .mixes import MixFamily
+from .parameters import named_parameters
 from .problem import quantities_of, read_results
 from .space import range_or_values
 
@@ -38,16 +44,23 @@ class Sweep(TabularResult):
     at: dict[str, Any]
     value: Array
     valid: Array
-    #: A string a point: why it is not valid, or its cautions, or "".
-    notes: Array
     #: The share of results that lie from `low` to `high`. All three are None without a band.
-    band: float | None = None
-    low: Array | None = None
-    high: Array | None = None
+    band: float | None
+    low: Array | None
+    high: Array | None
+    #: What the notes are found from: the model's inputs, and the run that gave the band.
+    _inputs: Sequence[Value]
+    _run: Propagation[Array] | None
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.axes)
+
+    @cached_property
+    def notes(self) -> Array:
+        """A string a point: why it is not valid, or its cautions, or ""."""
+        own = np.asarray(self.model.check(*self._inputs).notes, object)
+        return np.where(self.valid, own if self._run is None else self._run.notes, own)
 
     @property
     def cautioned(self) -> Array:
@@ -55,25 +68,36 @@ class Sweep(TabularResult):
 
     def to_table(self) -> dict[str, list[Any]]:
         """A row for each point."""
-        columns = dict(zip(self.axes, np.meshgrid(*self.axes.values(), indexing="ij"), strict=True))
-        result = self.model.output.name
-        columns["prediction" if result in columns else result] = self.value
+        return self._table([np.arange(size) for size in self.value.shape])
+
+    def _table(self, places: Sequence[Array]) -> dict[str, list[Any]]:
+        """Tabulate the points that lie at some `places` along each axis."""
+        grid, result = np.meshgrid(*places, indexing="ij"), self.model.output.name
+        table = {
+            name: axis[at.ravel()].tolist() for (name, axis), at in zip(self.axes.items(), grid, strict=True)
+        }
+        figures = {"prediction" if result in table else result: self.value}
         if self.low is not None and self.high is not None:
-            columns |= {"low": self.low, "high": self.high}
-        table = {name: column.ravel().tolist() for name, column in (columns | {"note": self.notes}).items()}
+            figures |= {"low": self.low, "high": self.high}
+        for name, figure in (figures | {"note": self.notes}).items():
+            table[name] = figure[tuple(grid)].ravel().tolist()
         for name in self.axes:
             if is_category(quantity := self.model.quantities.get(name)):
                 table[name] = [label_of(quantity, value) for value in table[name]]
         return table
 
     def to_dict(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "model"}
+        names = "axes at value valid notes band low high"
+        return {name: getattr(self, name) for name in names.split()}
 
     def __repr__(self) -> str:
         title = f"{self.model.output.label} over {' and '.join(self.axes)}"
         title += f", at {mix_text(self.at)}" if self.at else ""
         title += f", with a {100 * self.band:g}% band" if self.band else ""
-        shown = self._thinned().to_table()
+        most = _ROWS_SHOWN if len(self.axes) == 1 else 3
+        shown = self._table(
+            [np.unique(np.linspace(0, size - 1, most).round().astype(int)) for size in self.value.shape]
+        )
         lines = tabulate(shown, list(shown)[:-1]).splitlines()
         for kind, rows in {"not valid": ~self.valid, "doubtful": self.cautioned}.items():
             if rows.any():
@@ -81,15 +105,6 @@ class Sweep(TabularResult):
                     f"{rows.sum():,} of {rows.size:,} points are {kind}; the first: {self.notes[rows][0]}"
                 )
         return "\n  ".join([title, *lines])
-
-    def _thinned(self) -> "Sweep":
-        most = _ROWS_SHOWN if len(self.axes) == 1 else 3
-        kept = [np.unique(np.linspace(0, size - 1, most).round().astype(int)) for size in self.value.shape]
-        axes = {name: axis[rows] for (name, axis), rows in zip(self.axes.items(), kept, strict=True)}
-        arrays: dict[str, Any] = {
-            name: each[np.ix_(*kept)] for name, each in vars(self).items() if isinstance(each, np.ndarray)
-        }
-        return replace(self, axes=axes, **arrays)
 
 
 class Sweeps(TabularResult, dict[str, Sweep]):
@@ -181,60 +196,107 @@ def sweep(
             name=name,
             at=Option("at"),
         )
-    mixes = MixFamily(axes, held_inputs(quantities, at, axes), scatter)
+    given = held_inputs(quantities, at, axes)
+    if parameters := named_parameters(list(models.values()), axes, given):
+        models = {name: with_free_parameters(each, parameters) for name, each in models.items()}
+        quantities = quantities_of({name: [each] for name, each in models.items()})
+    mixes = MixFamily(axes, given, scatter)
     mixes.refuse_unused(quantities)
     grid = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij", sparse=True), strict=True))
     shape = tuple(map(len, axes.values()))
-    planned = {name: column.reshape(shape) for name, column in mixes.planned(grid).items()}
+    planned = mixes.on_grid(grid)
     held = {
-        name: label_of(quantities.get(name), float(planned[name].flat[0]))
-        for name in planned
+        name: label_of(quantities.get(name), float(np.ravel(planned[name])[0]))
+        for name in mixes.names
         if not mixes.depends(name, axes)
     }
     if band is None:
         band = bool(mixes.random) or not isinstance(model_error, bool)
     band = None if band is False else 0.9 if band is True else share(Option("band"), band)
 
-    def swept(own: Model) -> Sweep:
-        inputs = [planned[name] for name in own.inputs]
-        check = own.check(*inputs)
-        valid, notes = (
-            np.broadcast_to(check.valid, shape),
-            np.broadcast_to(np.asarray(check.notes, object), shape),
-        )
-        if policy.explain and not valid.any():
+    inputs = {name: planned[name] for name in quantities}
+    checked = _values(models, inputs, shape, True, threads)
+    values = checked if policy.guarded else _values(models, inputs, shape, False, threads)
+    validity = {name: ~np.isnan(each) for name, each in checked.items()}
+    for name, own in models.items():
+        if policy.explain and not validity[name].any():
             raise OutsideError(
                 "no_valid_point",
                 "No point of the sweep is valid: {reasons}.",
                 "Change {at} or the range, or pass {bare} for the bare equation.",
-                reasons=notes.flat[0],
+                reasons=own.check(*(np.ravel(inputs[each])[0] for each in own.inputs)).notes,
                 at=Option("at"),
                 bare=Option("outside", "extrapolate"),
             )
-        value = np.broadcast_to(own(*inputs, outside=policy.fill if outside == "nan" else outside), shape)
-        limits = []
-        if band:
-            levels = (1 - band) / 2, (1 + band) / 2
-            problem = mixes.problem(
-                own,
-                models.values(),
-                grid,
-                correlation=correlation,
-                model_error=model_error,
-                guarded=policy.guarded,
-            )
-            sampling = Sampling.checked("sobol", seed, n, levels)
-            result = Propagation(
-                problem, sampling, simulate(problem, sampling, threads=thread_count(threads), moments=0.0)
-            )
-            limits = [
-                np.where(valid | (not policy.guarded), result.quantile(each), policy.fill) for each in levels
-            ]
-            notes = np.where(valid, result.notes, notes)
-        return Sweep(own, axes, held, value.copy(), valid.copy(), notes.copy(), band, *limits)
+        if policy.raises and not validity[name].all():
+            own(*(np.broadcast_to(inputs[each], shape) for each in own.inputs), outside="raise")
 
-    sweeps = Sweeps({name: swept(own) for name, own in models.items()})
+    runs: dict[str, Propagation[Array]] = {}
+    levels = ((1 - band) / 2, (1 + band) / 2) if band else ()
+    if band:
+        options = {"correlation": correlation, "model_error": model_error, "guarded": policy.guarded}
+        sampling = Sampling.checked("sobol", seed, n, levels)
+        runs = _propagate(models, mixes, grid, options, sampling, thread_count(threads))
+
+    def swept(name: str, own: Model) -> Sweep:
+        valid, run = validity[name], runs.get(name)
+        figures = [
+            values[name],
+            *(np.array(np.broadcast_to(runs[name].quantile(each), shape)) for each in levels),
+        ]
+        for figure in figures if policy.guarded else ():
+            np.copyto(figure, policy.fill, where=~valid)
+        value, low, high = figures if band else (figures[0], None, None)
+        return Sweep(
+            own, axes, held, value, valid, band, low, high, [inputs[each] for each in own.inputs], run
+        )
+
+    sweeps = Sweeps({name: swept(name, own) for name, own in models.items()})
     return sweeps if is_named else sweeps.popitem()[1]
+
+
+def _values(
+    models: Mapping[str, Model],
+    inputs: Mapping[str, Value],
+    shape: tuple[int, ...],
+    guarded: bool,
+    threads: int | None,
+) -> dict[str, Array]:
+    """Evaluate the models over a grid, as one graph. If `guarded`, a point outside validity is NaN."""
+    values = {name: np.empty(shape) for name in models}
+    (name, first), *others = models.items()
+    if not others:  # its own call may have a fused kernel
+        own = [inputs[each] for each in first.inputs]
+        first(*own, out=values[name], outside=math.nan if guarded else "extrapolate", threads=threads)
+        return values
+    is_held = tuple(np.ndim(each) == 0 for each in inputs.values())
+
+    def build() -> _core.Program:
+        graphs = [chain_of(each).result(guarded) for each in models.values()]
+        return compile_program(graphs, list(map(symbol, inputs)), is_held)
+
+    program = cached(first, (_values, guarded, is_held, *others), build)
+    _core.evaluate(program, list(inputs.values()), list(values.values()), threads=thread_count(threads))
+    return values
+
+
+def _propagate(
+    models: Mapping[str, Model],
+    mixes: MixFamily,
+    grid: Mapping[str, Array],
+    options: Mapping[str, Any],
+    sampling: Sampling,
+    threads: int,
+) -> dict[str, Propagation[Array]]:
+    (name, first), *others = models.items()
+    if not others:
+        problem = mixes.problem(first, (), grid, **options)
+        return {
+            name: Propagation(problem, sampling, simulate(problem, sampling, threads=threads, moments=0.0))
+        }
+    joint = mixes.joint_problem(models, (), grid, **options)
+    found = simulate_each(joint, sampling, threads=threads, moments=0.0)
+    return {name: Propagation(joint.member(name), sampling, results) for name, results in found.items()}
 
 
 def held_inputs(quantities: Mapping[str, Quantity], at: object, varied: Iterable[str]) -> dict[str, object]:
