@@ -1,6 +1,7 @@
-"""Sobol indices at the same n, and small probabilities to the same coefficient of variation."""
+"""Sobol indices and Shapley effects at the same n, and small probabilities to the same coefficient of variation."""
 
 from functools import partial
+from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
@@ -43,6 +44,39 @@ def test_sobol_indices(race, power):
     for peer in peers.values():
         np.testing.assert_allclose(peer(), ours(), atol=0.05)
     race("Sobol indices, soil GEP", f"n = {n:,}", ours, peers, target=10, rounds=3)
+
+
+@pytest.mark.parametrize("power", [10, 16])
+def test_shapley_effects(race, power):
+    """The peer takes the same estimator in numpy, over 32 random orders, and gives no standard errors."""
+    case, n, equation = Case.of(pz.models.soil_gep), 2**power, soil_gep(np)
+    names, count = case.model.inputs, len(case.model.inputs)
+    means, sds = np.array([case.means, case.sds])[..., None]
+    inputs = dict(zip(names, map(pz.Normal, case.means, case.sds), strict=True))
+    matrix = np.eye(count)
+    matrix[:3, :3] += 0.4 * (1 - np.eye(3))
+    pairs = dict.fromkeys(combinations(names[:3], 2), 0.4)
+
+    def ours():
+        return list(pz.shapley(case.model, inputs, n, correlation=pairs, model_error=False).effects.values())
+
+    def numpy():
+        random, falls = np.random.default_rng(0), np.zeros(count)
+        for _ in range(32):
+            order = random.permutation(count)
+            factor = np.linalg.cholesky(matrix[np.ix_(order, order)])[np.argsort(order)]
+            x, y = random.standard_normal((2, count, n // 32))
+            target, mix, unexplained = equation(*means + sds * (factor @ x)), means + sds * (factor @ y), []
+            for k in range(count):
+                gaps = target - equation(*mix)
+                unexplained.append(gaps @ gaps)
+                moved = np.flatnonzero(factor[:, k])
+                mix[moved] += sds[moved] * factor[moved, k, None] * (x[k] - y[k])
+            falls[order] -= np.diff([*unexplained, 0])
+        return falls / falls.sum()
+
+    np.testing.assert_allclose(numpy(), ours(), atol=0.1 if power == 10 else 0.02)
+    race("Shapley effects, soil GEP", f"n = {n:,}", ours, {"numpy": numpy}, rounds=3)
 
 
 # Each input is ours, OpenTURNS', and a function from a normal score to its value.
