@@ -136,6 +136,8 @@ void register_training(py::module_& core) {
     if (const std::size_t count = arity(static_cast<Symbol>(code)))
       arities[py::cast(kSymbolNames[code])] = count;
   module.attr("ARITIES") = arities;
+  module.attr("LEAST_SCATTER") = Limits::kLeastScatter;
+  module.def("noise", Limits::noise);
 }
 
 }  // namespace pozzolan

@@ -1,2 +1,2 @@
-portable_sources(factorisations.cpp farthest.cpp least_squares.cpp)
-per_isa_sources(loops.cpp)
+portable_sources(factorisations.cpp farthest.cpp least_squares.cpp statistics.cpp)
+per_isa_sources(loops.cpp sums.cpp)

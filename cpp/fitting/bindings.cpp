@@ -2,12 +2,15 @@
 #include "fitting/bindings.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <stdexcept>
 
 #include "fitting/factorisations.hpp"
 #include "fitting/farthest.hpp"
 #include "fitting/least_squares.hpp"
+#include "fitting/statistics.hpp"
+#include "fitting/sums.hpp"
 
 namespace pozzolan {
 namespace {
@@ -100,6 +103,40 @@ py::array_t<py::ssize_t> farthest_of(const Tall& points, const Doubles& radii, c
   return array_of(farthest_along(columns, span_of(radii), span_of(directions)));
 }
 
+Doubles crossover_likelihoods(const Doubles& residuals, const Doubles& predicted, const Doubles& crossovers) {
+  require(residuals.size() == predicted.size());
+  const auto rows = static_cast<std::size_t>(residuals.size());
+  const auto count = static_cast<double>(rows);
+  Vector likelihoods;
+  for (const double crossover : span_of(crossovers)) {
+    const ScaledSums sums = POZZOLAN_ACTIVE(scaled_sums)(residuals.data(), predicted.data(), rows, crossover);
+    likelihoods.push_back(-count / 2 * std::log(sums.squares / count) - sums.log_sds);
+  }
+  return array_of(likelihoods);
+}
+
+std::pair<std::vector<Doubles>, std::vector<Statistics>> described(const std::vector<Doubles>& columns) {
+  constexpr double kNanosecondsPerCell = 3;
+  std::vector<Doubles> copies;
+  std::vector<std::pair<std::span<const double>, double*>> tasks;
+  double nanoseconds = 0;
+  for (const Doubles& column : columns) {
+    tasks.emplace_back(span_of(column), copies.emplace_back(column.size()).mutable_data());
+    nanoseconds += kNanosecondsPerCell * static_cast<double>(column.size());
+  }
+  std::vector<Statistics> found(tasks.size());
+  {
+    const WithoutGil released;
+    parallel_for(tasks.size(), interruptible(0).sized_for(tasks.size(), nanoseconds),
+                 [&](std::size_t task, const Worker&) {
+                   const auto [cells, copy] = tasks[task];
+                   std::ranges::copy(cells, copy);
+                   found[task] = statistics_of({copy, cells.size()});
+                 });
+  }
+  return {copies, found};
+}
+
 }  // namespace
 
 void register_fitting(py::module_& core) {
@@ -109,6 +146,17 @@ void register_fitting(py::module_& core) {
   module.def("levenberg_marquardt", minimum);
   module.def("cover", cover_of);
   module.def("farthest_along", farthest_of);
+  module.def("crossover_likelihoods", crossover_likelihoods);
+  py::class_<Statistics>(module, "Statistics")
+      .def_readonly("count", &Statistics::count)
+      .def_readonly("low", &Statistics::low)
+      .def_readonly("high", &Statistics::high)
+      .def_readonly("mean", &Statistics::mean)
+      .def_readonly("median", &Statistics::median)
+      .def_readonly("second", &Statistics::second)
+      .def_readonly("third", &Statistics::third)
+      .def_readonly("fourth", &Statistics::fourth);
+  module.def("described", described);
 }
 
 }  // namespace pozzolan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "fitting/factorisations.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 /// What is smaller than this share of a number is taken for its rounding error.
 constexpr double kRounding = 1e-15;
 
-double length(const Vector& x) { return std::sqrt(dot(x.data(), x.data(), x.size())); }
+double length(const Vector& x) { return std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0)); }
 
 double scaled_length(Vector x, const Vector& scales) {
   std::ranges::transform(x, scales, x.begin(), std::multiplies());

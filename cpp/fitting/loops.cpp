@@ -1,28 +1,16 @@
 #include "fitting/loops.hpp"
 
-#include "simd/real.hpp"
+#include "fitting/rows.hpp"
 
 namespace pozzolan::POZZOLAN_ISA {
 namespace {
 
 using fitting::Block;
-using Rows = Real<4>;
-static_assert(fitting::kPadding % Rows::size == 0);
 
 /// Two rows are orthogonal once the square of their cosine is below this.
 constexpr double kOrthogonal = 1e-29;
 /// Jacobi's method converges quadratically, and takes about ten sweeps.
 constexpr int kMostSweeps = 40;
-
-Batch folded(Rows x, auto combine) { return combine(combine(x.v[0], x.v[1]), combine(x.v[2], x.v[3])); }
-
-double sum(Rows x) {
-  return xsimd::reduce_add(folded(x, [](Batch a, Batch b) { return a + b; }));
-}
-
-double least(Rows x) {
-  return xsimd::reduce_min(folded(x, [](Batch a, Batch b) { return xsimd::min(a, b); }));
-}
 
 /// Keeps the largest value that it is shown, with the first row that has it.
 class Largest {

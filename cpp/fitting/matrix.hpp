@@ -21,10 +21,4 @@ struct Matrix {
   Vector values;
 };
 
-inline double dot(const double* a, const double* b, std::size_t length) {
-  double sum = 0;
-  for (std::size_t i = 0; i < length; ++i) sum += a[i] * b[i];
-  return sum;
-}
-
 }  // namespace pozzolan::fitting

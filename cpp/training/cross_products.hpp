@@ -1,8 +1,15 @@
 // Least squares on cross products, by the sweep operator.
+//
+// A search solves millions of small problems, and passes over those that are ill-conditioned. A user's own
+// formula cannot be passed over, so cpp/fitting solves that by orthogonal factors, which keep twice the
+// digits.
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
+
+#include "training/kernels.hpp"
 
 namespace pozzolan::training {
 
@@ -22,6 +29,16 @@ class CrossProducts {
   double operator()(std::size_t row, std::size_t column) const { return values_[row * size_ + column]; }
   void set(std::size_t row, std::size_t column, double value) {
     (*this)(row, column) = (*this)(column, row) = value;
+  }
+
+  /// Adds the products of `length` more rows of all the `columns`.
+  void add_rows(std::span<const double* const> columns, std::size_t length) {
+    const Kernels& simd = active_training_kernels();
+    std::vector<double> dots(size_);
+    for (std::size_t i = 0; i < size_; ++i) {
+      simd.dots(columns[i], columns.data(), i + 1, dots.data(), length);
+      for (std::size_t j = 0; j <= i; ++j) set(i, j, (*this)(i, j) + dots[j]);
+    }
   }
 
   /// For a column outside the regression, its squares that those inside leave unexplained.

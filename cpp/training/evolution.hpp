@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -27,6 +28,12 @@ struct Limits {
     return (std::max(squared_error, 0.0) + kLeastScatter * total_squares) / (rows * freedom * freedom);
   }
 
+  /// The factor within which two costs on so many rows do not differ: the relative standard error of a mean
+  /// square or, since many tests tell closer equations apart, what a search gains by chance.
+  static double noise(double rows) { return 1 + std::min(std::sqrt(2 / rows), kGainByChance / rows); }
+
+  /// A search among 10^4 forms or more explains up to this many times the variance of one test by chance.
+  static constexpr double kGainByChance = 20;
   /// No test repeats to this share of the variance, so accuracy beyond it does not pay for length.
   static constexpr double kLeastScatter = 1e-5;
 };

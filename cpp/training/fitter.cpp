@@ -95,11 +95,7 @@ double Fitter::linearise(Subtree tree, double ceiling) {
 
     differentiate(tree, start, length);
     if (start == 0) products_.reset(jacobian_.size());
-    dots_.resize(jacobian_.size());
-    for (std::size_t i = 0; i < jacobian_.size(); ++i) {
-      simd_->dots(jacobian_[i], jacobian_.data(), i + 1, dots_.data(), length);
-      for (std::size_t j = 0; j <= i; ++j) products_.set(i, j, products_(i, j) + dots_[j]);
-    }
+    products_.add_rows(jacobian_, length);
   }
   return squared_error;
 }

@@ -51,7 +51,6 @@ class Fitter {
   std::vector<Operand> values_;
   std::vector<const double*> adjoints_, jacobian_;
   CrossProducts products_;
-  std::vector<double> dots_;
 };
 
 }  // namespace pozzolan::training

@@ -41,11 +41,7 @@ class Problem {
     const double least = cost(0, size);
     return (wanted / least - 1) * Limits::kLeastScatter * mean.squared_error;
   }
-  /// The factor within which two costs do not differ.
-  double noise() const {
-    const auto rows = static_cast<double>(sample.rows);
-    return 1 + std::min(std::sqrt(2 / rows), kGainByChance / rows);
-  }
+  double noise() const { return Limits::noise(static_cast<double>(sample.rows)); }
   /// A factor on the squared error that decides between equations of one size that fit alike. Each constant
   /// but the first counts, and so does what is harder to read: a 1/x, a tanh, a power of a bracket, or a
   /// difference as a divisor.
@@ -84,8 +80,6 @@ class Problem {
   static constexpr double kChargePerConstant = 3;
   /// Anywhere in the ranges, a result may lie this many of the tests' spans beyond them.
   static constexpr double kFurthestResult = 8;
-  /// A search among 10^4 forms or more explains up to this many times the variance of one test by chance.
-  static constexpr double kGainByChance = 20;
 
   Interval results_;
 };

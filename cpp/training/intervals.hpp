@@ -23,8 +23,8 @@ Interval bounds(Symbol function, Interval a, Interval b);
 /// What an equation must do for all inputs within `ranges`.
 struct Shape {
   std::vector<Interval> ranges;
-  std::vector<int>
-      directions;  ///< for each input, 1 if the result never falls with it, -1 if it never rises, or 0
+  /// For each input, 1 if the result never falls with it, -1 if it never rises, or 0.
+  std::vector<int> directions;
   bool positive = false;
   bool may_be_floored = false;  ///< whether max(equation, floor) will do for a positive equation
 };

@@ -132,7 +132,6 @@ class Optimiser {
   /// Sums the cross products of the Jacobian and the residuals.
   void linearise(const Weights& weights) {
     products_.reset(size_ + 1);
-    std::vector<double> dots(size_ + 1);
     each_block(weights, [&](std::size_t start, std::size_t length) {
       const double* const ones = sample_.ones() + start;
       std::copy_n(ones, length, jacobian_[hidden_ * width_]);
@@ -145,10 +144,7 @@ class Optimiser {
           simd_.apply(Symbol::mul, slope, sample_.input(input) + start, jacobian_[unit * width_ + 1 + input],
                       length);
       }
-      for (std::size_t i = 0; i <= size_; ++i) {
-        simd_.dots(columns_[i], columns_.data(), i + 1, dots.data(), length);
-        for (std::size_t j = 0; j <= i; ++j) products_.set(i, j, products_(i, j) + dots[j]);
-      }
+      products_.add_rows(columns_, length);
     });
   }
 

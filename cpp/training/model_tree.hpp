@@ -10,8 +10,8 @@
 namespace pozzolan::training {
 
 struct TreeSettings {
-  std::size_t min_rows = 4;  ///< A node with fewer rows is not split.
-  bool pruned = true, smoothed = true;
+  std::size_t min_rows;  ///< A node with fewer rows is not split.
+  bool pruned, smoothed;
 };
 
 /// A split, which sends `input <= threshold` to node `low` and the rest to `low + 1`, or a leaf.

@@ -214,7 +214,8 @@ Expression Moves::alter(Random& random) {
     std::fill_n(scratch_[1], kPadding, number);
     second = Operand::repeating(scratch_[1]), second_tree = constant(number);
   } else if (function == Symbol::exp || function == Symbol::tanh) {  // these need an argument near 1
-    const double scale = random.uniform(-1.5, 1.5) / first[random.below(sample_.rows)];
+    const double wanted = random.uniform(-1.5, 1.5);  // drawn apart, since C++ gives operands no order
+    const double scale = wanted / first[random.below(sample_.rows)];
     std::fill_n(scratch_[1], kPadding, scale);
     simd_.apply(Symbol::mul, first, Operand::repeating(scratch_[1]), scratch_[2], sample_.length());
     first = scratch_[2], first_tree = times(scale, first_tree);

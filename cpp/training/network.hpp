@@ -14,11 +14,11 @@ namespace pozzolan::training {
 using Weights = std::vector<double>;
 
 struct NetworkSettings {
-  std::size_t hidden = 6, epochs = 200;
-  std::uint64_t seed = 0;
-  std::size_t restarts = 8;                    ///< for `levenberg_marquardt`
-  std::vector<int> directions;                 ///< for `levenberg_marquardt`, as in `Shape`
-  double learning_rate = 0.2, momentum = 0.1;  ///< for `backpropagate`
+  std::size_t hidden, epochs;
+  std::uint64_t seed;
+  std::size_t restarts;            ///< for `levenberg_marquardt`
+  std::vector<int> directions;     ///< for `levenberg_marquardt`, as in `Shape`
+  double learning_rate, momentum;  ///< for `backpropagate`
 };
 
 /// Updates after every row, as Weka's MultilayerPerceptron does. The data are scaled to [-1, 1].

@@ -13,8 +13,8 @@ namespace pozzolan::training {
 
 class Run {
  public:
-  /// `report` may be empty. It gets the share done, on the caller's thread, and may throw to cancel.
-  Run(ThreadOptions options, double seconds, std::function<void(double)> report = {})
+  /// `report` gets the share done, on the caller's thread, and may throw to cancel.
+  Run(ThreadOptions options, double seconds, std::function<void(double)> report)
       : options_(std::move(options)), seconds_(seconds), report_(std::move(report)) {
     if (options_.threads == 0) options_.threads = default_threads();
   }
@@ -46,7 +46,7 @@ class Run {
     if (const double now = elapsed(); now >= next_report_) {
       next_report_ = now + 0.03;
       if (options_.poll) options_.poll();
-      if (report_) report_(stage_start_ + (stage_end_ - stage_start_) * share_done(done, total));
+      report_(stage_start_ + (stage_end_ - stage_start_) * share_done(done, total));
     }
     return !out_of_time();
   }

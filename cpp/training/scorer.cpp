@@ -41,7 +41,7 @@ Scorer::Scorer(const Sample& sample, const Limits& limits, std::size_t most_term
 Interval Scorer::bound(const Program& program, std::size_t index) {
   const auto [symbol, a, b] = program.steps[index];
   if (symbol == Symbol::input) return limits_.shape.ranges[a];
-  if (symbol == Symbol::constant) return {program.constants[a], program.constants[a]};
+  if (symbol == Symbol::constant) return Interval::point(program.constants[a]);
   const Interval first = bound(program, a), second = arity(symbol) == 2 ? bound(program, b) : first;
   return std::isfinite(first.width() + second.width()) ? bounds(symbol, first, second)
                                                        : Interval{kUnknown, kUnknown};

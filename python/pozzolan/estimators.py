@@ -47,6 +47,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             options["seed"] = state if is_seed else check_random_state(state).randint(2**31 - 1)
         rows = np.arange(len(x))
         data = Dataset(self._input_names(), "the target", x, np.asarray(y, np.float64), rows, rows)
+        data.require_formula_names()
         equation = Trainer(self._method, **options).learn(data).chosen
         self.formula_ = equation.with_numbers()
         self.model_ = Model(

@@ -130,3 +130,26 @@ def test_the_moments_of_a_long_column_keep_their_digits(offset, unit):
         [x.std(ddof=1), stats.skew(x, bias=False), stats.kurtosis(x, bias=False)],
         rtol=1e-11,
     )
+
+
+@pytest.mark.parametrize("rows", [1, 2, 33, 500, 20_001])
+def test_the_median_and_the_extremes_are_numpys(isa, rows):
+    rng = np.random.default_rng(rows)
+    table = {
+        "even": rng.normal(size=rows),
+        "rising": np.arange(rows),
+        "ages": np.resize([3, 7, 28, 90], rows),
+    }
+    table["gaps"] = np.where(np.arange(rows) % 3 == 1, np.nan, table["even"])
+    # Each of these misleads a sample that takes every so-manieth row.
+    table |= {f"every {step}": np.where(np.arange(rows) % step, table["even"], 9) for step in range(3, 60, 2)}
+    described = pz.describe(table).to_table()
+    for key, function in {"median": np.nanmedian, "min": np.nanmin, "max": np.nanmax}.items():
+        assert_allclose(described[key], list(map(function, table.values())), rtol=1e-15)
+
+
+def test_a_description_keeps_its_own_copy_of_one_named_column():
+    table = {"age": np.array([3.0, np.nan, 28]), "w_c": np.ones(3)}
+    described = pz.describe(table, "age")
+    table["age"][:] = 0
+    assert described.names == ("age",) and described.values["age"].tolist() == [3, 28]

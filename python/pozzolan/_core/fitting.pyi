@@ -36,3 +36,21 @@ def cover(points: _Floats, first: int, most: int, /) -> tuple[_Indices, _Floats,
 
 def farthest_along(points: _Floats, radii: _Floats, directions: _Floats, /) -> _Indices:
     """Find the farthest point along each unit direction. The points come in order of falling radius."""
+
+def crossover_likelihoods(residuals: _Floats, predicted: _Floats, crossovers: _Floats, /) -> _Floats:
+    """Return the log likelihood of normal residuals whose sd is constant up to each crossover, and then grows."""
+
+class Statistics:
+    """See statistics.hpp."""
+
+    count: int
+    low: float
+    high: float
+    mean: float
+    median: float
+    second: float
+    third: float
+    fourth: float
+
+def described(columns: list[_Floats], /) -> tuple[list[_Floats], list[Statistics]]:
+    """Return a copy of each column, and its statistics. On long columns, the copy takes the longer."""

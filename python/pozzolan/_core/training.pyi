@@ -25,6 +25,11 @@ class TreeNode:
     model: list[float]
 
 ARITIES: dict[str, int]
+#: No test repeats to this share of the variance.
+LEAST_SCATTER: float
+
+def noise(rows: float, /) -> float:
+    """Return the factor within which two costs on so many rows do not differ."""
 
 def gep(x: _Floats, y: _Floats, settings: _Settings, /) -> list[Program]: ...
 def mep(x: _Floats, y: _Floats, settings: _Settings, /) -> list[Program]: ...

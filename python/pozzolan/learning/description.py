@@ -1,27 +1,24 @@
 """A table's statistics, as the papers describe their data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from .. import _core
 from ..caching import cached_property
 from ..datatypes import Floats
 from ..errors import InputError
 from ..presentation import TabularResult, tabulate
 from ..wording import listed
-from .data.columns import column_names, columns_of, numbers, numeric_columns, require_same_length
-from .statistics import median, ratio
-
-#: The powers of so many values stay in the cache.
-_BLOCK_ROWS = 10_000
+from .data.columns import as_names, column_names, columns_of, numbers, numeric_columns, require_same_length
+from .statistics import ratio
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Description(TabularResult):
     """Indexed by a column's name, it gives that column's statistics."""
 
-    #: Each column's numbers, without its empty cells.
-    values: dict[str, Floats]
     statistics: dict[str, dict[str, float]]
     #: The columns as they stand, with NaN for each empty cell.
     cells: dict[str, Floats]
@@ -31,6 +28,11 @@ class Description(TabularResult):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.statistics)
+
+    @cached_property
+    def values(self) -> dict[str, Floats]:
+        """Each column's numbers, without its empty cells."""
+        return {name: cells[~np.isnan(cells)] for name, cells in self.cells.items()}
 
     @cached_property
     def correlation(self) -> Floats:
@@ -64,64 +66,44 @@ class Description(TabularResult):
         )
 
 
-def describe(table: object, columns: list[str] | None = None) -> Description:
+def describe(table: object, columns: Sequence[str] | None = None) -> Description:
     """Describe each column of numbers, or those named in `columns`.
 
     The statistics are count, missing, min, max, range, mean, median, sd, variance, skewness and kurtosis.
     The last four are the sample estimates that Excel and pandas give; the kurtosis of a normal is 0.
     """
-    present = column_names(table) if columns is None else columns
-    given = numeric_columns(table, present) if columns is None else columns_of(table, columns)
-    cells = {name: numbers(values, name).copy() for name, values in given.items()}
-    require_same_length(cells)
-    values = {name: cell[~gaps] if (gaps := np.isnan(cell)).any() else cell for name, cell in cells.items()}
-    if (empty := [name for name in cells if not len(values[name])]) or not cells:
+    present = column_names(table) if columns is None else as_names(columns)
+    chosen = numeric_columns(table, present) if columns is None else columns_of(table, present)
+    given = {name: numbers(values, name) for name, values in chosen.items()}
+    require_same_length(given)
+    copies, sums = _core.fitting.described(list(given.values()))
+    if (empty := [name for name, each in zip(given, sums, strict=True) if not each.count]) or not given:
         cause = "There are no numbers to describe in the columns ({names:quoted})."
         raise InputError("no_numbers", cause, "Choose columns that hold some.", names=empty or present)
     return Description(
-        values,
-        {name: _statistics(x, len(cells[name])) for name, x in values.items()},
-        cells,
-        tuple(name for name in present if name not in cells),
+        {name: _statistics(each, len(copies[0])) for name, each in zip(given, sums, strict=True)},
+        dict(zip(given, copies, strict=True)),
+        tuple(name for name in present if name not in given),
     )
 
 
-def _statistics(x: Floats, rows: int) -> dict[str, float]:
-    n, low, high = len(x), float(x.min()), float(x.max())
-    mean, span = min(max(float(x.sum()) / n, low), high), high - low
-    second, third, fourth = _central_sums(x, mean, span or 1.0)
-    spread = ratio(second, n - 1)
-    tails = n * (n + 1) / max(n - 1, 1) * ratio(fourth, spread**2) - 3 * (n - 1) ** 2
-    figures = {
-        "min": low,
-        "max": high,
+def _statistics(sums: _core.fitting.Statistics, rows: int) -> dict[str, float]:
+    n, span = sums.count, sums.high - sums.low
+    spread = ratio(sums.second, n - 1)
+    tails = n * (n + 1) / max(n - 1, 1) * ratio(sums.fourth, spread**2) - 3 * (n - 1) ** 2
+    return {
+        "count": n,
+        "missing": rows - n,
+        "min": sums.low,
+        "max": sums.high,
         "range": span,
-        "mean": mean,
-        "median": median(x),
+        "mean": sums.mean,
+        "median": sums.median,
         "sd": spread**0.5 * span,
         "variance": spread * span * span,
-        "skewness": ratio(n * third, (n - 1) * (n - 2) * spread**1.5),
+        "skewness": ratio(n * sums.third, (n - 1) * (n - 2) * spread**1.5),
         "kurtosis": ratio(tails, (n - 2) * (n - 3)),
     }
-    return {"count": n, "missing": rows - n} | figures
-
-
-def _central_sums(x: Floats, mean: float, unit: float) -> tuple[float, float, float]:
-    """Sum the second, third and fourth powers of the deviations from the mean, measured in `unit`."""
-    sums = np.zeros(4)
-    for start in range(0, len(x), _BLOCK_ROWS):
-        z = x[start : start + _BLOCK_ROWS] - mean
-        z *= 1 / unit
-        squares = z * z
-        sums += z.sum(), z @ z, squares @ z, squares @ squares
-    first, second, third, fourth = sums.tolist()
-    # The rounding of `mean` matters in a column that varies only in its last digits.
-    shift = first / len(x)
-    return (
-        second - shift * first,
-        third - 3 * shift * second + 2 * shift**2 * first,
-        fourth - 4 * shift * third + 6 * shift**2 * second - 3 * shift**3 * first,
-    )
 
 
 def _correlation(columns: Floats) -> Floats:

@@ -27,3 +27,8 @@ def centred(values: Floats, out: Floats | None = None) -> Floats:
 
 def ratio(top: SupportsFloat, bottom: SupportsFloat) -> float:
     return float(top) / float(bottom) if bottom else np.nan
+
+
+def rounded(value: SupportsFloat, digits: int) -> float:
+    """Keep so many significant digits, as for a number that a formula will show."""
+    return float(f"{float(value):.{digits}g}")

@@ -316,3 +316,12 @@ def test_a_model_with_formulas_for_inputs_is_calibrated_on_their_columns(lab):
     bound = pz.calibrate(NLR.with_inputs(w_c="water/binder"), masses.drop(columns="w_c"), "strength")
     assert_allclose(bound(masses), pz.calibrate(NLR, lab, "strength")(lab), rtol=0.02)
     assert not bound.check(water=800, binder=400, age=28, fly_ash=0).valid
+
+
+@pytest.mark.parametrize(
+    "condition", ["w_c < 0.45  # as published", "w_c < 0.45\n", "most = 0.45\nw_c < most"]
+)
+def test_a_condition_is_lifted_over_the_tests_however_it_is_written(lab, condition):
+    model = pz.Model("a / b**w_c * log(age)", {"a": 30, "b": 7}, conditions=[condition])
+    assert not model.check(lab).valid.all()
+    assert pz.calibrate(model, lab, "strength").check(lab).valid.all()

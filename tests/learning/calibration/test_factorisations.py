@@ -101,3 +101,18 @@ def test_mixes_are_numbered_in_the_order_of_their_values(columns, levels):
 def test_the_median_is_numpys(count):
     values = np.random.default_rng(count).normal(size=count).round(1)
     assert median(values) == np.median(values)
+
+
+@pytest.mark.parametrize("rows", [1, 33, 3000])
+def test_the_likelihood_of_a_crossover_is_that_of_normal_residuals(isa, rows):
+    rng = np.random.default_rng(rows)
+    residuals, predicted, crossovers = (
+        rng.normal(size=rows),
+        rng.uniform(-100, 100, rows),
+        np.array([1, 30, 100.0]),
+    )
+    sds = np.maximum(np.abs(predicted) / crossovers[:, None], 1)
+    sds *= np.sqrt(np.mean((residuals / sds) ** 2, axis=1, keepdims=True))
+    assert_allclose(
+        fitting.crossover_likelihoods(residuals, predicted, crossovers), -np.log(sds).sum(axis=1), 1e-10
+    )

@@ -139,3 +139,8 @@ def test_the_report_names_its_standard_errors_and_has_the_classical_ones(lab):
     classical = [each["classical_stderr"] for each in report["parameters"].values()]
     assert_allclose(classical, np.sqrt(np.diag(covariance)), rtol=1e-4)
     assert report["standard_errors"].startswith("sandwich, since the tests of one mix agree")
+
+
+def test_a_model_keeps_its_unit_though_its_result_has_no_name(lab):
+    abrams = pz.Model("a / b**w_c", {"a": 90, "b": 7}, unit="MPa")
+    assert pz.fit(abrams, lab, "strength").output.label == "strength (MPa)"

@@ -15,7 +15,7 @@ NLR = pz.models.mortar_nlr
 
 def with_error(table, predicted):
     data = as_dataset(table, "y")
-    return pz.Model("0*a + 100", inputs=data.inputs, error=held_out_error(data, predicted))
+    return pz.Model("0*a + 100", inputs=data.inputs, error=held_out_error(data, predicted).stated(""))
 
 
 def test_the_error_follows_the_scatter_of_each_source():
@@ -24,6 +24,21 @@ def test_the_error_follows_the_scatter_of_each_source():
     y = 100 + np.where(source, 6, 2) * rng.normal(size=600)
     model = with_error({"a": a, "source": source, "y": y}, np.full(600, 100.0))
     assert_allclose(model.error_std(a=0.5, source=[0, 1]), [2, 6], rtol=0.15)
+
+
+def test_the_computed_factor_is_that_of_the_stated_formula():
+    def tests(seed, reach):
+        rng = np.random.default_rng(seed)
+        table = {"a": rng.uniform(-reach, reach, 300), "age": rng.integers(0, 28 * reach, 300)}
+        table["source"] = rng.choice(["north", "south"], 300)
+        table["y"] = 100 + np.where(table["source"] == "north", 6, 2) * rng.normal(size=300)
+        return as_dataset(table, "y", categories=["source"])
+
+    error, far = held_out_error(tests(0, 1), np.full(300, 100.0)), tests(1, 4)
+    model = pz.Model("100", inputs=far.inputs, error=error.stated(""))
+    factors = error.shape.at(far)
+    assert "exp(clip(" in model.stages[0].error.local and factors.max() > 5
+    assert_allclose(error.level.rmse * factors, model.error_std(far.columns), rtol=1e-9)
 
 
 def test_the_error_is_even_among_even_tests_and_grows_in_a_corner_that_has_none():

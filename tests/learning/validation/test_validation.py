@@ -7,8 +7,6 @@ from numpy.testing import assert_allclose
 
 import pozzolan as pz
 from pozzolan.learning.data.columns import labelled
-from pozzolan.learning.data.dataset import as_dataset
-from pozzolan.learning.validation.fold_errors import error_sds
 
 NLR, MEP = pz.models.mortar_nlr, pz.models.mortar_mep
 
@@ -91,14 +89,37 @@ def test_each_rank_is_the_one_that_its_folds_model_gives(options):
         assert_allclose(held_out.ranks[rows[1]], ranks, rtol=1e-9)
 
 
-def test_a_folds_error_keeps_names_and_powers_apart_from_its_numbers():
-    local = (
-        "local_u1 = (x2 - 1e-05)/2.5e+02\nexp(clip(-0.5 - 2*(number0 == -1.0), -3, 4)) * (local_u1 + 0.25)**2"
-    )
-    model = pz.Model("x2 + number0", error=pz.ModelError(1.5, 0.1, local=local))
-    data = as_dataset({"x2": [3, 40, -500], "number0": [-1, 1, -1], "y": [1, 2, 3]}, "y", model.inputs)
-    value, sd = model.value_and_error_std(data.columns)
-    assert_allclose(error_sds(model.stages[0].error, data, value), sd, rtol=1e-12)
+@pytest.mark.parametrize(("method", "tolerance"), [("gp", 1e-3), ("m5p", 1e-9)])
+@pytest.mark.parametrize("offset", [0, -30], ids=["positive", "additive"])
+def test_a_trained_fold_predicts_and_ranks_as_its_model_would(concretes, method, tolerance, offset):
+    table = concretes(30, plants={"A": 1, "B": 1.4})
+    table = table.assign(y=table.strength + offset).drop(columns="strength")
+    options = {"categories": ["plant"], "unit": "MPa"}
+    held_out = pz.cross_validate(method, table, "y", k=2, **options)
+    training, testing = pz.kfold(table, 2, group="mix")[0]
+    model = pz.train(method, table.iloc[training], "y", **options)
+    own = pz.compare(model, table.iloc[testing], "y", outside="extrapolate")
+    assert held_out.unit == "MPa"
+    assert_allclose(held_out.predicted[testing], own.predicted[method], atol=tolerance)
+    if method == "gp":
+        assert_allclose(held_out.ranks[testing], own.ranks[method], atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda lab: pz.cross_validate(lambda tests: None, lab, "strength"), "Expected a Model"),
+        (lambda lab: pz.cross_validate(NLR, lab, "strength", seconds=1), "no setting 'seconds'"),
+        (lambda lab: pz.cross_validate(NLR, lab, "strength", seed=-1), "seed= must be a whole"),
+        (lambda lab: pz.split(lab, seed=0.5), "seed= must be a whole"),
+        (lambda lab: pz.train("gp", lab, "strength", seed=-1), "seed= must be a whole"),
+        (lambda lab: pz.train("gp", lab, "strength", folds=7), "folds= must be a whole"),
+        (lambda lab: pz.train("gp", lab, "strength", progress="yes"), "progress must be"),
+    ],
+)
+def test_a_bad_option_is_refused_by_name(lab, call, message):
+    with pytest.raises(pz.PozzolanError, match=message):
+        call(lab)
 
 
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=30), st.sampled_from([int, float]))
@@ -142,6 +163,17 @@ def test_a_training_method_is_retrained_without_each_input(lab):
     ranked = pz.drop_one("m5p", lab, "strength", group="mix")
     assert list(ranked)[-2:] == ["without w_c", "without age"]
     assert ranked["all"]["rmse"] == pz.cross_validate("m5p", lab, "strength", group="mix", k=5)["rmse"]
+
+
+def test_a_dropped_input_takes_its_rule_and_its_unit_with_it(lab):
+    options = {
+        "decreasing": ["w_c"],
+        "units": {"age": "days", "strength": "MPa"},
+        "restarts": 1,
+        "epochs": 20,
+    }
+    ranked = pz.drop_one("ann", lab, "strength", k=2, default_shape=False, **options)
+    assert ranked["without w_c"]["rmse"] > ranked["all"]["rmse"] and ranked.unit == "MPa"
 
 
 @pytest.mark.parametrize("chained", [False, True])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ...model.stage import ModelError, Quantity, Stage
 from ..data.dataset import Dataset
 from ..data.groups import mix_codes
 from ..data.roles import find_binder
+from ..statistics import rounded
 from ..uncertainty.residuals import t_quantile
 from .hull import tested_mixes
 from .parametric import bare_model
@@ -19,18 +19,12 @@ LEAST_MARGIN = 0.05
 
 
 def learnt_stage(
-    formula: str,
-    data: Dataset,
-    error: ModelError,
-    *,
-    report: Mapping[str, object],
-    least_margin: float = 0.0,
-    **fields: Any,
+    formula: str, data: Dataset, error: ModelError, report: Mapping[str, object], least_margin: float = 0.0
 ) -> Stage:
     """Make a stage of `formula`, over `data.inputs`, that is valid about as far as `data` reached.
 
     `report` is JSON data, to which an account of the data is added. The margin of each input but the age is at
-    least `least_margin` times its span. `fields` are further fields of the stage, such as `parameters`.
+    least `least_margin` times its span.
     """
     shares = margins(data)
     ranges = _ranges(data, shares, least_margin)
@@ -39,7 +33,7 @@ def learnt_stage(
         formula,
         inputs,
         replace(
-            data.quantities.get(data.target, Quantity(data.target)),
+            data.quantity(data.target),
             range=(data.result.low, data.result.high),
             mean=data.result.mean,
             floor=None if error.additive else 0.0,
@@ -49,7 +43,6 @@ def learnt_stage(
         error=error,
         tested=tested_mixes(data.x),
         report={**report, "data": account(data)},
-        **fields,
     )
 
 
@@ -92,11 +85,11 @@ def result_floor(data: Dataset, error: ModelError) -> float:
     A positive error about a mean under half its sd has nearly all its weight close to 0. So the interval would
     be narrowest where the formula is most wrong.
     """
-    return 0.0 if error.additive else float(f"{min(data.result.low, error.rmse) / 2:.2g}")
+    return 0.0 if error.additive else rounded(min(data.result.low, error.rmse) / 2, 2)
 
 
 def _measured(name: str, data: Dataset, limits: tuple[float, float]) -> Quantity:
-    values, known = data.columns[name], data.quantities.get(name, Quantity(name))
+    values, known = data.columns[name], data.quantity(name)
     if name in data.categories:
         tested = set(np.unique(values).tolist())
         labels = tuple(pair for pair in data.categories[name] if pair[1] in tested)
@@ -109,9 +102,7 @@ def _measured(name: str, data: Dataset, limits: tuple[float, float]) -> Quantity
 
 def _binder_conditions(data: Dataset) -> tuple[str, ...]:
     """Each binder's range may reach 0, but a mix needs at least half as much of them all as any test had."""
-    binder = find_binder(
-        {name: values for name, values in data.columns.items() if name not in data.categories}
-    )
+    binder = find_binder(data.amounts)
     if binder is None or not (binder.total and binder.additions):
         return ()
     least = bare_model(binder.total, data.inputs)(*data.x.T).min()
@@ -121,10 +112,12 @@ def _binder_conditions(data: Dataset) -> tuple[str, ...]:
 def inherited(learnt: Stage, parent: Stage) -> Stage:
     """Give a learnt stage the units, conditions, poles and cautions of the stage that its formula builds on."""
     known = {quantity.name: quantity for quantity in parent.inputs}
+    is_named = parent.output.name != "result"
+    output = parent.output if is_named else replace(parent.output, name=learnt.output.name)
     return replace(
         learnt,
         inputs=tuple(_labelled(each, known.get(each.name, each)) for each in learnt.inputs),
-        output=learnt.output if parent.output.name == "result" else _labelled(learnt.output, parent.output),
+        output=_labelled(learnt.output, output),
         conditions=tuple(dict.fromkeys([*parent.conditions, *learnt.conditions])),
         poles=parent.poles,
         cautions=parent.cautions,

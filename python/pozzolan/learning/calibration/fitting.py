@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -17,14 +17,16 @@ from ..data.dataset import Dataset, model_dataset
 from ..uncertainty.local import LocalShape, is_additive
 from ..uncertainty.residuals import model_error, relative_sd, sandwich_covariance, significant_crossover
 from .assembly import inherited, intervals, learnt_stage
-from .holdout import fit_metrics, held_out_shifts
+from .estimate import Estimate
+from .holdout import held_out_shifts
 from .least_squares import LARGEST, Minimum, levenberg_marquardt, minpack_point
 from .merging import one_stage
 from .parametric import ParametricFormula
 from .screening import require_units
-from .variance_components import variance_components
+from .variance_components import VarianceComponents, variance_components
 
 Starts = Mapping[str, float] | Sequence[str] | None
+MAX_STEPS = 1000
 
 
 def fit(
@@ -35,7 +37,7 @@ def fit(
     *,
     group: str | None = None,
     name: str = "",
-    max_steps: int = 1000,
+    max_steps: int = MAX_STEPS,
 ) -> Model:
     """Fit the parameters of a formula to tests, by ordinary least squares with exact slopes.
 
@@ -70,63 +72,122 @@ def fit(
     >>> round(fit("a * x**b", tests, "y", {"a": 1, "b": 1}).parameters["b"], 2)
     1.98
     """
-    max_steps = checks.whole(Option("max_steps"), max_steps, 1, 10**9)
-    model, names = starting_model(formula, parameters)
-    data = model_dataset(table, target, model, group=group)
-    require_units(model.quantities.values(), data)
-    data.require_sizes_within(LARGEST)
-    if len(data) <= len(names):
-        cause = "{rows} tests cannot give {count} parameters and their error."
-        cure = "Add tests, write numbers for some parameters, or calibrate a published model."
-        raise FitError("few_tests", cause, cure, rows=len(data), count=len(names))
-    stage = one_stage(model, data.columns)
-    parametric = ParametricFormula(stage, names)
-    minimum, whitening = _solve(parametric, data, max_steps)
-    values, (predicted, slopes) = parametric.named(minimum.point), parametric(data.x, minimum.point)
-    residuals, basis = predicted - data.y, (whitening.T @ slopes.T).T
+    return Fitting(formula, table, target, parameters, group=group, name=name, max_steps=max_steps).model()
 
-    crossover = significant_crossover(residuals, predicted)
-    shape = relative_sd(predicted, crossover)
-    components = variance_components(residuals / shape, basis, data.groups)
-    within, between = (
-        whitening @ part @ whitening.T
-        for part in sandwich_covariance(basis, shape, data.groups, components.within, components.between)
-    )
-    covariance = within + between
-    sd = np.sqrt(components.within + components.between)
-    dof = components.dof(components.within, components.between)
-    error = model_error(sd, crossover, dof, is_additive(data, predicted), names, covariance)
-    shifts = held_out_shifts(basis, residuals, data.groups)
-    held_out = None if shifts is None else predicted + shifts
-    local = LocalShape(data, predicted if held_out is None else held_out, shape, formula=stage.formula)
-    error = local.applied(error)
 
-    estimates = intervals(values, covariance, map(components.dof, within.diagonal(), between.diagonal()))
-    classical = np.sqrt(residuals @ residuals / (len(data) - len(names)) * np.square(whitening).sum(axis=1))
+@dataclass(frozen=True)
+class _Solution(Estimate):
+    steps: int
+    whitening: Floats
+    components: VarianceComponents
+    #: The two parts of the parameters' covariance: from the scatter within mixes, and from that between them.
+    within: Floats
+    between: Floats
+
+
+class Fitting:
+    """A formula and its tests, read and checked. The arguments are those of `fit`."""
+
+    def __init__(
+        self,
+        formula: str | Model,
+        table: object,
+        target: str,
+        parameters: Starts,
+        *,
+        group: str | None,
+        name: str = "",
+        max_steps: int = MAX_STEPS,
+    ) -> None:
+        self._name, self._group = name, group
+        self._max_steps = checks.whole(Option("max_steps"), max_steps, 1, 10**9)
+        model, names = _starting_model(formula, parameters)
+        self.data = model_dataset(table, target, model, group=group)
+        require_units(model.quantities.values(), self.data)
+        self.data.require_sizes_within(LARGEST)
+        self._stage = one_stage(model, self.data.columns)
+        self._parametric = ParametricFormula(self._stage, names)
+        self.unit = self._stage.output.unit or self.data.quantity(target).unit
+
+    def estimate(self, data: Dataset) -> _Solution:
+        """Fit the formula to `data`, which is all of the tests or some."""
+        parametric, names = self._parametric, self._parametric.names
+        if len(data) <= len(names):
+            cause = "{rows} tests cannot give {count} parameters and their error."
+            cure = "Add tests, write numbers for some parameters, or calibrate a published model."
+            raise FitError("few_tests", cause, cure, rows=len(data), count=len(names))
+        minimum, whitening = _solve(parametric, data, self._max_steps)
+        fitted, slopes = parametric(data.x, minimum.point)
+        residuals, basis = fitted - data.y, (whitening.T @ slopes.T).T
+
+        crossover = significant_crossover(residuals, fitted)
+        sds = relative_sd(fitted, crossover)
+        components = variance_components(residuals / sds, basis, data.groups)
+        within, between = (
+            whitening @ part @ whitening.T
+            for part in sandwich_covariance(basis, sds, data.groups, components.within, components.between)
+        )
+        sd = np.sqrt(components.within + components.between)
+        dof = components.dof(components.within, components.between)
+        level = model_error(sd, crossover, dof, is_additive(data, fitted), names, within + between)
+        shifts = held_out_shifts(basis, residuals, data.groups)
+        held_out = None if shifts is None else fitted + shifts
+        error = LocalShape(data, fitted if held_out is None else held_out, sds).with_level(level)
+        return _Solution(
+            parametric,
+            minimum.point,
+            error,
+            fitted,
+            held_out,
+            minimum.steps,
+            whitening,
+            components,
+            within,
+            between,
+        )
+
+    def model(self) -> Model:
+        data, stage, found = self.data, self._stage, self.estimate(self.data)
+        start = found.parametric.named(found.parametric.start)
+        report = {
+            "method": "fit",
+            "settings": {"start": start, "group": self._group, "steps": found.steps},
+            "metrics": found.metrics(data),
+            "parameters": _intervals(found, data),
+            "standard_errors": _kind_of_standard_errors(found),
+        }
+        error = found.error.stated(stage.formula)
+        fitted = replace(
+            inherited(learnt_stage(stage.formula, data, error, report), stage),
+            parameters={**stage.parameters, **found.parameters},
+            fixed=tuple(each for each in stage.fixed if each not in start),
+            name=self._name,
+            description=f"Fitted by least squares to {len(data)} tests.",
+        )
+        return Model.from_stages([fitted])
+
+
+def _intervals(found: _Solution, data: Dataset) -> dict[str, dict[str, float]]:
+    dofs = map(found.components.dof, found.within.diagonal(), found.between.diagonal())
+    estimates = intervals(found.parameters, found.within + found.between, dofs)
+    residuals = found.fitted - data.y
+    variance = residuals @ residuals / (len(data) - len(estimates))
+    classical = np.sqrt(variance * np.square(found.whitening).sum(axis=1))
     for estimate, stderr in zip(estimates.values(), classical.tolist(), strict=True):
         estimate["classical_stderr"] = stderr
+    return estimates
+
+
+def _kind_of_standard_errors(found: _Solution) -> str:
     causes = {
-        "the tests of one mix agree": components.between,
-        "the scatter grows with the result": crossover < np.inf,
+        "the tests of one mix agree": found.components.between,
+        "the scatter grows with the result": found.error.level.cov,
     }
     allowed = " and ".join(cause for cause, applies in causes.items() if applies)
-    report = {
-        "method": "fit",
-        "settings": {"start": parametric.named(parametric.start), "group": group, "steps": minimum.steps},
-        "metrics": fit_metrics(data, predicted, held_out),
-        "parameters": estimates,
-        "standard_errors": f"sandwich, since {allowed}" if allowed else "classical",
-    }
-    fitted = replace(
-        inherited(learnt_stage(stage.formula, data, error, report=report, name=name), stage),
-        parameters={**stage.parameters, **values},
-        fixed=tuple(each for each in stage.fixed if each not in names),
-        description=f"Fitted by least squares to {len(data)} tests.",
-    )
-    return Model.from_stages([fitted])
+    return f"sandwich, since {allowed}" if allowed else "classical"
 
 
-def starting_model(formula: str | Model, parameters: Starts) -> tuple[Model, tuple[str, ...]]:
+def _starting_model(formula: str | Model, parameters: Starts) -> tuple[Model, tuple[str, ...]]:
     """The model at its starting values, and the parameters to fit."""
     if isinstance(formula, Model) and parameters is None:
         fixed = {name for stage in formula.stages for name in stage.fixed}

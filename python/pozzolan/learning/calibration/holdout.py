@@ -1,13 +1,11 @@
-"""The metrics of a least-squares fit, on its own tests and on tests held out."""
+"""How a least-squares fit would predict its tests if they were held out."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from ...datatypes import Floats, Indices
-from ..data.dataset import Dataset
 from ..data.splits import fold_numbers
-from ..metrics import scored
 
 
 def held_out_shifts(basis: Floats, residuals: Floats, groups: Indices, margin: float = 1e-9) -> Floats | None:
@@ -38,8 +36,3 @@ def held_out_shifts(basis: Floats, residuals: Floats, groups: Indices, margin: f
     shifts = np.empty(len(residuals))
     shifts[order] = np.concatenate([move @ part[:-1] for move, part in zip(moves, parts, strict=True)])
     return shifts
-
-
-def fit_metrics(data: Dataset, predicted: Floats, held_out: Floats | None) -> dict[str, object]:
-    sets = {"training": predicted} | ({} if held_out is None else {"held_out": held_out})
-    return {name: scored(data.y, values).to_dict() for name, values in sets.items()}

@@ -1,5 +1,6 @@
 """The prior of a calibration: how far each published parameter is expected to move."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,7 +13,8 @@ from ...model.stage import Quantity, Stage
 from ..data.dataset import Dataset
 from ..statistics import rms
 from .free_parameters import restrictions, unidentifiable
-from .parametric import ParametricFormula, graphs, parsed
+from .parametric import ParametricFormula, graphs, parsed, scaled
+from .screening import require_scale
 
 # The priors' sds: of a parameter as a share of its size, and of the offset as a share of the result.
 # On real mortars and concretes, estimating them from the lab's own tests predicted worse than fixing them.
@@ -28,6 +30,7 @@ MOST_MOVING = 200
 class Prior:
     """Maps standard normal coordinates to parameters, of which the last two are the scale and the offset."""
 
+    stage: Stage
     parametric: ParametricFormula
     origin: Floats
     widths: Floats
@@ -49,8 +52,9 @@ class Prior:
         return self.parametric(x, *self.values(point))
 
 
-def build_prior(stage: Stage, scale: str, offset: str, data: Dataset, ratio: float) -> Prior:
-    """Decide what may move, and how easily. The tests are about `ratio` times the stage's results."""
+def build_prior(parent: Stage, data: Dataset) -> Prior:
+    """Give `parent` a scale and an offset, and decide which of its parameters may move, and how easily."""
+    stage, scale, offset = scaled(parent)
     root = parsed(stage).root
     inner = {name: value for name, value in stage.parameters.items() if name not in (scale, offset)}
     not_negative = frozenset(each.name for each in stage.inputs if _least(each, data) >= 0)
@@ -63,15 +67,17 @@ def build_prior(stage: Stage, scale: str, offset: str, data: Dataset, ratio: flo
         held = dict.fromkeys(inner, f"the model has more than {MOST_MOVING} parameters")
 
     parametric = ParametricFormula(stage, [*(name for name in inner if name not in held), scale, offset])
-    origin = np.append(parametric.start[:-2], parametric.start[-2:] * ratio)
-    signed = np.array([name in found.signed or name == scale for name in parametric.names])
+    before, slopes = parametric(data.x, parametric.start)
+    require_scale(data, before)  # a fold may lack what the whole table has
     size = rms(data.y)
+    origin = np.append(parametric.start[:-2], parametric.start[-2:] * (size / rms(before)))
+    signed = np.array([name in found.signed or name == scale for name in parametric.names])
     effects = parametric(_reference(stage, data), origin, np.full(len(origin), 1 / size))[1]
     widths = PARAMETER_SD * np.where(signed, 1, _sizes(origin, effects))
     widths[-2:] = 1, OFFSET_SD * size
-    unknown = _uninformed(root, parametric, data)
+    unknown = _uninformed(root, parametric.names, slopes, data)
     moving = np.array([name not in unknown for name in parametric.names])
-    return Prior(parametric, origin, widths, signed, moving, held | unknown)
+    return Prior(stage, parametric, origin, widths, signed, moving, held | unknown)
 
 
 def _least(quantity: Quantity, data: Dataset) -> float:
@@ -91,13 +97,12 @@ def _sizes(values: Floats, effects: Floats) -> Floats:
     return sizes
 
 
-def _uninformed(root: Node, parametric: ParametricFormula, data: Dataset) -> dict[str, str]:
+def _uninformed(root: Node, names: Sequence[str], slopes: Floats, data: Dataset) -> dict[str, str]:
     """The parameters that these tests say nothing about, each with the reason."""
-    *inner, _, offset = parametric.names
+    *inner, _, offset = names
     if len(data.constant) == len(data.inputs):
         return dict.fromkeys([*inner, offset], "only one mix was tested")
     reasons = {}
-    slopes = parametric(data.x, parametric.start)[1]
     for name, least, most in zip(inner, slopes.min(axis=0), slopes.max(axis=0), strict=False):
         if least == most == 0:
             reasons[name] = "no test depends on it"

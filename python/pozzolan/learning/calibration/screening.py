@@ -1,5 +1,6 @@
 """Looking over a lab's tests before a model is moved to them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -46,6 +47,19 @@ def screened(model: Model, data: Dataset) -> tuple[Stage, Dataset, Floats]:
         cached(model, ("unbounded", stage.formula), lambda: _unbounded(stage)), data
     )
 
+    require_scale(data, predicted)
+    if np.abs(predicted).max() > 1e100:
+        cause, cure = "The model gives more than 1e100 at index {row}.", "Check that row and the parameters."
+        raise FitError("huge_result", cause, cure, row=data.rows[np.abs(predicted).argmax()])
+    doubts = list(_doubts(stage, data, predicted))
+    known = {quantity.name: quantity for quantity in stage.inputs}
+    inputs = tuple(known.get(name, Quantity(name)) for name in data.inputs)
+    stage = replace(stage, inputs=inputs, conditions=tuple(_lifted(stage, data)), tested=())
+    return stage, data.noted(doubts), predicted
+
+
+def require_scale(data: Dataset, predicted: Floats) -> None:
+    """Refuse tests that cannot give a scale, an offset and an error."""
     # The first results nearly always show that enough tests differ, which saves sorting them all.
     if len(set(data.y[:10].tolist())) < 3 and (distinct := mix_codes([data.y, *data.x.T]).max() + 1) < 3:
         cause = "A scale, an offset and an error take 3 different tests, not {count}."
@@ -53,15 +67,6 @@ def screened(model: Model, data: Dataset) -> tuple[Stage, Dataset, Floats]:
     if not (predicted.any() and data.y.any()):
         cause = "There is no scale to find: the model, or {target!r}, is 0 in every test."
         raise FitError("no_scale", cause, target=data.target)
-    if np.abs(predicted).max() > 1e100:
-        cause, cure = "The model gives more than 1e100 at index {row}.", "Check that row and the parameters."
-        raise FitError("huge_result", cause, cure, row=data.rows[np.abs(predicted).argmax()])
-    # The folds of a cross-validation come from tests that have been screened whole.
-    doubts = [] if data.screened else list(_doubts(stage, data, predicted))
-    known = {quantity.name: quantity for quantity in stage.inputs}
-    inputs = tuple(known.get(name, Quantity(name)) for name in data.inputs)
-    stage = replace(stage, inputs=inputs, conditions=tuple(_lifted(stage, data)), tested=())
-    return stage, data.noted(doubts).updated(screened=True), predicted
 
 
 def _with_floor_under(stage: Stage, data: Dataset) -> Stage:
@@ -99,13 +104,13 @@ def _lifted(stage: Stage, data: Dataset) -> Iterator[str]:
         holds = bare_model(to_text(substitute([graph], stage.parameters)[0]), data.inputs)(*data.x.T)
         breaking = {name: data.columns[name][holds == 0].tolist() for name in names}
         spans = [f"{min(each)!r} <= {name} <= {max(each)!r}" for name, each in breaking.items() if each]
-        yield f"{text} or {' and '.join(spans)}" if spans and "\n" not in text else text
+        # A comment or an empty line at the end would swallow what is added.
+        ending = re.sub("#.*", "", text).rstrip("; \t\r\n")
+        yield f"{ending} or {' and '.join(spans)}" if spans else text
 
 
 def require_units(inputs: Iterable[Quantity], data: Dataset) -> None:
     """Refuse a whole column that is in another unit than its input's, which a fit would quietly absorb."""
-    if data.screened:  # a fold may hold only the odd rows of a sound table
-        return
     for quantity in inputs:
         if quantity.unit and quantity.range and data.spans[quantity.name].high > 0:
             _require_unit(quantity, *quantity.range, data)

@@ -24,6 +24,11 @@ def column_names(table: object) -> list[str]:
     return list(names)
 
 
+def as_names(given: Iterable[str]) -> list[str]:
+    """Take one name for a list of it. A frame's names need not be text."""
+    return [given] if isinstance(given, str) else list(given)
+
+
 def column(table: object, name: str) -> Any:
     if type(table) is dict and name in table:
         return table[name]
@@ -183,5 +188,7 @@ def _number(cell: Any) -> float | None:
 
 def _holds_a_number(cells: Array) -> bool:
     if cells.dtype.kind in "biuf":
-        return not np.isnan(cells).all()
+        return not (
+            np.isnan(cells.flat[:1]).all() and np.isnan(cells).all()
+        )  # the first row nearly always tells
     return any((number := _number(cell)) is not None and not np.isnan(number) for cell in cells.flat)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, TypeGuard
+from typing import NamedTuple, Protocol, TypedDict, TypeGuard, Unpack
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ...notes import Note, Option
 from . import roles
 from .columns import (
     Categories,
+    as_names,
     category_numbers,
     column,
     column_names,
@@ -54,6 +55,16 @@ def _spans(x: Floats) -> list[Span]:
     return list(map(Span, x.min(axis=0).tolist(), x.max(axis=0).tolist(), (x.sum(axis=0) / len(x)).tolist()))
 
 
+class _Annotations(TypedDict, total=False):
+    """The fields of a `Dataset` that say something about its tests, and hold none of their values."""
+
+    groups: Indices
+    group: str
+    notes: tuple[Note, ...]
+    left_out: int
+    quantities: Mapping[str, Quantity]
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Complete, finite tests: `x[i]` holds the `inputs` of test i and `y[i]` its `target`."""
@@ -69,8 +80,6 @@ class Dataset:
     #: What was left out, and what is doubtful.
     notes: tuple[Note, ...] = ()
     left_out: int = 0
-    #: Whether doubtful tests have been warned of.
-    screened: bool = False
     #: For each input that is a category, its labels with the numbers that stand for them in `x`.
     categories: Mapping[str, Categories] = field(default_factory=dict)
     #: The column that the groups came from, if any.
@@ -103,12 +112,22 @@ class Dataset:
         """The inputs that never vary."""
         return tuple(name for name, span in self.spans.items() if span.low == span.high)
 
+    @property
+    def amounts(self) -> dict[str, Floats]:
+        """The columns that are not categories."""
+        return {name: values for name, values in self.columns.items() if name not in self.categories}
+
     @cached_property
     def age(self) -> str | None:
         """The input that is the age, whatever it is called."""
-        return find_age(
-            {name: each for name, each in self.columns.items() if name not in self.categories}, self.y
-        )
+        return find_age(self.amounts, self.y)
+
+    @property
+    def varying_age(self) -> str | None:
+        return None if self.age in self.constant else self.age
+
+    def quantity(self, name: str) -> Quantity:
+        return self.quantities.get(name) or Quantity(name)
 
     @cached_property
     def recipes(self) -> Indices:
@@ -127,6 +146,19 @@ class Dataset:
                 cause = "{name!r} reaches {size:.3g}, too extreme to learn from."
                 raise FitError("extreme_values", cause, "Change its unit.", name=name, size=size)
 
+    def require_formula_names(self) -> None:
+        """Refuse an input whose name no formula can hold, before any work is done."""
+        Model("0", inputs=self.inputs)
+
+    def require_variation(self) -> None:
+        has_inputs = len(self.constant) < len(self.inputs)
+        if not has_inputs or self.result.low == self.result.high:
+            subject = "{target!r}" if has_inputs else "Every input"
+            cause = subject + " is constant in all {rows} rows, so there is nothing to learn."
+            raise FitError(
+                "all_constant", cause, "Add tests that differ.", target=self.target, rows=len(self)
+            )
+
     def take(self, tests: Indices | Mask) -> "Dataset":
         places = np.flatnonzero(tests) if tests.dtype == bool else tests
         x, groups = self.x.T.take(places, axis=1).T, renumbered(self.groups[places])
@@ -137,7 +169,7 @@ class Dataset:
         count = len(self) - int(np.count_nonzero(kept))
         return self.take(kept).updated(left_out=self.left_out + count) if count else self
 
-    def updated(self, **fields: Any) -> "Dataset":
+    def updated(self, **fields: Unpack[_Annotations]) -> "Dataset":
         """Change fields that leave the tests' values as they are, and keep what was found from those."""
         data = replace(self, **fields)
         found = vars(self).keys() & {"columns", "spans", "result", "constant", "age", "recipes"}
@@ -179,7 +211,7 @@ def as_dataset(
     models: Sequence[Model] = (),
     finds_mixes: bool = True,
 ) -> Dataset:
-    """Read a dict, pandas, polars or Arrow table, and warn of whatever is left out. A `Dataset` passes through.
+    """Read a dict, pandas, polars or Arrow table, and warn of whatever is left out.
 
     The inputs are those of the `models`, those in `inputs` or else chosen from the table, and the
     `categories`. Without `group`, the mixes are found from the table's labels and its structure or, unless it
@@ -187,11 +219,7 @@ def as_dataset(
     """
     needed = {name: quantity for model in models for name, quantity in model.quantities.items()}
     categories = checks.texts(Option("categories"), categories)
-    named = None if inputs is None else [inputs] if isinstance(inputs, str) else list(inputs)
-    if isinstance(table, Dataset):
-        return table.select(
-            list(dict.fromkeys([*needed, *(table.inputs if named is None else named), *categories]))
-        )
+    named = None if inputs is None else as_names(inputs)
     if _is_from_file(table):
         table = table.matched(needed.values(), target, models[0].output if models else None)
     y = numbers(column(table, target), target)

@@ -83,7 +83,7 @@ def _assign(groups: Indices, shares: Sequence[float], seed: int) -> Array:
     if len(sizes) < len(wanted):
         cause, cure = "Cannot make {sets} sets out of {mixes} mixes.", "Add tests, or ask for fewer sets."
         raise FitError("few_mixes", cause, cure, sets=len(wanted), mixes=len(sizes))
-    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = np.random.default_rng(checks.whole(Option("seed"), seed)).permutation(len(sizes))
     sizes = sizes[order]
     twice_middles = 2 * np.cumsum(sizes) - sizes
     cuts = twice_middles.searchsorted(

@@ -1,6 +1,7 @@
 """What the process sees of a test: standardised features, and basis functions of them."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -66,8 +67,8 @@ class Features:
         self.kinds, self.basis_sizes = np.array(kinds), np.array(sizes)
 
     def points(self, data: Dataset, y: Floats) -> Points:
-        features = np.array([axis.values for axis in self.axes]).reshape(-1, len(data)).T
-        log_ages = self.age.values if self.age else np.zeros(len(data))
+        features = np.array([axis.at(data) for axis in self.axes]).reshape(-1, len(data)).T
+        log_ages = self.age.at(data) if self.age else np.zeros(len(data))
         return Points(data.x, features, log_ages, self.basis(features, log_ages), data.groups, y)
 
     def basis(self, features: Floats, log_ages: Floats) -> Floats:
@@ -109,7 +110,11 @@ def _axes(data: Dataset, binder: Binder | None) -> list[Axis]:
     derived[binder.ratio if binder.ratio in data.inputs else "water/binder"] = f"log({binder.ratio})"
     axes = [axis for axis in axes if axis.name not in derived]
     for name, formula in derived.items():
-        values = bare_model(formula, data.inputs)(*data.x.T)
-        if np.ptp(values) > 1e-9:
-            axes.append(standardised(name, formula, values, values.std()))
+        compute = partial(_computed, formula)
+        if np.ptp(values := compute(data)) > 1e-9:
+            axes.append(standardised(data, name, formula, compute, values.std()))
     return axes
+
+
+def _computed(formula: str, tests: Dataset) -> Floats:
+    return np.asarray(bare_model(formula, tests.inputs)(*tests.x.T, outside="extrapolate"))

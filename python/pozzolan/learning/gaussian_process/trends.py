@@ -9,11 +9,11 @@ from ...datatypes import Floats
 from ...model.shapes import unused_stem
 from ...model.stage import Quantity, Stage
 from ...wording import unused
-from ..calibration.parametric import ParametricFormula, bare_model, scaled
+from ..calibration.parametric import ParametricFormula, bare_model
 from ..calibration.prior import Prior, build_prior
 from ..data.dataset import Dataset
 from ..data.roles import Binder, words
-from ..statistics import rms
+from ..statistics import median
 
 #: A trend is held at this share of the mean result, so that its square root has a slope.
 LEAST_SHARE = 1e-4
@@ -50,9 +50,13 @@ class Scale(NamedTuple):
 @dataclass(frozen=True)
 class Trend:
     scale: Scale
-    #: The last line of its formula is an expression. Without a stage, the trend is the mean.
-    stage: Stage | None = None
+    #: Without a prior, the trend is the mean.
     prior: Prior | None = None
+
+    @property
+    def stage(self) -> Stage | None:
+        """The last line of its formula is an expression."""
+        return self.prior.stage if self.prior else None
 
     @property
     def size(self) -> int:
@@ -71,15 +75,14 @@ class Trend:
         return self.scale.forward(values), slopes
 
     def parameters(self, point: Floats) -> dict[str, float]:
-        if self.stage is None or self.prior is None:
+        if self.prior is None:
             return {}
-        return {**self.stage.parameters, **self.prior.parametric.named(self.prior.values(point)[0])}
+        return {**self.prior.stage.parameters, **self.prior.parametric.named(self.prior.values(point)[0])}
 
 
-def given_trend(parent: Stage, data: Dataset, before: Floats) -> Trend:
-    """Let a model, whose results are `before`, move as it would in a calibration."""
-    stage, scale, offset = scaled(parent)
-    return Trend(Scale.of(data.y), stage, build_prior(stage, scale, offset, data, rms(data.y) / rms(before)))
+def given_trend(parent: Stage, data: Dataset) -> Trend:
+    """Let a model move as it would in a calibration."""
+    return Trend(Scale.of(data.y), build_prior(parent, data))
 
 
 def default_trend(data: Dataset, binder: Binder | None) -> Trend:
@@ -88,17 +91,14 @@ def default_trend(data: Dataset, binder: Binder | None) -> Trend:
     if binder is None or not scale.is_root:
         return Trend(scale)
     ratios = bare_model(binder.ratio, data.inputs)(*data.x.T)
-    rises = np.ptp(ratios) > 1e-9 and np.corrcoef(ratios, data.y)[0, 1] > 2 / np.sqrt(data.groups.max() + 1)
-    if rises:
+    if np.ptp(ratios) > 1e-9 and np.corrcoef(ratios, data.y)[0, 1] > 2 / np.sqrt(data.mixes):
         return Trend(scale)
-    formula, priors = _law(data, binder, float(np.median(ratios)))
+    formula, priors = _law(data, binder, median(ratios))
     origin, widths, signed = map(np.array, zip(*priors.values(), strict=True))
     parameters = dict(zip(priors, origin.tolist(), strict=True))
     stage = Stage(formula, tuple(map(Quantity, data.inputs)), parameters=parameters, name="law")
-    prior = Prior(
-        ParametricFormula(stage, list(priors)), origin, widths, signed, np.full(len(priors), True), {}
-    )
-    return Trend(scale, stage, prior)
+    parametric, moving = ParametricFormula(stage, list(priors)), np.full(len(priors), True)
+    return Trend(scale, Prior(stage, parametric, origin, widths, signed, moving, {}))
 
 
 def _law(
@@ -116,17 +116,16 @@ def _law(
         return name
 
     own, lines = unused_stem("law_", " ".join(data.inputs)), []
-    has_ages = data.age is not None and data.age not in data.constant
-    if has_ages:
-        ages = data.columns[str(data.age)]
-        in_hours = bool({"h", "hours"} & set(words(data.age))) or not (ages % 24).any()
+    if age := data.varying_age:
+        ages = data.columns[age]
+        in_hours = bool({"h", "hours"} & set(words(age))) or not (ages % 24).any()
         least = ages[ages > 0].min() / 100
-        lines.append(f"{own}age = max({data.age}, {least:.4g})/{28 * 24 if in_hours else 28}")
+        lines.append(f"{own}age = max({age}, {least:.4g})/{28 * 24 if in_hours else 28}")
     ratio = f"{binder.ratio}/{usual_ratio:.4g}"
     if binder.additions:
         terms = []
         for name, (share, factor) in binder.additions.items():
-            ageing = f"*{own}age**{parameter(f'{name}_ageing', 0.2, 0.2, False)}" if has_ages else ""
+            ageing = f"*{own}age**{parameter(f'{name}_ageing', 0.2, 0.2, False)}" if age else ""
             terms.append(f"{parameter(f'{name}_efficiency', 1.2 * factor, 0.7)}{ageing}*{share}")
         shares = " - ".join(share for share, _ in binder.additions.values())
         # An addition reacts with the lime that cement sets free, so it does little without cement.
@@ -135,7 +134,7 @@ def _law(
         ratio += f"/({own}cement + ({' + '.join(terms)})*{activation})"
     lines.append(f"{own}ratio = {ratio}")
     exponent = f"{parameter('water_effect', 1, 0.5)}*(1 - {own}ratio)"
-    if has_ages:
+    if age:
         rate = f"{parameter('age_effect', 0.5, 0.5)}*{own}ratio**{parameter('water_delay', 0, 0.5, False)}"
         exponent += f" + {rate}*(1 - {own}age**-{parameter('age_exponent', 0.35, 0.5)})"
     return "\n".join([*lines, f"{parameter('level', float(data.y.mean()), 2)}*exp({exponent})"]), priors

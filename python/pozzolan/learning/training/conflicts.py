@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ... import _core
 from ...notes import Note, Option
 from ..data.dataset import Dataset
 from .equation import Equation
-from .selection import LEAST_SCATTER
 from .shape import Rule, Shape
 
 #: A shape is in doubt if it raises the RMSE by this factor, and the squared error by this many standard errors.
@@ -44,7 +44,7 @@ def find_conflict(shape: Shape, ruled: Equation, free: Equation, data: Dataset) 
 
     Tests that are all positive cannot contradict a positive result.
     """
-    floor = LEAST_SCATTER * data.y.var()
+    floor = _core.training.LEAST_SCATTER * data.y.var()
     with_shape, without = ((each.predict(data) - data.y) ** 2 + floor for each in (ruled, free))
     losses = with_shape - without
     standard_error = np.linalg.norm(np.bincount(data.groups, losses - losses.mean()))  # clustered by mix

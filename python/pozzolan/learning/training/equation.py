@@ -12,6 +12,7 @@ from ...formula.printer import Printer, Written
 from ...model import Model
 from ...model.shapes import Linear, Split, unused_stem
 from ..data.dataset import Dataset
+from ..statistics import rounded
 from .indicators import is_indicator, with_indicators
 
 #: In an equation of more nodes than the first, a bracket of at least the second gets a line of its own.
@@ -112,7 +113,7 @@ def equation_of(program: _core.training.Program, data: Dataset, named: bool) -> 
     first, *others = (steps[step] for step in program.terms)
     root, floor = sum(others, first), None
     if program.needs_floor:
-        floor = float(f"{data.y[data.y > 0].min() / 10:.1g}")
+        floor = rounded(data.y[data.y > 0].min() / 10, 1)
         root = apply("max", root, floor)
     sizes: dict[Node, int] = {}
     for node in walk([root]):

@@ -50,7 +50,7 @@ def with_indicators(data: Dataset) -> Dataset:
     if not data.categories:
         return data
     found = indicators(data)
-    columns = {name: values for name, values in data.columns.items() if name not in data.categories}
+    columns = data.amounts
     columns |= {name: 1.0 * (data.columns[each.category] == each.code) for name, each in found.items()}
     return replace(
         data,

@@ -12,6 +12,7 @@ from ...formula.parser import MAX_LENGTH
 from ...model.shapes import Linear, Scale, Split, network_formula, tree_formula
 from ...notes import Option
 from ..data.dataset import Dataset
+from ..statistics import rounded
 from ..uncertainty.residuals import relative_sd, significant_crossover
 from .equation import Equation, equation_of, tree_values
 from .settings import DEFAULTS, Settings
@@ -139,7 +140,7 @@ def ann(job: Job) -> list[Equation]:
 
 def _knee(results: Floats) -> float:
     """Choose the bend of a positive network so small that it moves a usual result by under 0.01%."""
-    return float(f"{0.02 * results.std():.2g}")
+    return rounded(0.02 * results.std(), 2)
 
 
 METHODS = {"gep": gep, "mep": mep, "m5p": m5p, "ann": ann}

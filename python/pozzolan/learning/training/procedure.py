@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ... import checks
 from ...datatypes import Floats, Indices, Tabular
 from ...errors import FitError, InputError, PozzolanWarning, warn
-from ...model import Model, require_model
+from ...model import Model, Stage, require_model
 from ...notes import Function, Option
-from ...progress import Progress
+from ...progress import Progress, reporting
 from ..calibration.assembly import learnt_stage, result_floor
+from ..calibration.screening import screened
 from ..data.dataset import Dataset, as_dataset
 from ..data.splits import kfold
-from ..metrics import metrics
+from ..metrics import scored
+from ..statistics import rms
 from ..uncertainty.local import held_out_error
 from ..uncertainty.residuals import residual_error
 from .equation import Equation
@@ -26,13 +28,16 @@ from .settings import Settings, in_effect, require_settings
 from .shape import described
 from .trainer import LARGEST, Trainer, varying_inputs
 
+if TYPE_CHECKING:
+    from ..gaussian_process.procedure import Process
+
 FOLDS = 5
 _LM = Option("optimizer", "lm")
 
 
 def train(
     method: str,
-    table: Tabular | Dataset,
+    table: Tabular,
     target: str,
     *,
     inputs: Sequence[str] | None = None,
@@ -69,10 +74,11 @@ def train(
     seed : int
         The same seed gives the same model on any number of threads, unless `seconds` cuts training short.
     seconds : float, optional
-        A limit on the whole call. The best formula so far is returned. A tree is always finished.
+        A limit on the training, folds included. The best formula so far is returned. A tree or a Gaussian
+        process is always finished.
     folds : int, optional
         How many of five folds to hold out in turn, retraining for each. By default, all.
-        With 0 the model states no error.
+        With 0 the model states no error. A Gaussian process holds out all or none.
     progress : bool or callable
         True for a bar, or a function of the share done.
     **options
@@ -87,35 +93,16 @@ def train(
     >>> round(train("gep", tests, target="strength", generations=50)(age=10), 2)
     28.72
     """
-    if checks.choice(Option("method"), method, (*METHODS, "gp")) == "gp":
-        from ..gaussian_process.procedure import gp_stage  # it loads much of scipy
-
-        require_settings(method, options | ({"preset": preset} if preset else {}), ["trend"])
-        trend = None if options.get("trend") is None else require_model(options["trend"])
-        learnt = gp_stage(
-            table,
-            target,
-            inputs=inputs,
-            group=group,
-            categories=categories,
-            trend=trend,
-            seed=seed,
-            states_error=folds != 0,
-        )
-        labels = Labels.checked(
-            [each.name for each in learnt.inputs], target, units, unit, name or learnt.name
-        )
-        return _as_read(Model.from_stages([labels.applied(learnt)]), table, target)
-    trainer = Trainer(method, preset=preset, seed=seed, seconds=seconds, threads=threads, **options)
-    data = as_dataset(table, target, inputs, group, categories)
-    labels = Labels.checked(data.inputs, target, units, unit, name or method)
-    training = _Training(trainer, data, labels, folds, progress)
-    return _as_read(training.model(training.learnt.chosen), table, target)
+    options |= {"preset": preset, "seed": seed, "seconds": seconds, "threads": threads}
+    training = Training(
+        method, table, target, inputs, group, categories, units, unit, name, folds, progress, **options
+    )
+    return training.model(training.data)
 
 
 def train_front(
     method: str,
-    table: Tabular | Dataset,
+    table: Tabular,
     target: str,
     *,
     inputs: Sequence[str] | None = None,
@@ -126,7 +113,7 @@ def train_front(
     name: str | None = None,
     folds: int | None = None,
     progress: Progress = False,
-    **options: Any,
+    **options: object,
 ) -> EquationFront:
     """Learn the best equation of each size in one search, and measure the error of each on held-out rows.
 
@@ -139,58 +126,131 @@ def train_front(
     >>> front.chosen.report["nodes"], round(front.chosen(w_c=0.5), 1)
     (5, 36.3)
     """
-    trainer = Trainer(checks.choice(Option("method"), method, ("gep", "mep")), **options)
-    if not trainer.settings["refine"]:
-        cause = "The published algorithms find one equation, not a front."
-        raise InputError(
-            "no_front",
-            cause,
-            "Pass {refine}, or use {train}.",
-            refine=Option("refine", True),
-            train=Function("train"),
-        )
-    data = as_dataset(table, target, inputs, group, categories)
-    labels = Labels.checked(data.inputs, target, units, unit, name or method)
-    training = _Training(trainer, data, labels, folds, progress)
-    front, chosen = training.learnt.front, training.learnt.chosen
-    equations = front if chosen is front[0] else front[1:]  # the first is the mean, which is no equation
-    models = [_as_read(training.model(each), table, target) for each in equations]
-    return EquationFront(models, models[equations.index(chosen)])
+    checks.choice(Option("method"), method, ("gep", "mep"))
+    return Training(
+        method, table, target, inputs, group, categories, units, unit, name, folds, progress, **options
+    ).front()
 
 
-def _as_read(model: Model, table: object, target: str) -> Model:
-    """Let a table from `read_tests` give the model its units and headers."""
-    label = getattr(type(table), "label", None)
-    labelled: Model = label(table, model, target) if label else model
-    return labelled
+class Training:
+    """A method and its tests, read and checked. The arguments are those of `train`.
+
+    It can then learn from `data`, from some of its tests, or from some of its inputs.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        table: object,
+        target: str,
+        inputs: Sequence[str] | None,
+        group: str | None,
+        categories: Sequence[str] = (),
+        units: Mapping[str, str] | None = None,
+        unit: str | None = None,
+        name: str | None = None,
+        folds: int | None = None,
+        progress: Progress = False,
+        **options: object,
+    ) -> None:
+        self._method = checks.choice(Option("method"), method, (*METHODS, "gp"))
+        self._options, self._progress = options, progress
+        self._folds = FOLDS if folds is None else checks.whole(Option("folds"), folds, 0, FOLDS)
+        self._seed = checks.whole(Option("seed"), options.get("seed", 0))
+        self._trend: Model | None = None
+        self._parent: Stage | None = None
+        if method == "gp":
+            self._trend = _trend(options)
+        else:
+            self._trainer()  # refuses a bad setting before the table is read
+        self.data = as_dataset(table, target, inputs, group, categories, [self._trend] if self._trend else [])
+        self.data.require_formula_names()
+        if self._trend:
+            self._parent, self.data, _ = screened(self._trend, self.data)
+        self._labels = Labels.checked(self.data.inputs, target, units, unit, name or method)
+        known = self._parent.output.unit if self._parent else ""
+        self.unit = self._labels.units.get(target, known or self.data.quantity(target).unit)
+
+    def model(self, data: Dataset) -> Model:
+        if self._method == "gp":
+            return Model.from_stages([self._labels.applied(self.process(data).stage())])
+        trained = _Trained(self._trainer(), data, self._labels, self._folds, self._progress)
+        return trained.model(trained.learnt.chosen)
+
+    def front(self) -> EquationFront:
+        trainer = self._trainer()
+        if not trainer.settings["refine"]:
+            cause = "The published algorithms find one equation, not a front."
+            cure = "Pass {refine}, or use {train}."
+            raise InputError("no_front", cause, cure, refine=Option("refine", True), train=Function("train"))
+        trained = _Trained(trainer, self.data, self._labels, self._folds, self._progress)
+        front, chosen = trained.learnt.front, trained.learnt.chosen
+        equations = front if chosen is front[0] else front[1:]  # the first is the mean, which is no equation
+        models = list(map(trained.model, equations))
+        return EquationFront(models, models[equations.index(chosen)])
+
+    def equation(self, data: Dataset) -> Equation:
+        """Return the equation that `model` would have, without the work of making a model of it."""
+        trainer, dropped = self._trainer(), {*self.data.inputs} - {*data.inputs}
+        for option in ("increasing", "decreasing"):
+            trainer.settings[option] = [name for name in trainer.settings[option] if name not in dropped]
+        trained = _Trained(trainer, data, self._labels, 0, self._progress)
+        trained.fitted(trained.learnt.chosen)  # refuses an equation that is of no use
+        return trained.learnt.chosen
+
+    def process(self, data: Dataset) -> "Process":
+        from ..gaussian_process.procedure import Process  # it loads much of scipy
+
+        with reporting(self._progress, "Training gp") as report:
+            process = Process(data, self._parent, self._trend, self._seed, states_error=self._folds > 0)
+            if report:
+                report(1.0)
+        return process
+
+    def _trainer(self) -> Trainer:
+        return Trainer(self._method, **self._options)
 
 
-class _Training:
+def _trend(options: Mapping[str, object]) -> Model | None:
+    """Check the options of a Gaussian process. It is always finished, and on one thread."""
+    given = {name: value for name, value in options.items() if name != "preset" or value}
+    require_settings("gp", given.keys() - {"seed", "seconds", "threads"}, ["trend"])
+    return None if options.get("trend") is None else require_model(options["trend"])
+
+
+class _Trained:
     """What a trainer has learnt from all rows and from each fold, of which models can be made."""
 
     def __init__(
-        self, trainer: Trainer, data: Dataset, labels: Labels, folds: int | None, progress: Progress
+        self, trainer: Trainer, data: Dataset, labels: Labels, folds: int, progress: Progress
     ) -> None:
         _require_enough(data, trainer.settings)
         self.trainer, self.data, self.labels = trainer, data, labels
         self.trials = _trials(data, folds)
         self.learnt = trainer.learn(data, [training for training, _ in self.trials], progress)
 
-    def model(self, equation: Equation) -> Model:
-        data, trainer = self.data, self.trainer
-        fitted = equation.predict(data)
+    def fitted(self, equation: Equation) -> Floats:
+        """Predict the tests that the equation was learnt from, and refuse one that is of no use."""
+        data, fitted = self.data, equation.predict(self.data)
         if not np.isfinite(fitted).all():
             cause = "{method!r} found no formula that is defined on every row."
-            raise FitError("no_formula", cause, "Allow more generations.", method=trainer.method)
-        scores = {"training": metrics(data.y, fitted)}
-        if trainer.settings.get("optimizer") == "backpropagation" and scores["training"]["r2"] < 0:
+            raise FitError("no_formula", cause, "Allow more generations.", method=self.trainer.method)
+        if (
+            self.trainer.settings.get("optimizer") == "backpropagation"
+            and rms(fitted - data.y) > data.y.std()
+        ):
             cause = "Backpropagation did not converge: the network fits worse than the mean."
             remedy = "Lower learning_rate or momentum, raise epochs, or use {lm}."
             raise FitError("diverged", cause, remedy, lm=_LM)
+        return fitted
+
+    def model(self, equation: Equation) -> Model:
+        data, trainer, fitted = self.data, self.trainer, self.fitted(equation)
+        scores = {"training": scored(data.y, fitted)}
         held_out = self._held_out(equation) if self.trials else fitted
         known = np.isfinite(held_out)
         if self.trials:
-            scores["held_out"] = metrics(data.y[known], held_out[known])
+            scores["held_out"] = scored(data.y[known], held_out[known])
         report = {
             "method": trainer.method,
             **({"nodes": equation.nodes} if equation.nodes else {}),
@@ -198,12 +258,20 @@ class _Training:
             "shape": described(self.learnt.shape) | {"notes": list(map(str, self.learnt.notes))},
             "metrics": {name: each.to_dict() for name, each in scores.items()},
         }
-        error = held_out_error(data, held_out) if self.trials else residual_error(data.y, fitted)
-        stage = learnt_stage(equation.formula, data, error, report=report, parameters=equation.parameters)
+        if self.trials:
+            error = held_out_error(data, held_out).stated(equation.formula)
+        else:
+            error = residual_error(data.y, fitted)  # it sets the limits of the result, and is not stated
+        stage = learnt_stage(equation.formula, data, error, report)
         # An equation is proven to stay above 0, or is held at a floor. A tree or a network may fall to 0.
-        if floor := equation.floor if equation.nodes else result_floor(data, error):
-            stage = replace(stage, output=replace(stage.output, floor=floor))
-        return Model.from_stages([self.labels.applied(stage if self.trials else replace(stage, error=None))])
+        floor = equation.floor if equation.nodes else result_floor(data, error)
+        stage = replace(
+            stage,
+            parameters=equation.parameters,
+            output=replace(stage.output, floor=floor or stage.output.floor),
+            error=error if self.trials else None,
+        )
+        return Model.from_stages([self.labels.applied(stage)])
 
     def _held_out(self, equation: Equation) -> Floats:
         """Predict each fold by this equation's counterpart that was found without it.
@@ -235,7 +303,6 @@ class _Training:
 
 
 def _require_enough(data: Dataset, settings: Settings) -> None:
-    Model("0", inputs=data.inputs)  # refuses a name that no formula can hold, before any work
     varying = len(varying_inputs(data).inputs)
     if len(data) < varying + 2:
         cause = "{rows} rows are too few for {inputs} inputs: even a line has {line} parameters."
@@ -246,19 +313,14 @@ def _require_enough(data: Dataset, settings: Settings) -> None:
         cause = "{rows} rows are too few for a network of {size} weights with no weight decay."
         remedy = "Add tests, lower hidden, or use {lm}."
         raise FitError("too_few_rows", cause, remedy, rows=len(data), size=size, lm=_LM)
-    if not varying or data.y.min() == data.y.max():
-        subject = "{target!r}" if varying else "Every input"
-        cause = subject + " is constant in all {rows} rows, so there is nothing to learn."
-        raise FitError("all_constant", cause, "Add tests that differ.", target=data.target, rows=len(data))
+    data.require_variation()
 
 
-def _trials(data: Dataset, folds: int | None) -> list[tuple[Indices, Indices]]:
+def _trials(data: Dataset, count: int) -> list[tuple[Indices, Indices]]:
     """The training and testing rows of the folds to hold out, which are the same for every seed."""
-    count = FOLDS if folds is None else checks.whole(Option("folds"), folds, 0, FOLDS)
     if count == 0:
         return []
-    mixes = len(np.unique(data.groups))
-    if mixes < 2:
+    if data.mixes < 2:
         cause = "All rows are of one group, so none can be held out."
         raise FitError("one_group", cause, "Add mixes, or pass {folds}.", folds=Option("folds", 0))
-    return kfold(data, min(FOLDS, mixes), seed=0)[:count]
+    return kfold(data, min(FOLDS, data.mixes), seed=0)[:count]

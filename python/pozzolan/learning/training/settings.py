@@ -124,8 +124,7 @@ def resolve(method: str, preset: str | None, options: Mapping[str, object]) -> S
     """Return a method's settings: `options` override the preset, which overrides the defaults."""
     defaults = DEFAULTS[checks.choice(Option("method"), method, DEFAULTS)]
     require_settings(method, options, defaults)
-    is_paper = checks.choice(Option("preset"), preset, (None, "paper"))
-    chosen = defaults | (PAPER[method] if is_paper else {}) | dict(options)
+    chosen = defaults | (PAPER[method] if preset == "paper" else {}) | dict(options)
     settings: Settings = {name: checked(name, value) for name, value in chosen.items()}
     idle = _idle(settings)
     for name in options.keys() & idle.keys():
@@ -142,8 +141,8 @@ def resolve(method: str, preset: str | None, options: Mapping[str, object]) -> S
     return settings
 
 
-def require_settings(method: str, options: Mapping[str, object], known: Collection[str]) -> None:
-    for name in options.keys() - set(known):
+def require_settings(method: str, names: Collection[str], known: Collection[str]) -> None:
+    for name in sorted({*names} - {*known}):
         raise InputError(
             "unknown_setting",
             "{method!r} has no setting {name!r}.",

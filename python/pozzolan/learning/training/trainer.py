@@ -49,14 +49,14 @@ class Trainer:
         self,
         method: str,
         /,
-        preset: str | None = None,
-        seed: int = 0,
-        seconds: float | None = None,
-        threads: int | None = None,
+        preset: object = None,
+        seed: object = 0,
+        seconds: object = None,
+        threads: object = None,
         **options: object,
     ) -> None:
-        self.method, self.preset = method, preset
-        self.settings: Settings = resolve(method, preset, options) | {"seed": checked("seed", seed)}
+        self.method, self.preset = method, checks.choice(Option("preset"), preset, (None, "paper"))
+        self.settings: Settings = resolve(method, self.preset, options) | {"seed": checked("seed", seed)}
         limit = None if seconds in (None, math.inf) else checks.positive(Option("seconds"), seconds)
         self.settings["seconds"] = limit
         self._deadline = monotonic() + (limit or math.inf)

@@ -20,7 +20,7 @@ def batch_correlation(data: Dataset, scores: Floats) -> BatchCorrelation | None:
 
     The answer is None unless some batch was tested at two ages.
     """
-    if data.age is None or data.age in data.constant or data.batches.max() + 1 == len(data):
+    if (age := data.varying_age) is None or data.batches.max() + 1 == len(data):
         return None
     order = np.lexsort([sampler().random(len(data)), data.batches])
     sizes = np.bincount(data.batches)
@@ -29,7 +29,7 @@ def batch_correlation(data: Dataset, scores: Floats) -> BatchCorrelation | None:
     second = np.concatenate([order[step:] for step in partners])
     together = data.batches[first] == data.batches[second]
     first, second = first[together], second[together]
-    log_ages = np.log(np.maximum(data.columns[data.age], 1e-300))
+    log_ages = np.log(np.maximum(data.columns[age], 1e-300))
     lags = np.abs(log_ages[first] - log_ages[second])
     if not lags.any():
         return None
@@ -49,4 +49,4 @@ def batch_correlation(data: Dataset, scores: Floats) -> BatchCorrelation | None:
     density = np.exp(log_density - log_density.max())
     density /= density.sum()
     share, length = density.sum(axis=1) @ SHARES, np.exp(density.sum(axis=0) @ np.log(LENGTHS))
-    return BatchCorrelation(data.age, round(float(share), 3), round(float(length), 3))
+    return BatchCorrelation(age, round(float(share), 3), round(float(length), 3))

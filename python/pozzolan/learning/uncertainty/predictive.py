@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...datatypes import Floats, Value
+from ...model import ModelError
 
 
 class Predictive(NamedTuple):
@@ -61,3 +62,14 @@ class Predictive(NamedTuple):
         from scipy.special import stdtrit
 
         return self.values(stdtrit(np.minimum(self.dof, 1e12), share))
+
+
+def ranks(observed: Floats, predicted: Floats, sds: Floats, error: ModelError) -> Floats:
+    """Return the probability of a result below each test, given the sds of `error` there."""
+    distribution = Predictive.about(predicted, sds, error.dof or np.inf, error.additive)
+    return completed(distribution.share_below(observed), observed, predicted)
+
+
+def completed(shares: Floats, observed: Floats, predicted: Floats) -> Floats:
+    """Give a rank of 0 or 1 to each test that has none. Where the model gives no interval, no test is inside one."""
+    return np.where(np.isnan(shares), observed > predicted, shares)

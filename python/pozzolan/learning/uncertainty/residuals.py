@@ -90,10 +90,4 @@ def _crossover_likelihoods(residuals: Floats, predicted: Floats) -> tuple[Floats
     crossovers = top * max(size.min() / top, 0.01) ** _CROSSOVER_STEPS
     if rms(residuals) <= 1e-9 * top:  # rounding has no shape worth learning
         return crossovers, np.zeros(len(crossovers))
-    # `relative_sd` is the larger of a share and a level, over that level.
-    shares, levels = np.maximum(size, crossovers[0]) / top, crossovers / top
-    table = np.maximum(np.log(shares), np.log(levels)[:, None])
-    log_sds = table.sum(axis=1) - len(size) * np.log(levels)
-    precisions = np.minimum(1 / shares**2, 1 / levels[:, None] ** 2, out=table)
-    variances = precisions @ residuals**2 * levels**2 / len(size)
-    return crossovers, -len(size) / 2 * np.log(variances) - log_sds
+    return crossovers, _core.fitting.crossover_likelihoods(residuals, predicted, crossovers)

@@ -22,25 +22,23 @@ def student_fit(
 
     The degrees of freedom also allow for how few mixes the scale comes from.
     """
-    mixes = len(np.unique(groups))
+    mixes = int(groups.max()) + 1
     usable = (sds > 0) & (additive | (predicted > 0))
     if not usable.any():
         return 1.0, mixes - 1.0
-    law = Predictive.about(predicted[usable], FACTORS[:, None] * sds[usable], np.inf, additive)
-    squares, log_scales = law.scores(observed[usable]) ** 2, np.log(law.scale).mean(axis=1)
+    observed, predicted, sds = observed[usable], predicted[usable], sds[usable]
+    trials = Predictive.about(predicted, FACTORS[:, None] * sds, np.inf, additive)
+    squares, log_scales = trials.scores(observed) ** 2, np.log(trials.scale).mean(axis=1)
     log_density = np.array([_log_t(squares, 1 / heaviness) - log_scales for heaviness in HEAVINESS])
     # The tests of a mix count as more than one and fewer than all.
-    density = np.exp((log_density - log_density.max()) * np.sqrt(mixes * usable.sum()))
+    density = np.exp((log_density - log_density.max()) * np.sqrt(mixes * len(sds)))
     factor = np.exp(np.average(np.log(FACTORS), weights=density.sum(axis=0)))
     heaviness = np.average(HEAVINESS, weights=density.sum(axis=1))
     # A design rests on the low tail. If that is longer than the fit, the scale goes up to half of the way.
-    scores = Predictive.about(predicted[usable], factor * sds[usable], np.inf, additive).scores(
-        observed[usable]
-    )
+    scores = Predictive.about(predicted, factor * sds, np.inf, additive).scores(observed)
     shortfall = np.clip(np.quantile(scores, 0.05) / t_quantile(1 / heaviness, 0.05), 1, 2)
-    return float(factor * shortfall ** (mixes / (mixes + TAIL_MIXES) / 2)), float(
-        1 / (heaviness + 1 / max(mixes - 1, 1))
-    )
+    factor *= shortfall ** (mixes / (mixes + TAIL_MIXES) / 2)
+    return float(factor), float(1 / (heaviness + 1 / max(mixes - 1, 1)))
 
 
 def _log_t(squares: Floats, dof: float) -> Floats:

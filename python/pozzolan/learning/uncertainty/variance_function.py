@@ -1,11 +1,13 @@
 """Where among the tests the residuals are larger: a log-linear model of their variance (Harvey, 1976)."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ...datatypes import Floats, Indices
-from ..statistics import rms
+from ..data.dataset import Dataset
+from ..statistics import rms, rounded
 from .axes import Axis, linear_formula
 
 #: Fewer mixes cannot show where the scatter differs.
@@ -16,14 +18,30 @@ SLOPE_SD = 0.15
 LARGEST_SQUARE = 16.0
 
 
-def variance_function(axes: Sequence[Axis], scores: Floats, groups: Indices) -> tuple[Floats, str]:
-    """Return a factor on the sd for each test, with a mean square of 1, and its formula.
+class VarianceFunction(NamedTuple):
+    """A factor on the sd, whose logarithm is linear in the `axes`. Beyond the tests, it stays as they showed it."""
 
-    The formula is "" unless the evidence, in Laplace's approximation, is for some slope.
-    """
-    unchanged = np.ones(len(scores)), ""
+    axes: Sequence[Axis]
+    intercept: float
+    slopes: Sequence[float]
+    #: The limits of the logarithm.
+    low: float
+    high: float
+
+    def at(self, tests: Dataset) -> Floats:
+        log_sds = self.intercept + np.dot(self.slopes, [axis.at(tests) for axis in self.axes])
+        return np.asarray(np.exp(log_sds.clip(self.low, self.high)))
+
+    @property
+    def formula(self) -> str:
+        terms = [(self.intercept, ""), *zip(self.slopes, (axis.formula for axis in self.axes), strict=True)]
+        return f"exp(clip({linear_formula(terms)}, {self.low:.4g}, {self.high:.4g}))"
+
+
+def variance_function(axes: Sequence[Axis], scores: Floats, groups: Indices) -> VarianceFunction | None:
+    """Fit a factor with a mean square of 1, if the evidence, in Laplace's approximation, is for some slope."""
     if not axes or groups.max() + 1 < LEAST_MIXES or not scores.any():
-        return unchanged
+        return None
     squares = np.minimum((scores / rms(scores)) ** 2, LARGEST_SQUARE)
     squares *= len(squares) / squares.sum()
     # Tests of one mix tell much the same, and long tails tell less than normal ones would.
@@ -43,10 +61,9 @@ def variance_function(axes: Sequence[Axis], scores: Floats, groups: Indices) -> 
     gain = np.sum(0.5 - log_sd - squares * np.exp(-2 * log_sd) / 2) / dispersion - prior @ slopes**2 / 2
     occam = (np.linalg.slogdet(information[1:, 1:])[1] - np.log(prior[1:]).sum()) / 2
     if gain <= occam:
-        return unchanged
+        return None
     shift = np.log(np.mean(np.exp(2 * log_sd))) / 2
-    terms = [(slopes[0] - shift, ""), *zip(slopes[1:], (axis.formula for axis in axes), strict=True)]
-    # Beyond the tests, the factor stays within what they showed.
-    low, high = np.quantile(log_sd - shift, [0.02, 0.98])
-    formula = f"exp(clip({linear_formula(terms, 4)}, {low:.4g}, {high:.4g}))"
-    return np.exp(np.clip(log_sd - shift, low, high)), formula
+    low, high = (rounded(each, 4) for each in np.quantile(log_sd - shift, [0.02, 0.98]))
+    return VarianceFunction(
+        axes, rounded(slopes[0] - shift, 4), [rounded(x, 4) for x in slopes[1:]], low, high
+    )

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...datatypes import Floats
 from ...errors import PozzolanWarning
-from ...model import Model, ModelError
+from ...model import Model
 from ..data.dataset import Dataset
-from ..uncertainty.predictive import Predictive
+from ..uncertainty.predictive import completed, ranks
 
 
 def bare_predictions(model: Model, data: Dataset) -> Floats:
@@ -25,22 +25,11 @@ def predictions_and_ranks(model: Model, data: Dataset) -> tuple[Floats, Floats]:
         with warnings.catch_warnings(action="ignore", category=PozzolanWarning):
             shares = propagate(model, columns, below=data.y, n=1024, outside="extrapolate").probability
         predicted = bare_predictions(model, data)
-        return predicted, _completed(np.asarray(shares), data.y, predicted)
+        return predicted, completed(np.asarray(shares), data.y, predicted)
     if last.error is None:
         return bare_predictions(model, data), np.full(len(data), np.nan)
     predicted, sds = model.value_and_error_std(columns, outside="extrapolate")
     return predicted, ranks(data.y, predicted, sds, last.error)
-
-
-def ranks(observed: Floats, predicted: Floats, sds: Floats, error: ModelError) -> Floats:
-    """Return the probability of a result below each test, given the sds of `error` there."""
-    law = Predictive.about(predicted, sds, error.dof or np.inf, error.additive)
-    return _completed(law.share_below(observed), observed, predicted)
-
-
-def _completed(shares: Floats, observed: Floats, predicted: Floats) -> Floats:
-    """Where the model gives no interval, the test is not inside one."""
-    return np.where(np.isnan(shares), observed > predicted, shares)
 
 
 def coverage(shares: Floats) -> dict[str, float]:
