@@ -2,10 +2,12 @@
 #include "fitting/bindings.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <stdexcept>
 
+#include "fitting/covariance.hpp"
 #include "fitting/factorisations.hpp"
 #include "fitting/farthest.hpp"
 #include "fitting/least_squares.hpp"
@@ -20,6 +22,9 @@ using namespace py::literals;
 
 /// A float64 matrix with contiguous columns, converted if it has to be.
 using Tall = py::array_t<double, py::array::f_style | py::array::forcecast>;
+using Places = py::array_t<std::ptrdiff_t, py::array::c_style | py::array::forcecast>;
+/// A matrix over the batches, and one over the ages.
+using Pair = std::pair<Doubles, Doubles>;
 
 void require(bool shapes_match) {
   if (!shapes_match) throw std::invalid_argument("The shapes of the arrays do not match.");
@@ -137,6 +142,43 @@ std::pair<std::vector<Doubles>, std::vector<Statistics>> described(const std::ve
   return {copies, found};
 }
 
+TestLayout layout_of(const Places& batches, const Places& ages, const Pair& pair) {
+  const auto places = [&](const Places& array, const Doubles& matrix) {
+    const std::span all(array.data(), static_cast<std::size_t>(array.size()));
+    require(array.size() == batches.size() && matrix.ndim() == 2 && matrix.shape(0) == matrix.shape(1));
+    require(std::ranges::all_of(all, [&](std::ptrdiff_t at) { return 0 <= at && at < matrix.shape(0); }));
+    return all;
+  };
+  return {places(batches, pair.first), places(ages, pair.second), pair.first.shape(0), pair.second.shape(0)};
+}
+
+Doubles expanded(const Places& batches, const Places& ages, const Pair& terms, const Pair& factors,
+                 const Doubles& line) {
+  require(terms.first.size() == factors.first.size() && terms.second.size() == factors.second.size());
+  require(line.size() == batches.size());
+  Doubles matrix({batches.size(), batches.size()});
+  expand(layout_of(batches, ages, factors), {terms.first.data(), terms.second.data()},
+         {factors.first.data(), factors.second.data()}, line.data(), matrix.mutable_data());
+  return matrix;
+}
+
+std::array<Doubles, 4> contracted(const Places& batches, const Places& ages, const Doubles& matrix,
+                                  const Pair& factors) {
+  require(matrix.size() == batches.size() * batches.size());
+  const TestLayout tests = layout_of(batches, ages, factors);
+  const auto zeros = [](std::ptrdiff_t order) {
+    Doubles array({order, order});
+    std::fill_n(array.mutable_data(), array.size(), 0.0);
+    return array;
+  };
+  std::array sums{zeros(tests.batch_count), zeros(tests.age_count), zeros(tests.batch_count),
+                  zeros(tests.age_count)};
+  contract(tests, matrix.data(), {factors.first.data(), factors.second.data()},
+           {sums[0].mutable_data(), sums[1].mutable_data()},
+           {sums[2].mutable_data(), sums[3].mutable_data()});
+  return sums;
+}
+
 }  // namespace
 
 void register_fitting(py::module_& core) {
@@ -157,6 +199,8 @@ void register_fitting(py::module_& core) {
       .def_readonly("third", &Statistics::third)
       .def_readonly("fourth", &Statistics::fourth);
   module.def("described", described);
+  module.def("expanded", expanded);
+  module.def("contracted", contracted);
 }
 
 }  // namespace pozzolan

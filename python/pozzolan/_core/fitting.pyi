@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.intp]
+#: A matrix over the batches, and one over the ages.
+_Pair: TypeAlias = tuple[_Floats, _Floats]
 
 def triangular_factor(
     columns: _Floats, last: _Floats | None = None, weights: _Floats | None = None
@@ -54,3 +56,9 @@ class Statistics:
 
 def described(columns: list[_Floats], /) -> tuple[list[_Floats], list[Statistics]]:
     """Return a copy of each column, and its statistics. On long columns, the copy takes the longer."""
+
+def expanded(batches: _Indices, ages: _Indices, terms: _Pair, factors: _Pair, line: _Floats, /) -> _Floats:
+    """Return the matrix of the tests that have these `batches` and `ages`. See covariance.hpp."""
+
+def contracted(batches: _Indices, ages: _Indices, matrix: _Floats, factors: _Pair, /) -> list[_Floats]:
+    """Return the plain sums by batches and by ages, and then the weighted ones. See covariance.hpp."""

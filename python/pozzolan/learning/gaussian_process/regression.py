@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
+from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
 
 from ... import _core
 from ...datatypes import Array, Floats
 from ..calibration.least_squares import levenberg_marquardt
 from .features import Features, Points
 from .kernel import Kernel, prior
-from .likelihood import Covariance, Layout
+from .likelihood import Covariance, Layout, times
 from .trends import Trend
 
 MOST_STEPS = 10
@@ -54,7 +54,7 @@ class Regression:
         for step in range(steps):
             # The trend's parameters have a standard normal prior, which is integrated out.
             inverse = _inverse(covariance.matrix, self._slopes)
-            weights = inverse @ (points.y - values + self._slopes @ point)
+            weights = times(inverse, points.y - values + self._slopes @ point)
             gradient, information = covariance.slopes(inverse, weights)
             gradient -= precision @ (logs - usual)
             change = np.linalg.solve(information + precision, gradient)
@@ -67,7 +67,7 @@ class Regression:
             if gradient @ change / 2 < LEAST_GAIN:
                 break
         kernel = Kernel(features, logs)
-        self._root = cholesky(covariance.matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        self._root = _root(covariance.matrix.T)
         weights = cho_solve((self._root, True), points.y - values, check_finite=False)
         self.mean = Mean(
             trend, point, kernel, points, weights, kernel.basis_sds**2 * (weights @ points.basis)
@@ -110,11 +110,14 @@ def _defined_step(trend: Trend, points: Points, point: Floats, step: Floats) -> 
     return point + step if np.isfinite(trend(points.inputs, point + step)[0]).all() else point
 
 
+def _root(matrix: Floats) -> Floats:
+    """Overwrite the lower triangle with its Cholesky factor. The other is left as it is."""
+    root: Floats = cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)[0]
+    return root
+
+
 def _inverse(matrix: Floats, slopes: Floats) -> Floats:
-    """Invert `matrix + slopes @ slopes.T`, and overwrite `matrix`. LAPACK fills one triangle, and zeros the other."""
+    """Overwrite the upper triangle of `matrix` with that of the inverse of `matrix + slopes @ slopes.T`."""
     whole = blas.dsyrk(1, slopes, 1, matrix.T, lower=True, overwrite_c=True) if slopes.size else matrix.T
-    root = cholesky(whole, lower=True, overwrite_a=True, check_finite=False)
-    lower = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
-    inverse: Floats = lower.T + lower
-    inverse[np.diag_indices_from(inverse)] /= 2
+    inverse: Floats = lapack.dpotri(_root(whole), lower=True, overwrite_c=True)[0].T
     return inverse
