@@ -4,6 +4,8 @@ The peers return the parameters and their covariance. Ours also return ranges, t
 on held-out tests, which on a small table take longer than the fit.
 """
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -13,6 +15,7 @@ from sklearn import metrics, model_selection
 
 import pozzolan as pz
 
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 NLR = pz.models.mortar_nlr
 PUBLISHED = np.array(list(NLR.parameters.values()))
 SIZES = [100, 10_000, 1_000_000]
@@ -115,6 +118,32 @@ def test_cross_validate(race, rows):
         peers={"curve_fit": scipy},
         rounds=3,
     )
+
+
+@pytest.mark.parametrize("batches", [100, 1000, 100_000])
+def test_forecast(race, batches):
+    """The peer knows that each batch has the same two ages, and its error is a plain CoV. It checks nothing."""
+    lab = pz.calibrate(NLR, pl.read_csv(EXAMPLES / "lab.csv"), "strength")
+    error, (*values, scale, offset) = lab.stages[0].error, lab.parameters.values()
+    early = {name: each.repeat(2) for name, each in simulated(batches).items()}
+    early |= {"age": np.tile([3.0, 7], batches), "batch": np.arange(batches).repeat(2)}
+    early["strength"] = 1.02 * lab(early)
+
+    def numpy():
+        later = {name: each[::2] for name, each in early.items()} | {"age": np.full(batches, 28.0)}
+        now, then = (scale * by_hand(tests)[0](0, *values) + offset for tests in (early, later))
+        scores = ((early["strength"] - now) / (error.cov * now)).reshape(-1, 2)
+        between, ahead = error.batch.correlation(3, 7), error.batch.correlation([3, 7], 28)
+        weights = np.linalg.solve([[1, between], [between, 1]], ahead)
+        mean, sd = then * (1 + error.cov * scores @ weights), error.cov * then * np.sqrt(1 - ahead @ weights)
+        return mean, stdtr(error.dof + 2, (35 - mean) / sd)
+
+    def ours():
+        found = pz.forecast(lab, early, "strength", group="batch", at={"age": 28}, below=35)
+        return found.mean, found.probability
+
+    np.testing.assert_allclose(ours()[0], numpy()[0], rtol=0.02)
+    race("forecast", f"{batches:,} batches", ours=ours, peers={"numpy": numpy}, rounds=3)
 
 
 def three_scores(observed, predicted):

@@ -105,7 +105,7 @@ py::array_t<py::ssize_t> farthest_of(const Tall& points, const Doubles& radii, c
   const Columns columns = columns_of(points);
   require(points.size() > 0 && radii.size() == points.shape(0));
   require(directions.ndim() == 2 && directions.shape(1) == points.shape(1));
-  return array_of(farthest_along(columns, span_of(radii), span_of(directions)));
+  return array_of(farthest_along(columns, span_of(radii), span_of(directions), interruptible(0)));
 }
 
 Doubles crossover_likelihoods(const Doubles& residuals, const Doubles& predicted, const Doubles& crossovers) {

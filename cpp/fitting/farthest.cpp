@@ -7,6 +7,9 @@
 namespace pozzolan::fitting {
 namespace {
 
+/// For one direction, whose search mostly ends early.
+constexpr double kNanosecondsPerCoordinate = 0.02;
+
 /// Fills each column up with its last value. The loops choose the first of equal rows, so never such a copy.
 Vector packed(const Columns& columns) {
   Vector values;
@@ -38,14 +41,17 @@ Cover cover(const Columns& points, std::size_t first, std::size_t most) {
 }
 
 std::vector<std::size_t> farthest_along(const Columns& points, std::span<const double> radii,
-                                        std::span<const double> directions) {
+                                        std::span<const double> directions, const ThreadOptions& options) {
   Vector values = packed(points);
   const Vector all_radii = packed({radii});
   const Block block{values.data(), points.size(), all_radii.size()};
   const Loops& loops = POZZOLAN_ACTIVE(fitting_loops)();
-  std::vector<std::size_t> rows;
-  for (std::size_t first = 0; first < directions.size(); first += points.size())
-    rows.push_back(loops.farthest(block, all_radii.data(), &directions[first]));
+  std::vector<std::size_t> rows(directions.size() / points.size());
+  const double nanoseconds = kNanosecondsPerCoordinate * static_cast<double>(rows.size() * values.size());
+  RowSplit(rows.size(), 1, nanoseconds, options).run([&](std::size_t begin, std::size_t end, const Worker&) {
+    for (std::size_t i = begin; i < end; ++i)
+      rows[i] = loops.farthest(block, all_radii.data(), &directions[i * points.size()]);
+  });
   return rows;
 }
 

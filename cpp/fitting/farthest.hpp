@@ -1,6 +1,7 @@
 // Picking the tests that lie farthest out. Points are rows, and there is at least one.
 #pragma once
 
+#include "engine/pool.hpp"
 #include "fitting/matrix.hpp"
 
 namespace pozzolan::fitting {
@@ -22,6 +23,6 @@ Cover cover(const Columns& points, std::size_t first, std::size_t most);
 /// Returns the row that reaches farthest along each unit direction. `directions` has one after another.
 /// The points come in order of their falling `radii`.
 std::vector<std::size_t> farthest_along(const Columns& points, std::span<const double> radii,
-                                        std::span<const double> directions);
+                                        std::span<const double> directions, const ThreadOptions& options);
 
 }  // namespace pozzolan::fitting

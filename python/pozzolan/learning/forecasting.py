@@ -1,22 +1,24 @@
 """A batch's later strength, from its early results."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from .. import checks
+from ..caching import cached_property
 from ..datatypes import Floats, Indices, Mask
 from ..errors import InputError, OutsideError, OutsideWarning, warn
-from ..model import Model, require_model
+from ..model import Check, Model, require_model
 from ..model.stage import BatchCorrelation, ModelError, Quantity
 from ..notes import Function, Note, Option
 from ..presentation import TabularResult, tabulate
 from .calibration.screening import require_units
 from .data.columns import column, labelled
 from .data.dataset import Dataset, model_dataset
-from .data.groups import representatives
+from .data.groups import mix_codes, representatives
 from .data.mixes import recipe_codes
 from .uncertainty.predictive import Predictive
 
@@ -26,6 +28,22 @@ MOST_RESULTS = 1000
 UNLIKELY = 1e-3
 #: However weak the early results, a positive result is forecast at this share of what was expected, at least.
 LEAST_SHARE = 0.01
+
+
+class _Findings:
+    """The notes on each batch: those of the `check` of its later mix, and then its `own`, which few have."""
+
+    def __init__(self, check: Check, is_read: Mask) -> None:
+        self._codes, self._is_read = check.codes, is_read
+        self._of_code = {
+            code: [each.note for each in check.findings(code)] for code in np.unique(check.codes).tolist()
+        }
+        self.own: defaultdict[int, list[Note]] = defaultdict(list)
+
+    def of(self, place: int) -> list[Note]:
+        if not self._is_read[place]:
+            return [Note("no_result", "it has no complete row")]
+        return [*self._of_code[self._codes[place]], *self.own.get(place, ())]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,20 +60,24 @@ class Forecast(TabularResult):
     below: float | None
     above: float | None
     output: Quantity
-    #: For each batch, why it has no forecast or why that is doubtful.
-    findings: list[list[Note]]
-    _law: Predictive = field(repr=False)
+    _distribution: Predictive
+    _findings: _Findings
+
+    @cached_property
+    def findings(self) -> list[list[Note]]:
+        """For each batch, why it has no forecast or why that is doubtful."""
+        return list(map(self._findings.of, range(len(self.groups))))
 
     @property
     def mean(self) -> Floats:
-        return self._law.mean
+        return self._distribution.mean
 
     @property
     def std(self) -> Floats:
-        return self._law.std
+        return self._distribution.std
 
     def quantile(self, share: float) -> Floats:
-        return self._law.quantile(checks.share("share", share, example=0.05))
+        return self._distribution.quantile(checks.share("share", share, example=0.05))
 
     @property
     def probability(self) -> Floats:
@@ -63,8 +85,8 @@ class Forecast(TabularResult):
         if self.below is None and self.above is None:
             cause, cure = "There is no threshold to give a probability for.", "Pass {below} to the forecast."
             raise InputError("no_threshold", cause, cure, below=Option("below"))
-        under = 0.0 if self.below is None else self._law.share_below(self.below)
-        return np.asarray(under + (0.0 if self.above is None else self._law.share_above(self.above)))
+        under = 0.0 if self.below is None else self._distribution.share_below(self.below)
+        return np.asarray(under + (0.0 if self.above is None else self._distribution.share_above(self.above)))
 
     @property
     def notes(self) -> list[str]:
@@ -148,22 +170,20 @@ def forecast(
     dof = error.dof or 1e12
     mean = np.where(answered, expected + sds * shifts, np.nan)
     mean = mean if error.additive else np.maximum(mean, LEAST_SHARE * expected)
-    law = Predictive.about(
-        mean, sds * np.sqrt(shares * (dof + surprises) / (dof + results)), dof + results, error.additive
-    )
+    sds = sds * np.sqrt(shares * (dof + surprises) / (dof + results))
+    distribution = Predictive.about(mean, sds, dof + results, error.additive)
 
-    notes = {code: [each.note for each in checked.findings(code)] for code in set(checked.codes.tolist())}
-    findings = [notes[code].copy() for code in checked.codes.tolist()]
+    findings = _Findings(checked, is_read)
     _add_early_findings(findings, model, data, codes, np.flatnonzero(~usable))
-    for place in np.flatnonzero(~is_read):
-        findings[place] = [Note("no_result", "it has no complete row")]
-    for place in np.flatnonzero(_unlikely(surprises, results, dof)):
-        findings[place].append(
+    for place in np.flatnonzero(_unlikely(surprises, results, dof)).tolist():
+        findings.own[place].append(
             Note("unlikely_results", "its results are far from the model's: check the batch and its units")
         )
     _report_missing(labels, findings, is_read & ~answered, raises=outside == "raise")
     expected = np.where(answered, expected, np.nan)
-    return Forecast(labels, expected, results, {batch.age: later}, below, above, model.output, findings, law)
+    return Forecast(
+        labels, expected, results, {batch.age: later}, below, above, model.output, distribution, findings
+    )
 
 
 def _stated_error(model: Model) -> tuple[ModelError, BatchCorrelation]:
@@ -200,13 +220,16 @@ def _later_age(at: object, age: str) -> float:
 
 def _batches(table: object, data: Dataset, age: str) -> tuple[list[object], Indices]:
     """Return the batches' labels, and each test's place among them. Without labels, batches count from 1."""
-    recipes = recipe_codes(data.columns, age)
     if data.group is None:
-        codes, found = labelled(recipes)
+        codes, found = labelled(recipe_codes(data.columns, age))
         return list(range(1, len(found) + 1)), codes
     codes, labels = labelled(column(table, data.group))
     codes = codes[data.rows]
-    if (differs := recipes != recipes[representatives(codes)[codes]]).any():
+    others, differs = representatives(codes)[codes], np.zeros(len(data), bool)
+    for name, values in data.columns.items():
+        if name != age:
+            differs |= values != values[others]
+    if differs.any():
         cause = "The tests of batch {label!r} differ in more than their {age!r}, at index {row}."
         found_at = {"label": labels[codes[differs][0]], "row": data.rows[differs][0]}
         raise InputError("mixed_batch", cause, "Give each batch a label of its own.", age=age, **found_at)
@@ -228,42 +251,43 @@ def _conditioned(
         )
     shifts, variances, lengths = np.zeros(len(counts)), np.ones(len(counts)), np.zeros(len(counts))
     order, starts = np.argsort(codes, kind="stable"), np.cumsum(counts) - counts
-    for count in np.unique(counts[counts > 0]):
+    for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
         members = np.flatnonzero(counts == count)
         for some in np.array_split(members, -(-len(members) * count**2 // MOST_RESULTS**2)):
             rows = order[starts[some, None] + np.arange(count)]
-            among = batch.correlation(ages[rows][:, :, None], ages[rows][:, None, :])
+            # A lab tests most batches at the same ages, so few matrices differ.
+            kinds = mix_codes(ages[rows].T)
+            schedules = ages[rows[representatives(kinds)]]
+            among = batch.correlation(schedules[:, :, None], schedules[:, None, :])
             among[:, np.arange(count), np.arange(count)] = 1 + 1e-9
-            vectors = np.stack([batch.correlation(ages[rows], later), scores[rows]], axis=-1)
-            products = vectors.transpose(0, 2, 1) @ np.linalg.solve(among, vectors)
-            shifts[some], variances[some], lengths[some] = (
-                products[:, 0, 1],
-                1 - products[:, 0, 0],
-                products[:, 1, 1],
-            )
+            inverses, ahead = np.linalg.inv(among), batch.correlation(schedules, later)
+            weights, own = np.einsum("kij,kj->ki", inverses, ahead), scores[rows]
+            shifts[some] = np.einsum("bi,bi->b", weights.take(kinds, axis=0), own)
+            variances[some] = 1 - np.einsum("ki,ki->k", weights, ahead)[kinds]
+            lengths[some] = np.einsum("bi,bij,bj->b", own, inverses.take(kinds, axis=0), own)
     return shifts, variances, lengths
 
 
 def _unlikely(lengths: Floats, counts: Indices, dof: float) -> Mask:
-    from scipy.special import fdtrc
+    from scipy.special import fdtri
 
-    counts = np.maximum(counts, 1)
-    return np.asarray(fdtrc(counts, dof, lengths / counts) < UNLIKELY)
+    possible = np.arange(1, counts.max() + 1)
+    return np.append(np.inf, possible * fdtri(possible, dof, 1 - UNLIKELY))[counts] < lengths
 
 
 def _add_early_findings(
-    findings: list[list[Note]], model: Model, data: Dataset, codes: Indices, unused: Indices
+    findings: _Findings, model: Model, data: Dataset, codes: Indices, unused: Indices
 ) -> None:
     if len(unused):
         check = model.check(data.take(unused).columns)
         for place, row, code in zip(codes[unused], data.rows[unused], check.codes.tolist(), strict=True):
             reasons = [each.note for each in check.findings(code)] or "the model gives no interval there"
-            findings[place].append(
+            findings.own[place].append(
                 Note("result_unused", "the result at index {row} is not used: {why}", row=row, why=reasons)
             )
 
 
-def _report_missing(labels: list[object], findings: list[list[Note]], missing: Mask, raises: bool) -> None:
+def _report_missing(labels: list[object], findings: _Findings, missing: Mask, raises: bool) -> None:
     if not missing.any():
         return
     first = int(missing.argmax())
@@ -274,7 +298,7 @@ def _report_missing(labels: list[object], findings: list[list[Note]], missing: M
         count=int(missing.sum()),
         total=len(labels),
         label=labels[first],
-        why=findings[first],
+        why=findings.of(first),
         bare=Option("outside", "extrapolate"),
     )
     if raises:

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
+from scipy.special import stdtr
 
 import pozzolan as pz
 from pozzolan.learning.data.dataset import as_dataset
 from pozzolan.learning.uncertainty.batches import batch_correlation
 from pozzolan.learning.uncertainty.local import held_out_error
 from pozzolan.learning.uncertainty.predictive import Predictive
+from pozzolan.learning.uncertainty.student import student_cdf
 from pozzolan.learning.uncertainty.tails import student_fit
 
 NLR = pz.models.mortar_nlr
@@ -113,3 +115,9 @@ def test_intervals_from_a_few_mixes_of_many_specimens_hold_for_new_batches(mixes
             pz.compare(lab, batches(40, 1), "strength", outside="extrapolate")[lab.name]["coverage"]
         )
     assert np.mean(covered) >= 0.87
+
+
+@pytest.mark.parametrize("dof", [1, 3, 8.3, 1e5, np.inf])
+def test_many_scores_get_students_probabilities_far_into_the_tail(dof):
+    scores = np.r_[-np.geomspace(1e-9, 1e9, 3000), np.linspace(-9, 9, 3001), -np.inf, np.inf, np.nan]
+    assert_allclose(student_cdf(dof, scores), stdtr(dof, scores), rtol=1e-8, atol=1e-300)

@@ -11,7 +11,7 @@ from ..data.dataset import Dataset
 from ..data.groups import mix_codes
 from ..data.roles import find_binder
 from ..statistics import rounded
-from ..uncertainty.residuals import t_quantile
+from ..uncertainty.student import t_quantile
 from .hull import tested_mixes
 from .parametric import bare_model
 

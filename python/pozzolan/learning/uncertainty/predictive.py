@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ...datatypes import Floats, Value
 from ...model import ModelError
+from .student import student_cdf
 
 
 class Predictive(NamedTuple):
@@ -39,14 +40,10 @@ class Predictive(NamedTuple):
         return np.asarray(np.exp(transformed) if self.logarithmic else transformed)
 
     def share_below(self, values: ArrayLike) -> Floats:
-        from scipy.special import stdtr
-
-        return np.asarray(stdtr(self.dof, self.scores(values)))
+        return student_cdf(self.dof, self.scores(values))
 
     def share_above(self, values: ArrayLike) -> Floats:
-        from scipy.special import stdtr
-
-        return np.asarray(stdtr(self.dof, -self.scores(values)))
+        return student_cdf(self.dof, -self.scores(values))
 
     @property
     def mean(self) -> Floats:

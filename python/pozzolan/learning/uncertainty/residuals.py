@@ -1,7 +1,6 @@
 """The variance function of the residuals: a constant sd below a crossover, and a constant CoV above it."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from ...datatypes import Floats, Indices
 from ...model.stage import ModelError
 from ..data.groups import group_sums, sampler
 from ..statistics import rms
+from .student import t_quantile
 
 LEAST_DOF = 3.0
 #: So many residuals place a crossover well enough.
@@ -71,13 +71,6 @@ def sandwich_covariance(
     factor = _core.fitting.triangular_factor(basis, weights=sds)
     sums = group_sums(basis * sds[:, None], groups) if between else basis[:0]
     return within * (factor.T @ factor), between * (sums.T @ sums)
-
-
-@lru_cache(maxsize=16)  # a model's parameters mostly share their degrees of freedom
-def t_quantile(dof: float, probability: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(dof, probability))
 
 
 def _crossover_likelihoods(residuals: Floats, predicted: Floats) -> tuple[Floats, Floats]:

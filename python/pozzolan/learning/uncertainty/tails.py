@@ -6,7 +6,7 @@ import numpy as np
 
 from ...datatypes import Floats, Indices
 from .predictive import Predictive
-from .residuals import t_quantile
+from .student import t_quantile
 
 #: Multiples of the residuals' root mean square, and reciprocals of the degrees of freedom. Each is equally likely.
 FACTORS = np.geomspace(0.4, 1.6, 21)
