@@ -33,12 +33,7 @@ class CrossProducts {
 
   /// Adds the products of `length` more rows of all the `columns`.
   void add_rows(std::span<const double* const> columns, std::size_t length) {
-    const Kernels& simd = active_training_kernels();
-    std::vector<double> dots(size_);
-    for (std::size_t i = 0; i < size_; ++i) {
-      simd.dots(columns[i], columns.data(), i + 1, dots.data(), length);
-      for (std::size_t j = 0; j <= i; ++j) set(i, j, (*this)(i, j) + dots[j]);
-    }
+    active_training_kernels().add_products(columns.data(), size_, values_.data(), length);
   }
 
   /// For a column outside the regression, its squares that those inside leave unexplained.

@@ -120,6 +120,40 @@ void dots(const double* a, const double* const* others, std::size_t count, doubl
   if (count == 1) several_dots<1>(a, others, out, length);
 }
 
+/// The products of so many columns with as many others stay in registers, so each value is loaded less often.
+constexpr std::size_t kTile = kRegisters > 16 ? 4 : 3;
+
+/// Sums every second vector of each product, from row `first` on. `several_dots` has two such sums too.
+POZZOLAN_INLINE void tile_products(const double* const* left, const double* const* right, std::size_t first,
+                                   std::size_t length, Real<1> (&sums)[kTile * kTile]) {
+  POZZOLAN_UNROLL for (Real<1>& sum : sums) sum = 0.0;
+  for (std::size_t row = first; row < length; row += 2 * kLanes) {
+    POZZOLAN_UNROLL for (std::size_t i = 0; i < kTile; ++i) {
+      POZZOLAN_UNROLL for (std::size_t j = 0; j < kTile; ++j) {
+        Real<1>& sum = sums[i * kTile + j];
+        sum = fma(Real<1>::load(left[i] + row), Real<1>::load(right[j] + row), sum);
+      }
+    }
+  }
+}
+
+void add_products(const double* const* columns, std::size_t count, double* sums, std::size_t length) {
+  const auto column = [=](std::size_t i) { return columns[i < count ? i : 0]; };  // any will do past the end
+  for (std::size_t top = 0; top < count; top += kTile) {
+    for (std::size_t side = 0; side <= top; side += kTile) {
+      const double *left[kTile], *right[kTile];
+      for (std::size_t i = 0; i < kTile; ++i) left[i] = column(top + i), right[i] = column(side + i);
+      Real<1> even[kTile * kTile], odd[kTile * kTile];
+      tile_products(left, right, 0, length, even);
+      tile_products(left, right, kLanes, length, odd);
+      POZZOLAN_UNROLL for (std::size_t at = 0; at < kTile * kTile; ++at) {
+        const std::size_t i = top + at / kTile, j = side + at % kTile;
+        if (j <= i && i < count) sums[j * count + i] = sums[i * count + j] += fold(even[at] + odd[at], kAdd);
+      }
+    }
+  }
+}
+
 double distance(const double* a, const double* b, const double* ones, std::size_t length) {
   Rows sum = 0.0;
   for (std::size_t row = 0; row < length; row += Rows::size)
@@ -148,8 +182,8 @@ bool comes_within(const double* a, double limit, std::size_t length) {
 }  // namespace
 
 const training::Kernels& training_kernels() {
-  static constexpr training::Kernels kernels{apply,    chain,         add_scaled,  dots,
-                                             distance, count_between, comes_within};
+  static constexpr training::Kernels kernels{apply,        chain,    add_scaled,    dots,
+                                             add_products, distance, count_between, comes_within};
   return kernels;
 }
 

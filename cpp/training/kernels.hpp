@@ -38,6 +38,8 @@ struct Kernels {
   /// out[i] = a . others[i], with the same bits for either order and any `count`.
   void (*dots)(const double* a, const double* const* others, std::size_t count, double* out,
                std::size_t length);
+  /// Adds the product of each two of `count` columns to the symmetric matrix `sums`, with the bits of `dots`.
+  void (*add_products)(const double* const* columns, std::size_t count, double* sums, std::size_t length);
   /// The sum of |a - b| where `ones` is 1.
   double (*distance)(const double* a, const double* b, const double* ones, std::size_t length);
   /// The sum of `ones` where `a` is further than `margin` times its span from both of its ends.
