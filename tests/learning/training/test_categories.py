@@ -88,3 +88,11 @@ def test_a_label_for_each_test_is_refused(tests):
         pz.train(
             "gep", tests | {"plant": [f"M{row}" for row in range(250)]}, "strength", categories=["plant"]
         )
+
+
+def test_an_indicator_may_have_a_name_that_the_error_would_use():
+    rng = np.random.default_rng(0)
+    table = {"x": rng.uniform(1, 2, 60), "local": rng.choice(["a", "u1"], 60)}
+    table["y"] = table["x"] + 5 * (table["local"] == "u1") + rng.normal(0, 0.1, 60)
+    model = pz.train("m5p", table, "y", categories=["local"])
+    assert "local_u1 = " in model.stages[0].formula and 0.05 < model.error_std(x=1.5, local="u1") < 1

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sized
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ...model import arrays
 from ...notes import nearest
 from .groups import codes_by_appearance, representatives
 
+#: Whatever a table holds under a name: a list, an array, a series of some library or, in a dict, one value.
+Column: TypeAlias = Any
 Categories = tuple[tuple[str, float], ...]
 
 
@@ -29,13 +31,13 @@ def as_names(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def column(table: object, name: str) -> Any:
+def column(table: object, name: str) -> Column:
     if type(table) is dict and name in table:
         return table[name]
     return columns_of(table, [name])[name]
 
 
-def columns_of(table: object, names: Iterable[str]) -> dict[str, Any]:
+def columns_of(table: object, names: Iterable[str]) -> dict[str, Column]:
     """Read several columns at once, since listing a wide frame's names for each would take their square."""
     present, found = Counter(column_names(table)), {}
     for name in names:
@@ -49,14 +51,14 @@ def columns_of(table: object, names: Iterable[str]) -> dict[str, Any]:
             cause = "The table has more than one column {name!r}."
             raise InputError("repeated_column", cause, "Keep one.", name=name)
         try:
-            found[name] = cast(Mapping[str, object], table)[name]
+            found[name] = cast(Mapping[str, Column], table)[name]
         except TypeError:
             cause = "A {kind} has no columns to read yet."
             raise InputError("lazy_table", cause, "Collect it first.", kind=type(table).__name__) from None
     return found
 
 
-def numeric_columns(table: object, names: Iterable[str]) -> dict[str, Any]:
+def numeric_columns(table: object, names: Iterable[str]) -> dict[str, Array]:
     """Return the columns that hold any number. A typing error in one is then refused, and not skipped."""
     cells = {name: _cells(values) for name, values in columns_of(table, names).items()}
     return {name: values for name, values in cells.items() if _holds_a_number(values)}
@@ -90,7 +92,7 @@ def _is_all_numbers(array: Array) -> bool:
     return array.dtype.kind in "iuf" and len(array) > 0 and not np.isnan(array.min())
 
 
-def labelled(values: object) -> tuple[Indices, list[Any]]:
+def labelled(values: object) -> tuple[Indices, list[object]]:
     """Return the codes of `label_codes`, and the label that each stands for."""
     array = _column_cells(values, "labels")
     if _is_all_numbers(array):
@@ -124,7 +126,7 @@ def category_numbers(values: object) -> tuple[Floats, Categories]:
     return np.append(stand_ins, np.nan)[codes], tuple(pairs)
 
 
-def _in_one_spelling(codes: Indices, labels: list[Any]) -> tuple[Indices, list[Any]]:
+def _in_one_spelling(codes: Indices, labels: list[object]) -> tuple[Indices, list[object]]:
     """Merge the labels that differ only in their letter case, under the commonest spelling."""
     counts = np.bincount(codes[codes >= 0], minlength=len(labels))
     folded = np.empty(len(labels), np.intp)

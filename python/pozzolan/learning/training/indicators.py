@@ -50,8 +50,9 @@ def with_indicators(data: Dataset) -> Dataset:
     if not data.categories:
         return data
     found = indicators(data)
-    columns = data.amounts
-    columns |= {name: 1.0 * (data.columns[each.category] == each.code) for name, each in found.items()}
+    columns = data.amounts | {
+        name: 1.0 * (data.columns[each.category] == each.code) for name, each in found.items()
+    }
     return replace(
         data,
         inputs=tuple(columns),
