@@ -1,5 +1,7 @@
 #include "summary/loops.hpp"
 
+#include <cstring>
+
 #include "simd/real.hpp"
 
 namespace pozzolan::POZZOLAN_ISA {
@@ -7,7 +9,7 @@ namespace {
 
 using Four = Real<4>;
 using Step = Real<kReplicates / kLanes>;
-using Keys = xsimd::batch<std::int32_t, Arch>;
+using Keys = xsimd::batch<Key, Arch>;
 
 template <int N>
 POZZOLAN_INLINE double total(Real<N> x) {
@@ -87,15 +89,6 @@ double count_true(const double* conditions, std::size_t count) {
   return sum;
 }
 
-void count_under(const double* values, std::size_t count, double limit, PerReplicate& under) {
-  Step counts = Step::load(under.of);
-  std::size_t i = 0;
-  for (; i + kReplicates <= count; i += kReplicates)
-    counts = count_if(counts, Step::load(values + i) < limit);
-  counts.store(under.of);
-  for (; i < count; ++i) under.of[i % kReplicates] += values[i] < limit;
-}
-
 std::size_t sift(const double* values, std::size_t count, double low, double high, PerReplicate& under,
                  std::uint32_t* places) {
   std::uint32_t* end = places;
@@ -120,26 +113,57 @@ std::size_t sift(const double* values, std::size_t count, double low, double hig
   return end - places;
 }
 
-void histogram(const double* values, std::size_t count, const Bins& bins, std::int32_t* __restrict keys,
+void histogram(const double* values, std::size_t count, const Bins& bins, Key* __restrict keys,
                std::int32_t* __restrict before) {
   const Bins local = bins;
-  for (std::size_t i = 0; i < count; ++i) keys[i] = local.of(values[i]);
-  for (std::int32_t bin = 0; bin <= bins.count; ++bin) before[bin] = 0;
-  _Pragma("GCC unroll 8") for (std::size_t i = 0; i < count; ++i)++(before + 1)[keys[i]];
-  _Pragma("GCC unroll 8") for (std::int32_t bin = 1, sum = 0, end = bins.count; bin <= end; ++bin)
-      before[bin] = sum += before[bin];
+  std::size_t i = 0;
+  for (; i + kReplicates <= count; i += kReplicates) {
+    alignas(64) double places[kReplicates];
+    clamp((Step::load(values + i) - local.low) * local.per_unit, 0.0, local.count - 1.0).store(places);
+    for (std::size_t r = 0; r < kReplicates; ++r) keys[i + r] = static_cast<Key>(places[r]);
+  }
+  for (; i < count; ++i) keys[i] = local.of(values[i]);
+  std::int32_t* const sizes = before + 1;
+  for (std::int32_t bin = 0; bin <= local.count; ++bin) before[bin] = 0;
+  _Pragma("GCC unroll 8") for (i = 0; i < count; ++i) sizes[keys[i]] += 1;
+  _Pragma("GCC unroll 8") for (std::int32_t bin = 0, sum = 0; bin < local.count; ++bin) sizes[bin] = sum +=
+      sizes[bin];
 }
 
-void collect(const double* values, const std::int32_t* keys, std::size_t count, std::int32_t first,
-             std::int32_t last, double* out) {
-  for (std::size_t i = 0; i < count; i += 64) {
-    std::uint64_t bits = 0;
-    POZZOLAN_UNROLL for (std::size_t k = 0; k < 64; k += Keys::size) {
-      const Keys key = Keys::load_unaligned(keys + i + k);
-      bits |= ((key > Keys(first - 1)) & (key < Keys(last + 1))).mask() << k;
+void sift_keys(const Key* keys, std::size_t count, Key first, Key last, std::uint32_t* places,
+               PerReplicate& under) {
+  constexpr std::size_t kSteps = kKeyBlock / kReplicates;
+  std::int32_t all_before[kReplicates] = {};
+  for (std::size_t start = 0; start < count; start += kKeyBlock) {
+    // Each replicate gets a bit for each step.
+    alignas(64) Key before[kReplicates], inside[kReplicates];
+    POZZOLAN_UNROLL for (std::size_t r = 0; r < kReplicates; r += Keys::size) {
+      Keys counts = Key{0}, bits = Key{0};
+      POZZOLAN_UNROLL for (int step = kSteps - 1; step >= 0; --step) {
+        const Keys key = Keys::load_unaligned(keys + start + step * kReplicates + r);
+        const auto is_before = key < Keys(first);
+        counts = xsimd::incr_if(counts, is_before);
+        // A mask is slow to make, so one comparison without signs tells both ends.
+        const auto is_inside =
+            xsimd::bitwise_cast<std::uint16_t>(key - Keys(first)) <= std::uint16_t(last - first);
+        bits = xsimd::incr_if(bits + bits, xsimd::batch_bool_cast<Key>(is_inside));
+      }
+      counts.store_aligned(before + r), bits.store_aligned(inside + r);
     }
-    for (; bits != 0; bits &= bits - 1) *out++ = values[i + __builtin_ctzll(bits)];
+    for (std::size_t r = 0; r < kReplicates; ++r) all_before[r] += before[r];
+    std::uint64_t words[kReplicates / 4], busy = 0;
+    std::memcpy(words, inside, sizeof words);
+    POZZOLAN_UNROLL for (std::size_t k = 0; k < kReplicates / 4; k += kLanes) busy |=
+        (Bits::load_unaligned(words + k) != Bits(0)).mask() << k;
+    for (; busy != 0; busy &= busy - 1) {
+      const int word = __builtin_ctzll(busy);
+      for (std::uint64_t bits = words[word]; bits != 0; bits &= bits - 1) {
+        const unsigned bit = __builtin_ctzll(bits);
+        *places++ = static_cast<std::uint32_t>(start + bit % kSteps * kReplicates + 4 * word + bit / kSteps);
+      }
+    }
   }
+  for (std::size_t r = 0; r < kReplicates; ++r) under.of[r] = all_before[r];
 }
 
 void select_pair(const double* values, std::size_t count, std::size_t rank, double* pair) {

@@ -5,54 +5,70 @@
 
 namespace pozzolan {
 
-void Ranking::build(std::span<const double> values, double low, double high) {
-  values_ = values;
-  const auto count = static_cast<std::int32_t>(std::clamp<std::size_t>(values.size() / 4, 1, 1 << 16));
-  bins_ = {low, count / (high - low), count};
-  keys_.resize(values.size() + 64);
-  std::fill(keys_.end() - 64, keys_.end(), -1);
+void Ranking::build(std::span<const double> values, const std::uint8_t* replicates, double low, double high) {
+  values_ = values, replicates_ = replicates;
+  const auto count = static_cast<std::int32_t>(std::clamp<std::size_t>(values.size() / 4, 1, kNoKey));
+  const double per_unit = count / (high - low);
+  bins_ = std::isnormal(per_unit) ? Bins{low, per_unit, count} : Bins{0, 1, count};
+  keys_.resize((values.size() + kKeyBlock - 1) / kKeyBlock * kKeyBlock);
+  std::fill(keys_.begin() + std::ssize(values), keys_.end(), kNoKey);
   before_.resize(count + 1);
   order_.clear();
+  last_open_ = -1;
   POZZOLAN_ACTIVE(histogram)(values.data(), values.size(), bins_, keys_.data(), before_.data());
 }
 
 void Ranking::group() {
   std::vector<std::int32_t> next = before_;
   order_.resize(values_.size());
-  for (std::int32_t i = 0; i < std::ssize(values_); ++i) order_[next[keys_[i]]++] = i;
+  for (std::uint32_t i = 0; i < values_.size(); ++i) order_[next[keys_[i]]++] = i;
   passed_counts_ = {};
   passed_ = 0;
 }
 
-void Ranking::count_under(double value, const std::uint8_t* replicates, PerReplicate& counts) {
-  const auto replicate = [&](std::int32_t i) { return replicates ? replicates[i] : i % kReplicates; };
-  const std::int32_t bin = bins_.of(value);
-  for (; passed_ < before_[bin]; ++passed_) ++passed_counts_.of[replicate(order_[passed_])];
-  for (std::int32_t k = before_[bin]; k < before_[bin + 1]; ++k)
-    counts.of[replicate(order_[k])] += values_[order_[k]] < value;
-  counts += passed_counts_;
-}
-
-std::int32_t Ranking::bin_of(std::size_t rank) const {
+Key Ranking::bin_of(std::size_t rank) const {
   std::int32_t bin = 0;
   for (std::int32_t span = bins_.count; span > 1; span -= span / 2) {  // a search without branches
     bin += before_[bin + span / 2] <= static_cast<std::int32_t>(rank) ? span / 2 : 0;
   }
-  return bin;
+  return static_cast<Key>(bin);
+}
+
+void Ranking::open(Key first, Key last) {
+  first_open_ = first, last_open_ = last;
+  const std::size_t count = before_[last + 1] - before_[first];
+  if (is_grouped()) {
+    open_ = std::span(order_).subspan(before_[first], count);
+    return;
+  }
+  if (sifted_.size() < count) sifted_.resize(count);
+  POZZOLAN_ACTIVE(sift_keys)(keys_.data(), keys_.size(), first, last, sifted_.data(), passed_counts_);
+  open_ = std::span(sifted_).first(count);
+}
+
+PerReplicate Ranking::count_under(double value) {
+  if (replicates_ && !is_grouped()) {
+    PerReplicate counts;
+    for (std::size_t i = 0; i < values_.size(); ++i) counts.of[replicates_[i]] += values_[i] < value;
+    return counts;
+  }
+  const Key bin = bins_.of(value);
+  if (is_grouped() || bin < first_open_ || bin > last_open_) open(bin, bin);
+  for (; is_grouped() && passed_ < before_[bin]; ++passed_)
+    ++passed_counts_.of[replicate_of(order_[passed_])];
+  PerReplicate counts = passed_counts_;
+  for (std::uint32_t i : open_) counts.of[replicate_of(i)] += values_[i] < value;
+  return counts;
 }
 
 std::array<double, 2> Ranking::pair_at(std::size_t rank) {
   const std::size_t next = std::min(rank + 1, values_.size() - 1);
-  const std::int32_t first = bin_of(rank);
-  const std::int32_t last = before_[first + 1] > static_cast<std::int32_t>(next) ? first : bin_of(next);
-  const std::size_t count = before_[last + 1] - before_[first], local = rank - before_[first];
+  const Key first = bin_of(rank);
+  open(first, before_[first + 1] > static_cast<std::int32_t>(next) ? first : bin_of(next));
+  const std::size_t count = open_.size(), local = rank - before_[first];
   if (candidates_.size() < count + 8) candidates_.resize(count + 8);
   double* const found = candidates_.data();
-  if (is_grouped()) {
-    for (std::size_t k = 0; k < count; ++k) found[k] = values_[order_[before_[first] + k]];
-  } else {
-    POZZOLAN_ACTIVE(collect)(values_.data(), keys_.data(), values_.size(), first, last, found);
-  }
+  for (std::size_t k = 0; k < count; ++k) found[k] = values_[open_[k]];
   std::array<double, 2> pair;
   if (count <= 64) {
     std::fill_n(found + count, 8, INFINITY);

@@ -22,7 +22,8 @@ class Summary::Ranks {
     kept_end_ = kept_begin_ + static_cast<double>(kept_.size());
     end_ = kept_end_ + (window ? total(window->at_high) : 0);
     const bool bounded = window && std::isfinite(high() - low());
-    ranking_.build(kept_, bounded ? low() : mean - 3 * std, bounded ? high() : mean + 3 * std);
+    ranking_.build(kept_, window ? window->replicates.data() : nullptr, bounded ? low() : mean - 3 * std,
+                   bounded ? high() : mean + 3 * std);
   }
 
   double first() const { return begin_; }
@@ -43,15 +44,9 @@ class Summary::Ranks {
 
   /// How many of each replicate's results are under `value`, which must not fall from one call to the next.
   PerReplicate count_under(double value) {
-    PerReplicate counts = window_ ? window_->under : PerReplicate{};
+    PerReplicate counts = ranking_.count_under(value);
+    if (window_) counts += window_->under;
     if (window_ && low() < value) counts += window_->at_low;
-    if (ranking_.is_grouped()) {
-      ranking_.count_under(value, window_ ? window_->replicates.data() : nullptr, counts);
-    } else if (window_) {
-      for (std::size_t i = 0; i < kept_.size(); ++i) counts.of[window_->replicates[i]] += kept_[i] < value;
-    } else {
-      POZZOLAN_ACTIVE(count_under)(kept_.data(), kept_.size(), value, counts);
-    }
     return counts;
   }
 
@@ -174,8 +169,9 @@ bool Summary::estimate(Estimate* estimates) {
       // Woodruff: the error in ranks, times the rise of the results for each rank nearby.
       const double reach = std::ceil(2 * std::sqrt(n * level * (1 - level))) + 2;
       const double from = std::max(rank - reach, ranks.first()), to = std::min(rank + reach, ranks.last());
+      const PerReplicate under = ranks.count_under(quantile);
       const double span = ranks.roughly_at(to, quantile) - ranks.roughly_at(from, quantile);
-      double error = span / (to - from) * std::sqrt(spread(ranks.count_under(quantile)) + 1);
+      double error = span / (to - from) * std::sqrt(spread(under) + 1);
       if (const double beyond = n * std::min(level, 1 - level); beyond < kFewBeyond && n > 4 * kFewBeyond) {
         // Near an end, results rise with the log of the rank, and the draws may not reach the level at all.
         const auto depth = [&](double at) { return (level < 0.5 ? at : n - 1 - at) + 0.5; };

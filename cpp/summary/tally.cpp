@@ -7,6 +7,9 @@
 namespace pozzolan {
 namespace {
 
+/// A window keeps about this many values of a chunk of draws.
+constexpr std::size_t kFirstRoom = 128;
+
 /// Shows `visit` every number of a tally, a vector's size before its items.
 void each_number(auto& tally, auto visit, auto visit_size) {
   const auto visit_all = [&](auto&... ranges) { (std::ranges::for_each(ranges, visit), ...); };
@@ -24,6 +27,7 @@ void each_number(auto& tally, auto visit, auto visit_size) {
 
 void Window::add(double value, std::size_t replicate, double count) {
   if (low < value && value < high) {
+    if (values.empty()) values.reserve(kFirstRoom), replicates.reserve(kFirstRoom);
     values.push_back(value);
     replicates.push_back(static_cast<std::uint8_t>(replicate));
   } else {
