@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import compress
 from typing import NamedTuple, TypeAlias
 
@@ -17,6 +17,7 @@ from ..formula.lowering import NAN
 from ..formula.tape import Tape, assemble, hoisted
 from ..model.program import compile_program
 from .graph import Graphs, Outcome, graphs_of
+from .idle_guards import Guards, Shortcuts, without
 from .problem import Problem, Slab
 from .results import Results
 from .sampling import Sampling, Variate, drawn_columns
@@ -31,6 +32,8 @@ Tallies: TypeAlias = list[Array]
 SLAB_ROWS = 2**16
 #: What the rows of a batch have in common is kept for every draw, if it is no more than this many numbers.
 _MOST_SHARED = 2**22
+#: From this many draws in all, it pays to look for idle guards.
+_LONG_RUN = 2**22
 
 
 class Layout(NamedTuple):
@@ -79,11 +82,12 @@ class Plan:
         return Plan, (*self.tapes, self.layouts, self.variates)
 
     @staticmethod
-    def cut(results: Sequence[Target], same_in_all_rows: Sequence[bool] | None) -> Plan:
+    def cut(results: Sequence[Target], same_in_all_rows: Sequence[bool] | None, idle: Shortcuts) -> Plan:
         """Do once a row what needs no draw and, given `same_in_all_rows`, once a draw what needs no row."""
         parameters, uniforms = results[0].graphs.parameters, results[0].graphs.variables
         outputs = [output for each in results for output in each.outputs]
         columns, variates = drawn_columns(outputs, uniforms)
+        outputs = without(outputs, idle)
         scalars: list[Node] = []
         for graphs, _, _ in results:
             scalars += [graphs.status(), graphs.below or NAN, graphs.above or NAN]
@@ -155,8 +159,18 @@ def plan_for(problem: Problem, draws: int, outputs: Outputs) -> Plan:
 def plan_of(problem: Problem, draws: int, key: Hashable, results: Callable[[], Sequence[Target]]) -> Plan:
     """The same for any number of `results`, which `key` names for reuse."""
 
+    def guards() -> Guards:
+        targets = results()
+        graphs, outputs = targets[0].graphs, [output for each in targets for output in each.outputs]
+        return Guards(outputs, graphs.parameters, graphs.variables)
+
+    idle: Shortcuts = frozenset()
+    if problem.rows * draws >= _LONG_RUN:
+        results = cache(results)
+        idle = problem.cached((key, Guards), guards).idle(problem.parameters, draws)
+
     def kept(same: tuple[bool, ...] | None) -> Plan:
-        return problem.cached((key, same), lambda: Plan.cut(results(), same))
+        return problem.cached((key, same, idle), lambda: Plan.cut(results(), same, idle))
 
     if problem.rows > 1:
         plan = kept(tuple(isinstance(value, float) for value in problem.parameters))
