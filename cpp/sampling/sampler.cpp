@@ -24,7 +24,8 @@ void Sampler::fill(std::uint64_t first, std::size_t count, double* const* column
   for (int k = 0; k < dimensions; ++k) {
     const auto& [keys, variate] = dimensions_[k];
     POZZOLAN_ACTIVE(independent)(design_.seed, k, step, steps, columns[k]);
-    if (design_.method == Method::lhs) POZZOLAN_ACTIVE(stratify)(design_.draws, keys, step, steps, columns[k]);
+    if (design_.method == Method::lhs)
+      POZZOLAN_ACTIVE(stratify)(design_.draws, keys, step, steps, columns[k]);
     POZZOLAN_ACTIVE(from_uniforms)(variate, columns[k], count);
   }
 }

@@ -52,8 +52,8 @@ POZZOLAN_PER_ISA(
     void from_uniforms(Variate variate, double* draws, std::size_t count);
     void sobol(const Dimension* dimensions, int count, std::uint32_t first_step, std::size_t steps,
                double* const* columns);
-    /// Uniform draws of eight replicates, each also shifted at random modulo 1 (Cranley and Patterson). A jump
-    /// then cuts each replicate's cells at another place, so the replicates cannot all agree.
+    /// Uniform draws of eight replicates, each also shifted at random modulo 1 (Cranley and Patterson). A
+    /// jump then cuts each replicate's cells at another place, so the replicates cannot all agree.
     void shifted_sobol(int dimension, const Words& keys, std::uint32_t first_step, std::size_t steps,
                        double* out);)
 
@@ -63,8 +63,8 @@ class Sampler {
   /// `variates` has one for each dimension, or is empty if all are uniform.
   Sampler(const Design& design, int dimensions, std::span<const Variate> variates = {});
 
-  /// Writes `count` draws of each dimension to its column. Uniform ones are inside (0, 1). `first` and `count`
-  /// are multiples of kReplicates.
+  /// Writes `count` draws of each dimension to its column. Uniform ones are inside (0, 1). `first` and
+  /// `count` are multiples of kReplicates.
   void fill(std::uint64_t first, std::size_t count, double* const* columns) const;
 
  private:

@@ -1,9 +1,10 @@
 // Sobol's points with nested scrambling, compiled per instruction set.
 //
-// In any dimension, the points of eight aligned steps differ only in their first three digits: there is one in
-// each eighth of (0, 1). So draws are made an eighth at a time, where a quantile is one short polynomial, and
-// are then dealt to their steps. The later digits are scrambled once for all eight, and then get a random digital
-// shift for each. Any two points are distributed as under Owen's scrambling, so every variance is the same.
+// In any dimension, the points of eight aligned steps differ only in their first three digits: there is one
+// in each eighth of (0, 1). So draws are made an eighth at a time, where a quantile is one short polynomial,
+// and are then dealt to their steps. The later digits are scrambled once for all eight, and then get a random
+// digital shift for each. Any two points are distributed as under Owen's scrambling, so every variance is the
+// same.
 #include <cstring>
 
 #include "engine/operands.hpp"
@@ -63,7 +64,8 @@ class SpareBits {
         std::memcpy(&bits_.v[i].data, spare + (replicate + i * kLanes) * sizeof(double), sizeof(Batch));
   }
 
-  /// A place is from 1 to 2, and its 29 digits lead the mantissa. Any two eighths' shifts differ by a uniform one.
+  /// A place is from 1 to 2, and its 29 digits lead the mantissa. Any two eighths' shifts differ by a uniform
+  /// one.
   POZZOLAN_INLINE Real<N> shifted(Real<N> place, int eighth) const {
     return place ^ (shift_left(bits_, eighth) & Real<N>(from_bits(((1ull << 29) - 1) << 23)));
   }
@@ -101,7 +103,8 @@ POZZOLAN_INLINE Real<N> polynomial_of(Real<N> x, const Polynomial& coefficients,
   return sum;
 }
 
-/// Until its draws are dealt, a block holds those of the first and the last eighth, the places, and the point.
+/// Until its draws are dealt, a block holds those of the first and the last eighth, the places, and the
+/// point.
 enum Scratch { kFirst = 0, kLast = kReplicates, kPlaces = 2 * kReplicates, kPoint = 3 * kReplicates };
 
 void place_draws(const Word* directions, const Words& keys, Word step, double* __restrict block) {
@@ -143,8 +146,8 @@ void deal_draws(const Word* directions, const Words& keys, const Polynomial* pol
   }
 }
 
-/// Fills the eight steps from `step` in `count` dimensions from `first`. Each stage is one long chain of work,
-/// so it runs for all the dimensions before the next starts.
+/// Fills the eight steps from `step` in `count` dimensions from `first`. Each stage is one long chain of
+/// work, so it runs for all the dimensions before the next starts.
 void eight_steps(const Dimension* dimensions, int first, int count, Word step, double* const* blocks,
                  std::size_t offset) {
   for (int k = 0; k < count; ++k)
@@ -166,7 +169,8 @@ void from_uniforms(Variate variate, double* draws, std::size_t count) {
   if (variate == Variate::gumbel) gumbel_quantile(draws, count, Slot{draws});
 }
 
-void sobol(const Dimension* dimensions, int count, Word first_step, std::size_t steps, double* const* columns) {
+void sobol(const Dimension* dimensions, int count, Word first_step, std::size_t steps,
+           double* const* columns) {
   for (std::size_t done = 0, taken = 0; done < steps; done += taken) {
     const Word step = first_step + static_cast<Word>(done), skipped = step % kEighths;
     taken = steps - done < kEighths - skipped ? steps - done : kEighths - skipped;
