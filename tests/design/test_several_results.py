@@ -262,7 +262,7 @@ def test_results_on_one_graph_have_the_margins_that_each_has_alone(correlation):
         ALL, PROBLEM["minimize"], PROBLEM["choose"], scatter=scatter, correlation=correlation
     )
     demands = problem.demands(PROBLEM["at_least"], PROBLEM["at_most"], {"early": 0.9}, None)
-    assert problem.estimator.groups(demands) == [[0, 1, 2]]
+    assert problem.estimator.groups(demands) == [[0, 1], [2]]
     for mixes in [[300, 100, 200]], [[400, 150, 210], [350, 0, 215], [320, 10, 200]]:
         planned = problem.constraints.planned(np.array(mixes, float))
         margins, _ = problem.estimator.margins(demands, planned, False, MEDIUM)

@@ -75,14 +75,20 @@ class MarginEstimator:
         self.seed = Sampling.checked("sobol", seed, 1).seed
         self.options: dict[str, Any] = {"correlation": correlation, "model_error": model_error}
         self._problems: dict[Hashable, Problem] = {}
+        #: It stops if the inputs scatter so widely that the shared pass leaves most mixes.
+        self._is_sharing = True
 
     def groups(self, demands: Sequence[Demand]) -> list[list[int]]:
-        """Number the demands that run on one graph, and then each of the others alone.
+        """Number the demands that run on one graph: those whose models start with one formula, as at two ages.
 
-        A costly formula runs alone, since its ages share one compilation, which takes longer than a search.
+        Others have little work in common, and are quicker in turn: a mix that fails one needs no run of the next.
+        A costly formula runs alone too, since its ages share one compilation, which takes longer than a search.
         """
-        shared = [k for k, each in enumerate(demands) if _traits(each.model).can_share_a_graph]
-        return [*([shared] if shared else []), *([k] for k in range(len(demands)) if k not in shared)]
+        groups: dict[str | int, list[int]] = {}
+        for k, demand in enumerate(demands):
+            is_shared = self._is_sharing and _traits(demand.model).can_share_a_graph
+            groups.setdefault(demand.model.stages[0].formula if is_shared else k, []).append(k)
+        return list(groups.values())
 
     def margins(
         self, demands: Sequence[Demand], planned: Mapping[str, Array], minds_cliffs: bool, effort: Effort
@@ -187,6 +193,8 @@ class MarginEstimator:
             shared = shared_pass(
                 problem, sampling, lambda _: 0.0, self.threads, joins_demands=False
             ).marginals
+            if effort is ROUGH:
+                self._is_sharing = any(each.converged.mean() > 0.5 for each in shared.values())
         found = []
         for k, question in enumerate(questions):
             results = shared.get(str(k))

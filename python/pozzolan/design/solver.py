@@ -229,11 +229,11 @@ class Solver:
     def _measure(
         self, points: Array, demands: Sequence[Demand], clearance: float
     ) -> tuple[Array, Array, list[Effort]]:
-        """Return the margins, their standard errors, and for each demand the effort that it called for."""
+        """Return the margins, their standard errors, and for each demand the effort that the first mix called for."""
         if len(demands) < 2:
             return *self._margins(points, demands, FINE), [FINE] * len(demands)
         margins, errors = self._margins(points, demands, MEDIUM)
-        is_far = (margins - clearance * errors).min(axis=0) > [_FAR * each.scale for each in demands]
+        is_far = margins[0] - clearance * errors[0] > [_FAR * each.scale for each in demands]
         for k in np.flatnonzero(~is_far).tolist():
             margins[:, [k]], errors[:, [k]] = self._margins(points, [demands[k]], FINE)
         return margins, errors, [MEDIUM if each else FINE for each in is_far]

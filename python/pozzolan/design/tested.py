@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -71,10 +72,16 @@ def were_tested(models: Sequence[Model], planned: Mapping[str, Array]) -> Array:
     found = np.zeros(len(next(iter(planned.values()))), bool)
     for model in models:
         for link in learnt_links(model):
-            tested = set(map(tuple, np.array(link.equation.stage.tested, np.float32).tolist()))
+            tested = cached(
+                model, (were_tested, link.position), partial(_rounded, link.equation.stage.tested)
+            )
             mixes = stage_inputs(model, link, planned).astype(np.float32).tolist()
             found |= np.array([tuple(mix) in tested for mix in mixes], bool)
     return found
+
+
+def _rounded(tested: Sequence[Sequence[float]]) -> set[tuple[float, ...]]:
+    return set(map(tuple, np.array(tested, np.float32).tolist()))
 
 
 def tested_ranges(model: Model) -> Iterator[tuple[str, Range]]:
