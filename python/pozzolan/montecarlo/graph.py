@@ -217,7 +217,7 @@ class Graphs:
             self._with_error(links[-1], entries),
             self._with_error(cut_links[-1], cut),
             self._held(self._stages(entries, with_errors=False)[-1]),
-            self._last_error(links[-1], cut_links[-1]),
+            self._last_error(links[-1], cut_links[-1]) if self.ends_in_error else None,
             formulas,
         )
 
@@ -303,17 +303,22 @@ class Graphs:
             if isinstance(self.problem.distributions[name], Score)
         }
 
-    def _last_error(self, link: Link, cut_link: Link) -> LastError | None:
-        name = self.problem.errors.get(link.position, "")
-        error, values = self.problem.distributions.get(name), [self._held(link), self._held(cut_link)]
-        if isinstance(error, Score) and (error.has_whole_tails or error.dof is None):
+    @property
+    def ends_in_error(self) -> bool:
+        """Whether the final stage has an error that can be integrated; see `LastError`."""
+        error = self.problem.distributions.get(self.problem.errors.get(len(self.chain.equations) - 1, ""))
+        if isinstance(error, Score):
+            return error.has_whole_tails or error.dof is None
+        return type(error) is LogNormal and not error.is_truncated
+
+    def _last_error(self, link: Link, cut_link: Link) -> LastError:
+        name, values = self.problem.errors[link.position], [self._held(link), self._held(cut_link)]
+        if isinstance(error := self.problem.distributions[name], Score):
             scatter, dof = self._scatters[link.position], error.dof
-        elif type(error) is LogNormal and not error.is_truncated:
+        else:
             mean, std = self.parameters_of(name)
             scatter, dof = Scatter.of_cov(where(std > 0, std / mean, std)), None
             values = [value * mean for value in values]
-        else:
-            return None
         centre, cut_centre = map(scatter.centre, values)
         return LastError(centre, cut_centre, scatter.scale, scatter.lognormal, dof)
 

@@ -72,10 +72,10 @@ def is_smooth(problem: JointProblem, names: Collection[str]) -> bool:
 
 def _split_errors(graphs: JointGraphs, names: Collection[str]) -> _Errors:
     """Integrate each last error that is normal or Student, unless an error that must be drawn comes after it."""
-    outcomes, last, count = graphs.outcomes_of_scores(graphs.variables), {}, 0
+    last, count = {}, 0
     for name in names:
         errors = list(graphs.problem.layout.names[name].values())
-        if outcomes[name].last_error:
+        if graphs.members[name].ends_in_error:
             last[name] = errors.pop()
         count = max([count, *(graphs.errors.index(each) + 1 for each in errors)])
     drawn = graphs.errors[:count]

@@ -160,13 +160,18 @@ class JointGraphs(Graphs):
             or sources[0].result == sources[1].result
         ):
             return None
-        entries = self.entries([Draw.from_uniform(u) for u in self.variables])
-        chains = [
-            self.members[result].chain.links(inputs=entries)[: link.position + 1] for result, link in sources
+        stages = [
+            [each.stage.unbound() for each in self.members[result].chain.equations[: link.position + 1]]
+            for result, link in sources
         ]
-        stages = [[link.equation.stage.unbound() for link in chain] for chain in chains]
         if stages[0] != stages[1]:
             return None
+        # Numbers that are bound in the models tell most pairs apart, before any large formula is put in place.
+        bound = zip(*[link.inputs.values() for _, link in sources], strict=True)
+        if any(a is not b and a.op == b.op == "const" for a, b in bound):
+            return None
+        entries = self.entries([Draw.from_uniform(u) for u in self.variables])
+        chains = [self.members[result].chain.links(inputs=entries)[: len(stages[0])] for result, _ in sources]
         tests = []
         for one, other in zip(*chains, strict=True):
             for name, a in one.inputs.items():

@@ -8,7 +8,7 @@ from ...datatypes import Array, Value
 from ...distributions.draw import Draw
 from ...formula.graph import Node, as_node
 from ..cluster import Client
-from ..graph import Graphs, Outcome
+from ..graph import Graphs, Outcome, drawn_nodes
 from ..integrand import Integrand, compile_integrand
 from ..linear import as_normal
 from ..plan import Plan, Target, outputs_of, plan_of
@@ -18,6 +18,9 @@ from ..sampling import Sampling
 from .failure import KnownFailure
 from .graph import JointGraphs, joint_graphs
 from .problem import JointProblem
+
+#: A larger formula, such as a Gaussian process, has so many switches that one is nearly always near.
+_LARGEST_GRAPH = 2000
 
 
 class SharedPass(NamedTuple):
@@ -111,6 +114,8 @@ def _first_pass_sharing(problem: JointProblem, joins_demands: bool) -> _Sharing:
     outcomes, normal = graphs.outcomes(draws), {}
     groups: dict[tuple[str, ...], dict[str, Outcome]] = {(): {}}
     for name, outcome in outcomes.items():
+        if _is_rough(outcome):
+            continue
         if outcome.last_error:
             groups.setdefault(tuple(problem.layout.names[name].values())[:-1], {})[name] = outcome
         elif found := as_normal(outcome, graphs.variables):
@@ -129,6 +134,12 @@ def _first_pass_sharing(problem: JointProblem, joins_demands: bool) -> _Sharing:
         {(names.index(first), names.index(second)): each for (first, second), each in pairs.items()},
     )
     return _Sharing(integrand, names, demands)
+
+
+def _is_rough(outcome: Outcome) -> bool:
+    """Whether a result would seldom pass. Its switches would then keep the others from passing too."""
+    drawn = drawn_nodes([outcome.value])
+    return len(drawn) > _LARGEST_GRAPH or any(node.op == "look_up" for node in drawn)
 
 
 def _joined_demands(
