@@ -120,6 +120,15 @@ Doubles crossover_likelihoods(const Doubles& residuals, const Doubles& predicted
   return array_of(likelihoods);
 }
 
+py::tuple agreement(const Doubles& observed, const Doubles& predicted) {
+  require(observed.size() > 0 && observed.size() == predicted.size());
+  const Agreement found =
+      POZZOLAN_ACTIVE(agreement_of)(observed.data(), predicted.data(), span_of(observed).size());
+  return py::make_tuple(found.observed_mean, found.predicted_mean, found.error_mean,
+                        found.absolute_error_mean, found.observed_squares, found.predicted_squares,
+                        found.error_squares, found.products);
+}
+
 std::pair<std::vector<Doubles>, std::vector<Statistics>> described(const std::vector<Doubles>& columns) {
   constexpr double kNanosecondsPerCell = 3;
   std::vector<Doubles> copies;
@@ -189,6 +198,7 @@ void register_fitting(py::module_& core) {
   module.def("cover", cover_of);
   module.def("farthest_along", farthest_of);
   module.def("crossover_likelihoods", crossover_likelihoods);
+  module.def("agreement", agreement);
   py::class_<Statistics>(module, "Statistics")
       .def_readonly("count", &Statistics::count)
       .def_readonly("low", &Statistics::low)

@@ -44,6 +44,33 @@ fitting::PowerSums power_sums(const double* values, std::size_t length, double c
   return {sum(first), sum(second), sum(third), sum(fourth)};
 }
 
+fitting::Agreement agreement_of(const double* observed, const double* predicted, std::size_t length) {
+  // Values are measured from the first, so that equal ones have a spread of exactly 0.
+  const double o_first = observed[0], p_first = predicted[0], e_first = p_first - o_first;
+  Rows o_total = 0.0, p_total = 0.0, e_total = 0.0, absolute_total = 0.0;
+  for (std::size_t row = 0; row < length; row += Rows::size) {
+    const Rows o = load(observed, row, length, kNaN), p = load(predicted, row, length, kNaN);
+    o_total = o_total + ((o - o_first) & (o == o));
+    p_total = p_total + ((p - p_first) & (o == o));
+    e_total = e_total + ((p - o - e_first) & (o == o));
+    absolute_total = absolute_total + (abs(p - o) & (o == o));
+  }
+  const auto count = static_cast<double>(length);
+  const double o_shift = sum(o_total) / count, p_shift = sum(p_total) / count, e_shift = sum(e_total) / count;
+  Rows o_squares = 0.0, p_squares = 0.0, e_squares = 0.0, products = 0.0;
+  for (std::size_t row = 0; row < length; row += Rows::size) {
+    const Rows o = load(observed, row, length, kNaN), p = load(predicted, row, length, kNaN);
+    const Rows o_left = (o - o_first - o_shift) & (o == o), p_left = (p - p_first - p_shift) & (o == o);
+    const Rows e_left = (p - o - e_first - e_shift) & (o == o);
+    o_squares = fma(o_left, o_left, o_squares);
+    p_squares = fma(p_left, p_left, p_squares);
+    e_squares = fma(e_left, e_left, e_squares);
+    products = fma(o_left, p_left, products);
+  }
+  return {o_first + o_shift, p_first + p_shift, e_first + e_shift, sum(absolute_total) / count,
+          sum(o_squares),    sum(p_squares),    sum(e_squares),    sum(products)};
+}
+
 fitting::ScaledSums scaled_sums(const double* residuals, const double* predicted, std::size_t length,
                                 double crossover) {
   Rows log_sds = 0.0, squares = 0.0, product = 1.0;

@@ -40,7 +40,7 @@ def by_definition(o, p):
     }
 
 
-def test_every_metric_follows_its_definition():
+def test_every_metric_follows_its_definition(isa):
     assert dict(pz.metrics(OBSERVED, PREDICTED)) == pytest.approx(
         by_definition(OBSERVED, PREDICTED), rel=1e-9
     )

@@ -8,11 +8,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from ..datatypes import Floats
 from ..errors import InputError, PozzolanWarning, warn
 from ..model.arrays import shared_index
 from .data.columns import label_codes, numbers, require_same_length
-from .statistics import centred, ratio
+from .statistics import ratio
 
 T = TypeVar("T")
 SI_BANDS = {"excellent": 0.1, "good": 0.2, "fair": 0.3, "poor": np.inf}
@@ -117,15 +118,8 @@ def scored(observed: Floats, predicted: Floats) -> Metrics:
 
 def _scores(o: Floats, p: Floats) -> dict[str, float]:
     """Every score follows from a few sums, which are taken about the means to avoid cancellation."""
-    rows, o_centred, p_centred = len(o), centred(o), centred(p)
-    o_spread, p_spread = float(o_centred @ o_centred), float(p_centred @ p_centred)
-    shared = float(o_centred @ p_centred)
-    error = np.subtract(p, o, out=o_centred)  # on long columns, new memory costs more than the sums
-    o_mean, p_mean, mbe, mae = (
-        float(each.sum()) / rows for each in (o, p, error, np.abs(error, out=p_centred))
-    )
-    error = centred(error, out=error)
-    error_spread = float(error @ error)
+    o_mean, p_mean, mbe, mae, o_spread, p_spread, error_spread, shared = _core.fitting.agreement(o, p)
+    rows = len(o)
     squared_error = error_spread + rows * mbe * mbe
     rmse, variance = sqrt(squared_error / rows), ratio(error_spread, rows - 1)
     r2 = 1 - ratio(squared_error, o_spread)

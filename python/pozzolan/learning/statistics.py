@@ -19,12 +19,6 @@ def median(values: Floats) -> float:
     return float(ordered[half] if len(values) % 2 else (ordered[:half].max() + ordered[half]) / 2)
 
 
-def centred(values: Floats, out: Floats | None = None) -> Floats:
-    deviations: Floats = np.subtract(values, values[0], out=out)  # so that equal values give exactly 0
-    deviations -= deviations.sum() / len(deviations)
-    return deviations
-
-
 def ratio(top: SupportsFloat, bottom: SupportsFloat) -> float:
     return float(top) / float(bottom) if bottom else np.nan
 
