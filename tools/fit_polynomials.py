@@ -42,12 +42,18 @@ def print_array(name, meaning, values):
 HALF_LN2, QUARTER_PI, EIGHTH = 0.3466, 0.7855, 0.41422
 # name: what it approximates, as text and as a function, on which interval, with how many terms
 FITS = {
-    "Exp": ("(e^r - 1) / r", lambda r: mp.expm1(r) / r, (-HALF_LN2, HALF_LN2), 11),
     "Expm1": ("(e^r - 1 - r) / r²", lambda r: (mp.expm1(r) - r) / r**2, (-HALF_LN2, HALF_LN2), 12),
-    "Exp2": ("(2^r - 1) / r", lambda r: (2**r - 1) / r, (-0.5001, 0.5), 11),
     "CellExp": ("(e^r - 1) / r, in a cell", lambda r: mp.expm1(r) / r, (-0.02167, 0.02167), 6),
     "CellExp2": ("(2^r - 1) / r, in a cell", lambda r: (2**r - 1) / r, (-0.03126, 0.03126), 6),
     "CellLog": ("log(1 + r) / r, in a cell", lambda r: mp.log1p(r) / r, (-0.032, 0.0334), 8),
+    "FineExp": ("(e^r - 1) / r, in a fine cell", lambda r: mp.expm1(r) / r, (-0.001354, 0.001354), 4),
+    "FineExp2": ("(2^r - 1) / r, in a fine cell", lambda r: (2**r - 1) / r, (-0.001954, 0.001954), 4),
+    "FineLog": (
+        "2 atanh(s) / s, in s², in a fine cell",
+        of_square(lambda s: 2 * mp.atanh(s) / s),
+        (0, 2**-20),
+        2,
+    ),
     "Log": ("(2 atanh s - 2s) / s³, in s²", of_square(lambda s: 2 * (mp.atanh(s) - s) / s**3), (0, 0.04), 8),
     "LongLog": (
         "(2 atanh s - 2s - 2s³/3) / s⁵, in s²",
@@ -82,4 +88,7 @@ print_array("CellPowers", "2^(j/16)", [2 ** (mpf(cell) / 16) for cell in range(1
 inverses, logs = zip(*map(log_cell, range(16)), strict=True)
 print_array("CellInverses", "about 15 / (15 + j)", inverses)
 print_array("CellLogs", "-log2 of those", logs)
+fractions = [mpf(cell) / 256 for cell in range(256)]
+print_array("FinePowers", "(1 + 2^f - f) / 2, for f = j/256", [(1 + 2**f - f) / 2 for f in fractions])
+print_array("FineLogs", "log(1 + f) - f log 2", [mp.log1p(f) - f * mp.ln2 for f in fractions])
 print("\n}  // namespace pozzolan::coefficients")

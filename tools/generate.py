@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import NormalDist
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ sys.meta_path[:] = [finder for finder in sys.meta_path if "Redirecting" not in t
 from pozzolan.formula import lowering  # noqa: E402
 from pozzolan.formula.instructions import INSTRUCTIONS, KERNELS, PIECEWISE_CUBICS, TABLE_OPERATIONS  # noqa: E402
 from pozzolan.formula.screening import screened  # noqa: E402
-from pozzolan.formula.tape import NOWHERE, WIDTH, Tape, assemble, decode  # noqa: E402
+from pozzolan.formula.tape import WIDTH, Tape, assemble, decode  # noqa: E402
 from pozzolan.model.chain import Chain  # noqa: E402
 from pozzolan.model.file import read_stages  # noqa: E402
 
@@ -32,6 +33,13 @@ lowering.engine_value = lambda node: 0.7
 
 def function(op: str) -> str:
     return f"{op}_" if op in ("and", "or", "not") else op
+
+
+def vectors_for(op: str) -> str:
+    """How many vectors a long function takes at a time: enough to hide its latency, if they fit the registers."""
+    if op in ("exp", "exp2_sum", "log2_head", "log_tail"):  # tables keep these short
+        return "kRegisters / 8"
+    return "kRegisters / 4" if KERNELS[op].cost <= 24 else "4"
 
 
 def cases(calls: bool) -> str:
@@ -48,8 +56,7 @@ def cases(calls: bool) -> str:
         if op in PIECEWISE_CUBICS:
             body = f"{op}(slots[step.target], rows, {', '.join(read.values())});"
         elif calls:
-            vectors = "kRegisters / 4" if KERNELS[op].cost <= 24 else "4"
-            body = f"CALL({vectors}, {op}, {', '.join(read.values())});"
+            body = f"CALL({vectors_for(op)}, {op}, {', '.join(read.values())});"
         else:
             operands = [f"x{k}.at<1>(i * kLanes)" if k in read else "held[i]" for k in range(len(form))]
             body = "".join(f"const auto x{k} = {source}; " for k, source in read.items())
@@ -77,41 +84,63 @@ def catalogue_tapes() -> list[Tape]:
     return list(tapes.values())
 
 
-def loop_settings(tape: Tape) -> str:
-    """Declare what cpp/engine/fused.cpp needs to know of a tape."""
-    ops = [step.op for step in decode(tape.code)]
-    calls = sum(KERNELS[op].is_call for op in ops)
-    # The long functions need many vectors to hide their latency, but many columns leave no registers for them.
-    if calls == 0 or tape.columns > 4:
-        vectors = 2
-    elif calls > 1 and tape.columns == 1:
-        vectors = 8
-    else:
-        vectors = 4
-    numbers = f"columns = {tape.columns}, constants = {len(tape.constants)}, vectors = {vectors}"
-    flags = f"is_screened = {'watch' in ops}, is_arithmetic = {calls == 0}".lower()
-    return f"static constexpr int {numbers};\n  static constexpr bool {flags};"
+class Statement(NamedTuple):
+    name: str
+    op: str
+    arguments: list[str]
+    stage: int
+
+
+def statements(tape: Tape) -> tuple[list[Statement], str]:
+    """Name each step's result, and return the output's name too.
+
+    Each long function starts a stage, unless it has the arguments of another. Arithmetic runs as early as it can.
+    """
+    names = {k: f"x{k}" for k in range(tape.columns)}
+    found: dict[str, Statement] = {}
+    stages: dict[tuple[str, ...], int] = {}
+    for index, (op, form, target, operands) in enumerate(decode(tape.code)):
+        arguments = [
+            f"t{index - 1}" if place == "a" else names[k] if place == "v" else f"R(s[{k}])"
+            for place, k in zip(form, operands, strict=True)
+        ]
+        if KERNELS[op].is_call:
+            stage = stages.setdefault(tuple(arguments), len(stages))
+        else:
+            stage = max([found[each].stage for each in arguments if each in found], default=0)
+        names[target] = f"t{index}"
+        found[names[target]] = Statement(names[target], op, arguments, stage)
+    return list(found.values()), names[tape.columns]
 
 
 def fused_formula(name: str, tape: Tape) -> str:
-    slots = {k: f"column({k})" for k in range(tape.columns)}
-    lines = []
-    for index, (op, form, target, operands) in enumerate(decode(tape.code)):
-        arguments = [
-            f"t{index - 1}" if place == "a" else slots[k] if place == "v" else f"R(s[{k}])"
-            for place, k in zip(form, operands, strict=True)
-        ]
-        lines.append(f"const auto t{index} = {function(op)}({', '.join(arguments)});")
-        if target != NOWHERE:
-            slots[target] = f"t{index}"
-    body = "\n    ".join(lines)
+    """Write a Formula of cpp/engine/fused.cpp. Its slots are the columns, the output, and what stages pass on."""
+    steps, output = statements(tape)
+    stage_of = {step.name: step.stage for step in steps}
+    passed_on = [x for step in steps for x in step.arguments if stage_of.get(x, step.stage) < step.stage]
+    stored = dict.fromkeys([*(f"x{k}" for k in range(tape.columns)), output, *passed_on])
+    slots = {each: k for k, each in enumerate(stored)}
+    stages = [""] * (stage_of[output] + 1)  # with no `const`, which keeps GCC's vectors out of registers
+    for result, op, arguments, stage in steps:
+        values = [f"read({slots[x]})" if x in slots and stage_of.get(x) != stage else x for x in arguments]
+        stages[stage] += f"      auto {result} = {function(op)}({', '.join(values)});\n"
+        if result in slots:
+            stages[stage] += f"      write({slots[result]}, R({result}));\n"
+    body = "".join(
+        f"    if constexpr (Stage == {k} || Stage == kAllStages) {{\n{lines}    }}\n"
+        for k, lines in enumerate(stages)
+    )
+    is_screened = any(step.op == "watch" for step in steps)
+    is_arithmetic = not any(KERNELS[step.op].is_call for step in steps)
+    # Many columns leave no registers for more vectors.
+    vectors = "2" if is_arithmetic or tape.columns > 4 else "kRegisters / 8"
     return f"""struct {name} {{
-  {loop_settings(tape)}
-  template <class R>
-  POZZOLAN_INLINE static R of(auto column, const double* __restrict s, [[maybe_unused]] Watch& watch) {{
-    {body}
-    return {slots[tape.columns]};
-  }}
+  static constexpr int columns = {tape.columns}, slots = {len(slots)}, constants = {len(tape.constants)};
+  static constexpr int stages = {len(stages)}, vectors = {vectors};
+  static constexpr bool is_screened = {int(is_screened)}, is_arithmetic = {int(is_arithmetic)};
+  template <int Stage, class R>
+  POZZOLAN_INLINE static void run(auto read, auto write, const double* s, [[maybe_unused]] Watch& watch) {{
+{body}  }}
 }};"""
 
 

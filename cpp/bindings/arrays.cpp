@@ -136,8 +136,9 @@ py::object evaluate_arrays(const ArrayCall& call) {
   reset(inputs.data());
   Evaluation evaluation(call.program, inputs.data(), call.tables, call.fill, call.explain);
   const bool in_place = describe(call, size, inputs.data(), outputs.data());
+  const bool takes_floats = call.program.quickest().is_native(Storage::floats);
   const auto converted = std::count_if(&inputs[0], &inputs[count], [&](Column each) {
-    return each.stride != 0 && !(in_place && each.is_plain());
+    return each.stride != 0 && !(in_place && each.stride == 1 && (!each.single || takes_floats));
   });
   const Tape& tape = call.program.body;
   const double nanoseconds = (tape.nanoseconds() + 0.15 * converted) * static_cast<double>(size);

@@ -82,7 +82,6 @@ void warm(const Tape& tape, double rows);
 
 void register_engine(py::module_& core);
 void register_callable(py::module_& core);
-void register_stream(py::module_& core);
 void register_sampling(py::module_& core);
 void register_training(py::module_& core);
 

@@ -12,7 +12,6 @@ struct Table {
   }
 };
 
-/// N vectors at a time hide the latency of a polynomial, as long as they fit the registers.
 template <int N, class Function, class... Operands>
 [[gnu::noinline]] void over_rows(Function function, double* result, std::size_t rows, Operands... operands) {
   std::size_t row = 0;

@@ -34,7 +34,7 @@ std::pair<RowKernel*, const void*> Native::as_row_kernel(const double* scalars) 
 bool Native::run(const Code& code, const Frame& frame, std::size_t rows) const {
   // Values pass between pieces through slots, which strips keep in the first cache. One piece needs none.
   const bool whole = pieces_.size() == 1;
-  const std::size_t strip = whole ? rows : 128;
+  const std::size_t strip = whole ? rows : code.slots <= 16 ? 256 : 128;
   Slots slots(code, frame, whole ? 0 : strip);
   bool nan = pieces_.back() < 0;
   for (std::size_t row = 0; row < rows; row += strip) {

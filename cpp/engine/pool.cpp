@@ -82,7 +82,7 @@ class Pool {
     }
     spawn(job.threads - 1);
     job_ = &job;
-    active_ = kOpen;
+    active_.store(kOpen, std::memory_order_release);
     for (int i = 1; i < job.threads; ++i) {
       slots_[i].has_job = true;
       slots_[i].wake();
@@ -148,7 +148,7 @@ class Pool {
   [[noreturn]] void worker_loop(int index) {
     for (;;) {
       slots_[index].wait_for_job();
-      int active = active_;
+      int active = kOpen;  // a guess, which saves fetching the cache line twice
       while (active >= kOpen && !active_.compare_exchange_weak(active, active + 1)) {
       }
       if (active < kOpen) continue;

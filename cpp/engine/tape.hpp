@@ -57,7 +57,9 @@ class Tape {
   struct Usage {
     std::atomic<std::uint64_t> calls{0}, rows{0};
     RowTimer timer;
-    std::atomic<bool> busy{false}, is_promising{true};
+    // Every thread reads these, so they keep out of the cache line that each call writes to.
+    alignas(64) std::atomic<bool> busy{false};
+    std::atomic<bool> is_promising{true};
     std::atomic<const Native*> native{nullptr};
     ~Usage() { delete native.load(); }
   };

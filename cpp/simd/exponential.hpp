@@ -5,12 +5,12 @@
 #include <numbers>
 
 #include "simd/coefficients.hpp"
-#include "simd/floats.hpp"
+#include "simd/rounding.hpp"
 
 namespace pozzolan::POZZOLAN_ISA {
 
-// The high parts have 40 bits, so their products with a binary exponent are exact.
-inline constexpr double kLn2High = 0x1.62e42fefa2p-1, kLn2Low = 0x1.9ef35793c7673p-41;
+// The high parts are short, so their products with a binary exponent, even one in 256ths, are exact.
+inline constexpr double kLn2High = 0x1.62e42fef8p-1, kLn2Low = 0x1.1cf79abc9e3b4p-36;
 inline constexpr double kLog10Of2High = 0x1.34413509f6p-2, kLog10Of2Low = 0x1.9fef311f12b36p-42;
 
 /// (e^x − 1) / 2^Halvings, which overflows only if the result does. A zero has no sign here.
@@ -75,7 +75,7 @@ POZZOLAN_INLINE Real<N> log1p(Real<N> x) {
 
 // exp, and the three parts of a fractional power, which formula/powers.py puts together:
 // - log2_head(x) is near log2 x, and a multiple of 2^-14. It is NaN for a finite x below 0.
-// - log_tail(x) is the rest of log |x|, as a natural logarithm.
+// - log_tail(x) is the rest of log x, as a natural logarithm.
 // - exp2_sum(exact, small) is 2^(exact + small), where `exact` may be large but carries no rounding error.
 #if defined(__AVX512F__)
 
@@ -90,26 +90,13 @@ POZZOLAN_INLINE Real<N> entry(const double (&table)[16], Real<N> cell) {
 
 /// Adding this rounds to sixteenths.
 inline constexpr double kCellRounder = kRounder / 16;
+inline constexpr auto &kExpSlope = coefficients::kCellExp, &kExp2Slope = coefficients::kCellExp2;
 
 /// 2^k · (1 + r · slope(r)), given k + kCellRounder too. Here scale() rounds k down by itself.
 template <int N>
 POZZOLAN_INLINE Real<N> from_cell(Real<N> rounded, Real<N> k, Real<N> r, const auto& slope) {
   const Real<N> power = entry(coefficients::kCellPowers, rounded);
   return scale(fma(power * r, polynomial(r, slope), power), k);
-}
-
-template <int N>
-POZZOLAN_INLINE Real<N> exp(Real<N> x) {
-  const Real<N> rounded = fma(x, std::numbers::log2e, kCellRounder), k = rounded - kCellRounder;
-  // The r of a huge x means nothing. Without the top bit of its exponent it is below 2, and k decides.
-  const Real<N> r = fnma(k, kLn2Low, fnma(k, kLn2High, x)) & Real<N>(from_bits(~(1ull << 62)));
-  return from_cell(rounded, k, r, coefficients::kCellExp);
-}
-
-template <int N>
-POZZOLAN_INLINE Real<N> exp2_sum(Real<N> exact, Real<N> small) {
-  const Real<N> rounded = exact + small + kCellRounder, k = rounded - kCellRounder;
-  return from_cell(rounded, k, (exact - k) + small, coefficients::kCellExp2);
 }
 
 /// The mantissa of |x|, from 1 to 2, and its nearest fifteenth.
@@ -143,40 +130,106 @@ POZZOLAN_INLINE Real<N> log_tail(Real<N> x) {
 
 #else
 
-/// 2^k · (1 + r · slope(r)), given k + kExponentRounder. The r of a huge k means nothing, and k decides.
-template <int N>
-POZZOLAN_INLINE Real<N> from_octave(Real<N> rounded, Real<N> r, const auto& slope) {
-  if (!any_bits(subtract_bits(rounded, kExponentRounder - 512), ~1023ull)) [[likely]]
-    return fma(polynomial(r, slope), r, 1.0) * shift_left(rounded, 52);
-  const Real<N> k = rounded - kExponentRounder;
-  return scale(where(abs(k) > 1100.0, 1.0, fma(polynomial(r, slope), r, 1.0)), k);
+// Here tables are read from memory, a lane at a time. So they may as well be long: an octave has 256 cells.
+
+/// The entry that the low byte of `cell` numbers. On many processors the gather instruction is slower.
+POZZOLAN_INLINE Batch entry(const double (&table)[256], Bits cell) {
+#if defined(__AVX2__)
+  const __m128i low = _mm256_castsi256_si128(cell), high = _mm256_extracti128_si256(cell, 1);
+  return {table[_mm_cvtsi128_si32(low) & 255], table[_mm_extract_epi8(low, 8)],
+          table[_mm_cvtsi128_si32(high) & 255], table[_mm_extract_epi8(high, 8)]};
+#else
+  return {table[cell.get(0) & 255], table[cell.get(1) & 255]};
+#endif
 }
 
 template <int N>
-POZZOLAN_INLINE Real<N> exp(Real<N> x) {
-  const Real<N> rounded = fma(x, std::numbers::log2e, kExponentRounder), k = rounded - kExponentRounder;
-  return from_octave(rounded, fnma(k, kLn2Low, fnma(k, kLn2High, x)), coefficients::kExp);
+POZZOLAN_INLINE Real<N> entry(const double (&table)[256], Real<N> cell) {
+  POZZOLAN_EACH(Real<N>, entry(table, cell.bits(i)));
 }
 
+/// Adding this rounds to 256ths. The low bits of the sum then read as a double's exponent and first 8 digits.
+inline constexpr double kCellRounder = kRounder / 256;
+inline constexpr int kBitsInCell = 44;
+inline constexpr auto &kExpSlope = coefficients::kFineExp, &kExp2Slope = coefficients::kFineExp2;
+
+/// The digits of a normal x, from 1 up to 2. Any other x gives a number there too.
 template <int N>
-POZZOLAN_INLINE Real<N> exp2_sum(Real<N> exact, Real<N> small) {
-  const Real<N> rounded = exact + small + kExponentRounder, k = rounded - kExponentRounder;
-  return from_octave(rounded, (exact - k) + small, coefficients::kExp2);
+POZZOLAN_INLINE Real<N> significand(Real<N> x) {
+  return (x & Real<N>(kFractionBits)) | 1.0;
 }
+
+/// Whether a number that was rounded so is from −512 up to 512 in every lane.
+template <int N>
+POZZOLAN_INLINE bool all_cells_moderate(Real<N> rounded) {
+  return !any_bits(subtract_bits(rounded, kCellRounder - 512), ~0ull << 18);
+}
+
+/// 2^k · (1 + r · slope(r)), given k + kCellRounder too. The r of a huge k means nothing, and k decides.
+template <int N>
+POZZOLAN_INLINE Real<N> from_cell(Real<N> rounded, Real<N> k, Real<N> r, const auto& slope) {
+  // The bits of k make a line from one power of 2 to the next, and those of the entry bend it to the curve.
+  const Real<N> power = add_bits(entry(coefficients::kFinePowers, rounded), shift_left(rounded, kBitsInCell));
+  const auto times = [&](Real<N> a)
+                         __attribute__((always_inline)) { return fma(a * r, polynomial(r, slope), a); };
+  if (all_cells_moderate(rounded)) [[likely]]
+    return times(power);
+  // Scaling 0 is quick, where an underflow takes many processors a hundred cycles.
+  return scale(where(abs(k) > 1100.0, at_least(k, 0.0), times(significand(power))), floor(k));
+}
+
+/// The nearest 2^e · (1 + j/256) to a positive, normal x; and e + j/256 + kCellRounder.
+template <int N>
+struct LogCell {
+  Real<N> centre, rounded;
+
+  POZZOLAN_INLINE explicit LogCell(Real<N> x) {
+    x = add_bits(x, from_bits(1ull << (kBitsInCell - 1)));
+    centre = x & Real<N>(from_bits(~0ull << kBitsInCell));
+    rounded = add_bits(shift_right(x, kBitsInCell), kCellRounder - 1023);
+  }
+};
 
 template <int N>
 POZZOLAN_INLINE Real<N> log2_head(Real<N> x) {
-  if (all_moderate(x)) [[likely]]
-    return split_normal(x).exponent;
-  return where((x < 0.0) & (x > -kInfinity), kNaN, split(x).exponent);
+  if (const Real<N> rounded = LogCell<N>(x).rounded; all_cells_moderate(rounded)) [[likely]]
+    return rounded - kCellRounder;
+  const Mask<N> tiny = x < 0x1p-1022;
+  const Real<N> head =
+      LogCell<N>(x * where(tiny, 0x1p54, 1.0)).rounded - where(tiny, kCellRounder + 54, kCellRounder);
+  const Real<N> special = where(x == 0.0, -kInfinity, where(abs(x) == kInfinity, kInfinity, kNaN));
+  return where((x > 0.0) & (x < kInfinity), head, special);
 }
 
 template <int N>
 POZZOLAN_INLINE Real<N> log_tail(Real<N> x) {
-  return log_of_mantissa(split(x).mantissa);
+  LogCell<N> cell(x);
+  if (!all_cells_moderate(cell.rounded)) [[unlikely]] {
+    x = significand(x * where(x < 0x1p-1022, 0x1p54, 1.0));
+    cell = LogCell<N>(x);
+  }
+  const Real<N> s = (x - cell.centre) / (x + cell.centre);
+  return fma(s, polynomial(s * s, coefficients::kFineLog), entry(coefficients::kFineLogs, cell.rounded));
 }
 
 #endif
+
+template <int N>
+POZZOLAN_INLINE Real<N> exp(Real<N> x) {
+  const Real<N> rounded = fma(x, std::numbers::log2e, kCellRounder), k = rounded - kCellRounder;
+  Real<N> r = fnma(k, kLn2Low, fnma(k, kLn2High, x));
+#if defined(__AVX512F__)
+  // The r of a huge x means nothing. Without the top bit of its exponent it is below 2, and k decides.
+  r = r & Real<N>(from_bits(~(1ull << 62)));
+#endif
+  return from_cell(rounded, k, r, kExpSlope);
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> exp2_sum(Real<N> exact, Real<N> small) {
+  const Real<N> rounded = exact + small + kCellRounder, k = rounded - kCellRounder;
+  return from_cell(rounded, k, (exact - k) + small, kExp2Slope);
+}
 
 /// pow(x, 0.5), which differs from the square root at −0 and −∞.
 template <int N>

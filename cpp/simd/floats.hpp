@@ -70,7 +70,7 @@ POZZOLAN_INLINE Split<N> split(Real<N> x) {
   return {mantissa, where(mantissa < 1.0, exponent + 1.0, exponent)};
 }
 
-/// x · 2^k for a whole k. An infinite k decides the result, even if x is NaN.
+/// x · 2^k for a whole k. Here an infinite k decides the result, even if x is NaN.
 template <int N>
 POZZOLAN_INLINE Real<N> scale(Real<N> x, Real<N> k) {
   POZZOLAN_EACH(Real<N>, _mm512_maskz_scalef_pd(0xff, x.v[i], k.v[i]));
@@ -78,11 +78,13 @@ POZZOLAN_INLINE Real<N> scale(Real<N> x, Real<N> k) {
 
 #else
 
+inline constexpr double kFractionBits = from_bits((1ull << 52) - 1);
+
 /// split() for a positive, normal, finite x.
 template <int N>
 POZZOLAN_INLINE Split<N> split_normal(Real<N> x) {
   const Real<N> shifted = add_bits(x, from_bits(1ull << 51));
-  return {add_bits(shifted & Real<N>(from_bits((1ull << 52) - 1)), 0.75),
+  return {add_bits(shifted & Real<N>(kFractionBits), 0.75),
           (shift_right(shifted, 52) | 0x1p52) - (0x1p52 + 1023)};
 }
 
@@ -105,7 +107,7 @@ POZZOLAN_INLINE Real<N> scale(Real<N> x, Real<N> k) {
   // Two steps reach the subnormals with one rounding.
   const Real<N> exponents = clamp(k, -2000.0, 2000.0) + (kExponentRounder + 1023);
   const Real<N> half = shift_left(shift_right(exponents, 1), 52);
-  return where(abs(k) == kInfinity, 1.0, x) * half * subtract_bits(shift_left(exponents, 52), half);
+  return x * half * subtract_bits(shift_left(exponents, 52), half);
 }
 
 #endif

@@ -122,6 +122,7 @@ struct Real {
   POZZOLAN_INLINE friend Real operator&(Real a, Test test) {
     return kLanes == 8 ? where(test, a, 0.0) : a & Real(test);
   }
+  POZZOLAN_INLINE friend Real operator&(Test test, Real a) { return a & test; }
 
   // The same bits as 64-bit integers.
   POZZOLAN_INLINE Bits bits(int i) const { return xsimd::bitwise_cast<std::uint64_t>(v[i]); }

@@ -183,6 +183,19 @@ def test_a_constant_has_the_bits_of_an_input_of_that_value(isa, part):
     assert pz.Model("sqrt(1 - x**0.3/14**0.3)")(14) == 0
 
 
+@pytest.mark.parametrize("exponent", [2.5, 0.3, -3])
+def test_a_constant_power_has_the_bits_of_several_kinds_of_power_at_once(isa, exponent):
+    for kinds in (["a**x", "y**b"], ["y**b", "y**x"], ["y**x", "a**x", "y**b"]):
+        same = pz.Model(
+            " and ".join(f"{kind} == a**b" for kind in kinds), {"a": 2, "b": exponent}, inputs=["x", "y"]
+        )
+        for base in (7.0, 0.37, 10.0, 96.5, 1.1, 28.0):
+            assert same.with_parameters(a=base)(exponent, base) == 1
+    total = pz.Model(f"7**x + y**{exponent} + 7**{exponent}")
+    assert total(1.5, 3) == pytest.approx(7**1.5 + 3**exponent + 7**exponent, rel=1e-15)
+    assert math.isnan(total(1.5, math.nan))
+
+
 @pytest.mark.parametrize("exponent", [2.5, 0.3, -1.7, -3, 6.1])
 def test_a_constant_power_has_the_bits_of_the_power_beside_it(isa, exponent):
     for base in (7, 0.37, 10, 96.5):

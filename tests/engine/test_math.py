@@ -94,6 +94,13 @@ def test_a_function_keeps_its_stated_error(isa, formula, exact, points, ulp):
     assert worst_ulp(bare(formula, points), exact, points) <= ulp
 
 
+def test_every_cell_of_the_tables_keeps_the_stated_error(isa):
+    borders = (np.arange(256) + 0.5) / 256
+    for side in (borders - 1e-9, borders + 1e-9):
+        assert worst_ulp(bare("exp(x)", x := side * math.log(2)), mpmath.exp, x) <= 1.5
+        assert worst_ulp(bare("x**-0.99", 1 + side), lambda x: x**-0.99, 1 + side) <= 2
+
+
 def test_a_general_power_keeps_its_stated_error(isa):
     base = POSITIVE[POSITIVE != 1]
     exponent = np.random.default_rng(1).uniform(-740, 709, len(base)) / np.log(base)

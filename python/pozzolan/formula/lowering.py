@@ -8,12 +8,11 @@ A constant's value is used only through `derive` and `decide`; see recording.py.
 
 import math
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
-from typing import cast
+from functools import partial, reduce
+from typing import TypeAlias, cast
 
-from ..caching import cached_property
 from .graph import COMPARISONS, CONDITIONS, Node, apply, constant, symbol, walk, where
 from .instructions import KERNELS
 from .ops import OPERATIONS, Sign
@@ -22,6 +21,8 @@ from .recording import decide, derive
 from .tape import assemble
 
 NAN = constant(math.nan)
+#: The base and the exponent of a power, with None for one that varies.
+_Kind: TypeAlias = tuple[Node | None, ...]
 
 
 def lower(root: Node, parameters: Mapping[str, float] | None = None, exact: bool = False) -> Node:
@@ -39,14 +40,18 @@ def lower_together(roots: Sequence[Node], parameters: Mapping[str, float] | None
 
 class _Lowering:
     def __init__(self, order: list[Node], parameters: Mapping[str, float], exact: bool) -> None:
-        self.order, self.parameters = order, parameters
+        self.parameters = parameters
         self.as_written = _delicate(order, exact)
         self.values: dict[Node, Node] = {}
         self.products: dict[Node, Product] = {}
         self.known: dict[Node, Node | None] = {}  # where a condition is defined, if not everywhere
+        powers = [node for node in order if node.op == "pow"]
+        self.varying = _varying(order, parameters) if len(powers) > 1 else set()
+        self.kinds = {self.kind(node) for node in powers if node in self.varying}
+        self.held: dict[_Kind, list[Node]] = {}  # the constant powers that each kind must match
         # A power that is needed on its own is cheaper to multiply by than to merge with others.
         needed = {arg for node in order if node.op not in ("mul", "div") for arg in node.args}
-        for node in order:
+        for node in sorted(order, key=self.varying.__contains__):  # the constants first
             lowered = self.rewrite(node)
             if not isinstance(lowered, Product):
                 self.values[node] = lowered
@@ -72,11 +77,11 @@ class _Lowering:
         args = [self.value(arg) for arg in node.args]
         if op in OPERATIONS and all(arg.op == "const" for arg in args):
             if op == "pow":
-                return constant(engine_value(self.constant_power(node, *args)))
+                return self.constant_power(node, *args)
             if folded := _fold(op, args):
                 return folded
         if op == "pow":
-            return power(*args)
+            return self.varying_power(node, *args)
         if op in ("min", "max"):
             a, b = sorted(args, key=_is_never_nan)
             return _only_where(_defined([b]), apply("at_most" if op == "min" else "at_least", a, b), b)
@@ -100,30 +105,43 @@ class _Lowering:
         return apply(op, *args)
 
     def constant_power(self, node: Node, base: Node, exponent: Node) -> Node:
-        """Lower a power of constants as the formula's other powers are, since each kind rounds in its own way.
+        """Fold 7**2.5 to the bits that the formula's 7**x, x**y and x**2.5 have there.
 
-        So 7**2.5 has the bits of 7**x at 2.5 beside that, of x**y beside that, and otherwise of x**2.5 at 7.
+        Each of these kinds rounds in its own way. The most accurate one that occurs gives the bits, and
+        `varying_power` holds the others to them.
         """
-        others = self.varying_powers
-        if (None, node.args[1]) not in others:
-            if (node.args[0], None) in others:
-                return exponential(base, exponent)
-            if (None, None) in others:
-                return apply("pow", base, exponent)
-        lowered = power(base, exponent)
-        return lowered.node() if isinstance(lowered, Product) else lowered
+        kinds: dict[_Kind, Callable[[Node, Node], Node | Product]] = {
+            (node.args[0], None): exponential,
+            (None, None): partial(apply, "pow"),
+            (None, node.args[1]): power,
+        }
+        first, *others = [kind for kind in kinds if kind in self.kinds] or [(None, node.args[1])]
+        for kind in others:
+            self.held.setdefault(kind, []).append(node)
+        return constant(engine_value(_as_node(kinds[first](base, exponent))))
 
-    @cached_property
-    def varying_powers(self) -> set[tuple[Node | None, ...]]:
-        """The base and exponent of each power that varies, with None for those that do."""
-        varying: set[Node] = set()
-        for node in self.order:
-            if (node.op == "symbol" and node.value not in self.parameters) or not varying.isdisjoint(
-                node.args
-            ):
-                varying.add(node)
-        powers = [node for node in varying if node.op == "pow"]
-        return {tuple(None if arg in varying else arg for arg in node.args) for node in powers}
+    def varying_power(self, node: Node, base: Node, exponent: Node) -> Node | Product:
+        lowered = power(base, exponent)
+        for folded in self.held.get(self.kind(node), ()):
+            pairs = zip((base, exponent), map(self.value, folded.args), strict=True)
+            is_there = reduce(Node.__and__, [apply("eq", a, b) for a, b in pairs if a is not b])
+            lowered = where(is_there, self.value(folded), _as_node(lowered))
+        return lowered
+
+    def kind(self, node: Node) -> _Kind:
+        return tuple(None if arg in self.varying else arg for arg in node.args)
+
+
+def _as_node(lowered: Node | Product) -> Node:
+    return lowered.node() if isinstance(lowered, Product) else lowered
+
+
+def _varying(order: list[Node], parameters: Collection[str]) -> set[Node]:
+    varying: set[Node] = set()
+    for node in order:
+        if (node.op == "symbol" and node.value not in parameters) or not varying.isdisjoint(node.args):
+            varying.add(node)
+    return varying
 
 
 def delicate(root: Node, exact: bool = False) -> set[Node]:

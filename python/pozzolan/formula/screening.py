@@ -21,6 +21,8 @@ _MARGIN = 1e-14
 _FAR = 2.0**100
 #: Over _FAR, a limit of this size is still a normal number.
 _TINY = 1e-200
+#: A range that starts below 0 by no more than this share of its end is taken from 0, which saves an addition.
+_NEAR_0 = 1e-5
 _WHOLE_LINE = (-math.inf, math.inf)
 
 
@@ -42,14 +44,20 @@ def screened(outputs: Sequence[Node]) -> list[Node] | None:
         if condition.op not in ("lt", "le"):
             rest.append(condition)
         elif condition is not (abs(result) <= sys.float_info.max):  # every range implies this one
-            value, low, high = _limit(condition)
-            so_far = ranges.get(value, _WHOLE_LINE)
-            ranges[value] = max(so_far[0], low), min(so_far[1], high)
+            _narrow(ranges, *_limit(condition))
+    for value in list(ranges):  # a positive number is its own magnitude
+        if value.op == "abs" and ranges.get(value.args[0], _WHOLE_LINE)[0] >= 0:
+            _narrow(ranges, value.args[0], *ranges.pop(value))
     witnesses = [_witness(value, *ends) for value, ends in ranges.items()]
     if rest:
         witnesses[0] = where(all_of(rest), witnesses[0], NAN)
     # The result's own comes last, since it is ready last.
     return [apply("watch", result, reduce(partial(apply, "or_bits"), reversed(witnesses))), *others]
+
+
+def _narrow(ranges: dict[Node, tuple[float, float]], value: Node, low: float, high: float) -> None:
+    so_far = ranges.get(value, _WHOLE_LINE)
+    ranges[value] = max(so_far[0], low), min(so_far[1], high)
 
 
 def _conditions(chain: Node) -> Iterator[Node]:
@@ -91,10 +99,9 @@ def _witness(value: Node, low: float, high: float) -> Node:
     elif high - low > 2 * _FAR:
         start, scale = (low, 2 / _FAR) if abs(low) < abs(high) else (high, -2 / _FAR)
     else:
-        start = low + _MARGIN * abs(low)
+        start = 0.0 if -_NEAR_0 * high <= low <= 0 else low + _MARGIN * abs(low)
         span = high - _MARGIN * max(abs(low), abs(high)) - start
         if not span > _TINY:
             return NAN
         scale = 2 / span
-    # Adding -0 keeps the sign of a product that underflows.
-    return apply("fma", value, scale, -start * scale or -0.0)
+    return apply("fma", value, scale, -start * scale) if start * scale else value * scale

@@ -32,8 +32,10 @@ _PREDICATES = {
     "le": 0x12,
 }
 CELL, _BRANCH_SIZE, MOST_LITERALS = 64, 6, 4
-#: The processor overlaps shorter loops by itself.
-_WORTH_INTERLEAVING = 8
+#: The processor overlaps shorter loops by itself, and longer ones would outgrow its cache.
+_WORTH_INTERLEAVING = range(8, 400)
+#: Twice this many values fit the stack, with room to spare for conditions.
+_MOST_ALIVE = 20
 _SLOTS, _SCALARS, _END, _OFFSET = Register.RDI, Register.RSI, Register.RDX, Register.RAX
 _SPARE, STACK = Register.R8, Register.R9
 #: These hold the addresses of slots. The second kind must be restored.
@@ -108,9 +110,10 @@ class Avx2:
         if self.floats:  # the caller counts the bytes of doubles
             self.emit("SHR_RM64_IMM8", _END, immediate=1)
         self.is_watching = any(value.op == "watch" for value in values)
-        room = len(self.registers) // max(1, pressure(values))
-        if len(values) >= _WORTH_INTERLEAVING and room >= 2:
-            vectors = 4 if room >= 5 else 2
+        alive = pressure(values)
+        # Two vectors pay even if some values then go to the stack.
+        if len(values) in _WORTH_INTERLEAVING and alive <= _MOST_ALIVE:
+            vectors = 4 if 5 * alive <= len(self.registers) else 2
             self.loop(interleaved(values, vectors), vectors * self.stride)
         self.loop(values, self.stride)
         if self.is_watching:  # the second bit joins the sign
