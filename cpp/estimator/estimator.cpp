@@ -87,14 +87,13 @@ class Estimation::Rows {
 
   void sample(const Row& row, const ThreadOptions& options) {
     std::optional<Round> by_lines = sample_lines(row, sample_);
-    Round round = by_lines ? std::move(*by_lines) : sample_by_importance(row, sample_, options);
+    const Round round = by_lines ? std::move(*by_lines) : sample_by_importance(row, sample_, options);
     const bool is_undefined = round.undefined > row.most_undefined();
     const double valid_share = round.valid_share.value;
     result_.converged = is_undefined || round.shortfall(row) <= 1;
     result_.draws = round.draws, result_.undefined = round.undefined;
     result_.valid_share = valid_share > 1 - kNegligibleShare ? 1 : valid_share;
-    result_.estimates = std::move(round.estimates);
-    for (const auto& [place, doubt] : round.doubts) result_.estimates[place].error += doubt;
+    result_.estimates = round.stated_estimates();
     if (is_undefined) std::ranges::fill(result_.estimates, Estimate{NAN, NAN});
   }
 

@@ -25,6 +25,12 @@ struct Chances {
   Real<N> density, truncation;
 };
 
+/// The error's chance on one side of a point, and the derivatives of its density there.
+template <int N>
+struct Expansion {
+  Real<N> chance, derivatives[kOrder + 1];
+};
+
 /// The distribution of the result, as a mixture of the error's own about each point's centre.
 template <bool kStudent>
 class Smoothed {
@@ -36,7 +42,7 @@ class Smoothed {
     Wide sum = 0.0;
     for (std::size_t i = 0; i < rule.replicates * kNodes; i += kWideGroups) {
       const Wide centre = wide_at(centres, i);
-      const Wide offset = (law.lognormal ? log(centre * per_origin) : centre - origin) * per_scale;
+      const Wide offset = (law.lognormal ? rough_log(centre * per_origin) : centre - origin) * per_scale;
       offset.store(centres + i * kGroup);
       sum = fma(offset, weight_at(rule, i), sum);
     }
@@ -57,7 +63,7 @@ class Smoothed {
       const Group x =
           (law_.lognormal ? log(at_least(threshold / origin_, 0.0)) : threshold - origin_) * per_scale_;
       const Group side = field == kBelow ? 1 : -1;
-      const auto found = each ? summed(x, side, each) : chances(x, side);
+      const auto found = chances(x, side, each);
       for (std::size_t r = 0; r < rule_.replicates; ++r) sums[r] = sums[r] + found.of[r];
       bias = bias + found.truncation + beyond_nodes(x, at_most(found.of[0], 1.0 - found.of[0]));
     }
@@ -118,18 +124,23 @@ class Smoothed {
     }
   }
 
-  /// From the series in the rows where that converges fast, and else from every point.
+  /// From the series in the rows where that converges fast, and else from every point. For a single `x` a
+  /// row, each point's own chance is also added to `each`, unless that is null.
   template <int N>
-  POZZOLAN_INLINE Chances<N> chances(Real<N> x, Real<N> side) const {
-    Chances<N> found = series(x, side);
+  POZZOLAN_INLINE Chances<N> chances(Real<N> x, Real<N> side, double* each = nullptr) const {
+    const Expansion<N> terms = expand(x, side);
+    Chances<N> found = series(terms, side);
     const Mask<N> converges = (widen<N>(variance()) < 0.25) &
                               (found.truncation <= kMostTruncation * at_most(found.of[0], 1.0 - found.of[0]));
+    if constexpr (N == kGroupVectors) {
+      if (each && any(converges)) add_series(terms, side, Group(1.0) & converges, each);
+    }
     if (!any(~converges)) return found;
     const Real<N> is_left = Real<N>(1.0) & ~converges;
     for (std::size_t k = 0; k < Real<N>::size / kGroup; ++k) {
       const Group::Test is_taken = part(is_left, k) > 0.0;
       if (!any(is_taken)) continue;
-      const auto exact = summed(part(x, k), part(side, k), nullptr);
+      const auto exact = summed(part(x, k), part(side, k), part(is_left, k), each);
       const auto take = [&](Real<N>& numbers, Group others) {
         const Group mixed = where(is_taken, others, part(numbers, k));
         POZZOLAN_UNROLL for (int i = 0; i < kGroupVectors; ++i) numbers.v[k * kGroupVectors + i] = mixed.v[i];
@@ -141,20 +152,28 @@ class Smoothed {
     return found;
   }
 
-  /// Taylor's series of the error's distribution function about the mean offset, averaged over the points.
+  /// For Taylor's series of the error's distribution function about the mean offset.
   template <int N>
-  POZZOLAN_INLINE Chances<N> series(Real<N> x, Real<N> side) const {
+  POZZOLAN_INLINE Expansion<N> expand(Real<N> x, Real<N> side) const {
     const Real<N> y = clamp(x - widen<N>(mean_), -1e15, 1e15);
     const auto [below, density] = chance<kStudent>(law_, y * side);
     // The density's derivatives follow from its differential equation, by Leibniz's rule.
     const Real<N> damping = kStudent ? -1.0 / fma(y, y, law_.dof) : Real<N>(-1.0);
-    Real<N> derivatives[kOrder + 1];
+    Expansion<N> terms{below, {}};
+    auto& derivatives = terms.derivatives;
     derivatives[0] = density;
     POZZOLAN_UNROLL for (int n = 0; n < kOrder; ++n) {
       const Real<N> last = y * damping * (kStudent ? law_.dof + 1 + 2 * n : 1);
       const Real<N> before = n ? derivatives[n - 1] * (damping * (kStudent ? n * (law_.dof + n) : n)) : 0.0;
       derivatives[n + 1] = fma(derivatives[n], last, before);
     }
+    return terms;
+  }
+
+  /// That series, averaged over the points.
+  template <int N>
+  POZZOLAN_INLINE Chances<N> series(const Expansion<N>& terms, Real<N> side) const {
+    const auto& [below, derivatives] = terms;
     Chances<N> found;
     for (std::size_t r = 0; r < rule_.replicates; ++r) {
       Real<N> sum = 0.0;
@@ -162,7 +181,7 @@ class Smoothed {
           fma(widen<N>(moments_[r][n]), derivatives[n - 1], sum);
       found.of[r] = fma(sum, side, below);
     }
-    found.density = density;
+    found.density = derivatives[0];
     POZZOLAN_UNROLL for (int n = 2; n <= kOrder; ++n) found.density =
         fma(widen<N>(pooled_[n]), derivatives[n], found.density);
     // The last term alone would vanish at the zeros of its derivative.
@@ -171,8 +190,22 @@ class Smoothed {
     return found;
   }
 
-  /// Each point's chance is also added to `each`, unless that is null.
-  Chances<kGroupVectors> summed(Group x, Group side, double* each) const {
+  /// Adds that series at each point to `each`, in the rows where `chosen` is 1.
+  void add_series(const Expansion<kGroupVectors>& terms, Group side, Group chosen, double* each) const {
+    Group factors[kOrder + 1] = {terms.chance};
+    double per_factorial = 1;
+    POZZOLAN_UNROLL for (int n = 1; n <= kOrder; ++n) factors[n] =
+        terms.derivatives[n - 1] * side * (per_factorial /= n);
+    for (std::size_t i = 0; i < rule_.replicates * kNodes; i += kWideGroups) {
+      const Wide gap = widen(mean_) - wide_at(offsets_, i);
+      Wide own = widen(factors[kOrder]);
+      POZZOLAN_UNROLL for (int n = kOrder - 1; n >= 0; --n) own = fma(own, gap, widen(factors[n]));
+      (wide_at(each, i) + (clamp(own, 0.0, 1.0) & (widen(chosen) > 0.0))).store(each + i * kGroup);
+    }
+  }
+
+  /// In the rows where `chosen` is 1, each point's chance is also added to `each`, unless that is null.
+  Chances<kGroupVectors> summed(Group x, Group side, Group chosen, double* each) const {
     const Wide end = widen(x * side), sides = widen(side);
     Chances<kGroupVectors> found;
     Wide density = 0.0;
@@ -182,7 +215,7 @@ class Smoothed {
         const auto own = chance<kStudent>(law_, fnma(wide_at(offsets_, i), sides, end));
         sum = fma(own.below, weight_at(rule_, i), sum);
         density = fma(own.density, weight_at(rule_, i), density);
-        if (each) (wide_at(each, i) + own.below).store(each + i * kGroup);
+        if (each) (wide_at(each, i) + (own.below & (widen(chosen) > 0.0))).store(each + i * kGroup);
       }
       found.of[r] = fold(sum);
     }

@@ -77,6 +77,12 @@ POZZOLAN_INLINE Real<N> rough_exp(Real<N> x) {
   return scale(polynomial(y - whole, kPowersOfTwo), whole);
 }
 
+/// The log of a number that is not negative. With AVX-512 it needs no division.
+template <int N>
+POZZOLAN_INLINE Real<N> rough_log(Real<N> x) {
+  return fma(log2_head(x), std::numbers::ln2, log_tail(x));
+}
+
 template <int N>
 struct Chance {
   Real<N> below, density;
@@ -91,16 +97,18 @@ POZZOLAN_INLINE Chance<N> chance(const ErrorLaw& law, Real<N> x) {
                                     0.009238924365615464,   -0.01639365750581086,  -0.0016221163680629758,
                                     0.0025551950886656028,  0.0007471134698360988, -0.00036302701923200215,
                                     -0.0002404069942372189, 2.839967334011817e-05, 3.976762218371732e-05};
-  const Real<N> size = at_most(abs(x), 1e150), inverse = 1.0 / (size + 2.5), place = fnma(inverse, 5.0, 1.0);
+  const Real<N> size = at_most(abs(x), 1e100), shifted = size + 2.5;
   Real<N> tail, density;
   if constexpr (kStudent) {
-    const Real<N> base = fma(size * (1 / law.dof), size, 1.0),
-                  power = rough_exp(log(base) * (0.5 - 0.5 * law.dof));
-    tail = power * inverse * polynomial(place, law.tail);
-    density = power * law.peak / base;
+    // Divisions are what takes the time, so one serves two.
+    const Real<N> base = fma(size * (1 / law.dof), size, 1.0), per_both = 1.0 / (base * shifted),
+                  inverse = per_both * base;
+    const Real<N> power = rough_exp(rough_log(base) * (0.5 - 0.5 * law.dof));
+    tail = power * inverse * polynomial(fnma(inverse, 5.0, 1.0), law.tail);
+    density = power * law.peak * (per_both * shifted);
   } else {
-    const Real<N> bell = rough_exp(-0.5 * size * size);
-    tail = bell * inverse * polynomial(place, kNormalTail);
+    const Real<N> bell = rough_exp(-0.5 * size * size), inverse = 1.0 / shifted;
+    tail = bell * inverse * polynomial(fnma(inverse, 5.0, 1.0), kNormalTail);
     density = bell * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
   }
   return {where(x < 0.0, tail, 1.0 - tail), density};

@@ -7,6 +7,8 @@ namespace pozzolan {
 namespace {
 
 constexpr int kMostIterations = 200;
+/// A quantile is at a gap once the share of results beyond that is known to this part of itself.
+constexpr double kGapShare = 0.002;
 
 double log_odds(double p) { return std::log(p / (1 - p)); }
 
@@ -68,18 +70,25 @@ Figure Sample::smoothed_quantile(double level, double error_quantile, double gue
   }
 }
 
-/// The median of an even number of values may lie at either end of the gap between the middle two, and no
-/// number of draws can tell which. This finds such a gap at `threshold`, once the share below it is well
-/// known.
-std::optional<Figure> Sample::gap_at(double level, double threshold) const {
-  const Tail found = tail({threshold, 1});
-  const Figure below = ratio(found.mass);
-  const double noise = below.noise(), gap = found.first_outside - found.last_inside;
-  if (noise > 0.002 * std::min(level, 1 - level) || std::abs(below.value - level) > 3 * noise)
+/// The share of results below `low` is surely under `level`, and that below `high` is over it. There is a gap
+/// between them if the results lie far closer together on both sides. It need not be empty, since draws of
+/// next to no weight go everywhere.
+std::optional<Gap> Sample::gap_within(double level, double noise, double low, double value,
+                                      double high) const {
+  const double reach = (high - low) / 2;
+  if (share_below(low - reach).value >= level - 20 * noise ||
+      share_below(high + reach).value <= level + 20 * noise)
     return std::nullopt;
-  const bool has_steep_sides = share_below(found.last_inside - gap / 8).value < level - 20 * noise &&
-                               share_below(found.first_outside + gap / 8).value > level + 20 * noise;
-  return has_steep_sides ? std::optional(Figure{.value = found.last_inside, .gap = gap}) : std::nullopt;
+  // Halving finds the last threshold on one side whose share could be the level.
+  const auto end = [&](double inner, double outer, double side) {
+    for (int step = 0; step < 10; ++step) {
+      const double middle = std::midpoint(inner, outer);
+      (side * (share_below(middle).value - level) > 2 * noise ? outer : inner) = middle;
+    }
+    return tail({inner, 1});
+  };
+  return Gap{end(std::nextafter(value, INFINITY), low, -1).last_inside, end(value, high, 1).first_outside,
+             noise / (kGapShare * std::min(level, 1 - level))};
 }
 
 /// The secant method on the log of the odds, within a bracket whose ends are draws. It stops once the miss is
@@ -114,6 +123,7 @@ Figure Sample::counted_quantile(double level, double guess, double spread, doubl
   const double first_reach =
       std::max(std::min(4 * tolerance, 0.1 * spread), 1e-15 * std::abs(value) + 1e-300);
   double error = 0, share_noise = 0;
+  double reaches[2] = {};
   for (const double side : {-1, 1}) {
     for (double reach = first_reach;; reach *= 2) {
       const Figure there = share_below(value + side * reach);
@@ -124,13 +134,14 @@ Figure Sample::counted_quantile(double level, double guess, double spread, doubl
       error =
           std::max({error, reach * std::min(most_noise / change, 1.0), reach > first_reach ? reach / 4 : 0});
       share_noise = std::max(share_noise, most_noise);
+      reaches[side > 0] = reach;
       break;
     }
   }
-  if (error > tolerance) {
-    for (const double threshold : {value, std::nextafter(value, INFINITY)}) {
-      if (const std::optional<Figure> gap = gap_at(level, threshold)) return *gap;
-    }
+  if (error > tolerance && std::max(reaches[0], reaches[1]) > first_reach) {
+    if (const std::optional<Gap> gap =
+            gap_within(level, own_noise, value - reaches[0], value, value + reaches[1]))
+      return {.value = value, .gap = gap};
   }
   if (own_noise == 0) return {value, {}, error};
   const double per_share = error / own_noise;

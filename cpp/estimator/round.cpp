@@ -8,6 +8,8 @@ namespace {
 /// A quantile nearer an end than this is a rare event of its own.
 constexpr double kFarLevel = 0.02;
 constexpr double kValidShareTolerance = 0.0025;
+/// Fewer rounds than this may all fall on one side of a gap by chance.
+constexpr std::size_t kFewestToTellSide = 9;
 /// A jump's part in a slope shows only in the few draws that a step carries across it. Fewer draws than this
 /// may have none such, and then no spread to tell of it.
 constexpr std::uint64_t kLeastDrawsAtJump = 8192;
@@ -101,14 +103,49 @@ std::vector<Figure> figures_of(const Row& row, const double* fields, Sample& sam
   return figures;
 }
 
+/// A mean of quantiles from both ends of a gap would be at neither. Their median is at the right one, and the
+/// order statistics about it tell whether the other could be right too.
+void pool_at_gaps(std::span<const Round> rounds, Round& all) {
+  std::map<std::size_t, Gap> found;
+  for (const Round& round : rounds) found.insert(round.gaps.begin(), round.gaps.end());
+  const double root = std::sqrt(static_cast<double>(rounds.size()));
+  for (const auto& [place, gap] : found) {
+    std::vector<double> values;
+    for (const Round& round : rounds) values.push_back(round.estimates[place].value);
+    if (std::ranges::any_of(values, [](double value) { return std::isnan(value); })) continue;
+    std::ranges::sort(values);
+    const auto at = [&](double errors) {
+      const double last = static_cast<double>(values.size() - 1);
+      return values[static_cast<std::size_t>(std::clamp(std::round((last + errors * root) / 2), 0.0, last))];
+    };
+    const double middle = std::midpoint(gap.low, gap.high);
+    if (rounds.size() >= kFewestToTellSide && (middle < at(-3) || at(3) < middle)) {
+      all.estimates[place] = {at(0), (at(3) - at(-3)) / 4};
+    } else {
+      // The median of normal values errs 1.25 times as much as their mean.
+      all.estimates[place] = {at(0), 0};
+      all.gaps[place] = {std::min(gap.low, at(-3)), std::max(gap.high, at(3)), gap.shortfall * 1.25 / root};
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<Estimate> Round::stated_estimates() const {
+  std::vector<Estimate> stated = estimates;
+  for (const auto& [place, gap] : gaps) stated[place] = {gap.low, (gap.high - gap.low) / 2};
+  for (const auto& [place, doubt] : doubts) stated[place].error += doubt;
+  return stated;
+}
 
 double Round::shortfall(const Row& row) const {
   std::vector<double> steps(row.integrand.slopes());
   for (int j = 0; j < row.integrand.slopes(); ++j) steps[j] = row.variant(2 * j + 1)[kStep];
   const int moments = static_cast<int>(row.fields[kMoments]);
-  return std::max({row.goal.shortfall(estimates, steps, moments, row.spread(estimates[kStd])),
-                   valid_share.error / kValidShareTolerance, std::sqrt(least_draws / draws)});
+  double worst = std::max({row.goal.shortfall(estimates, steps, moments, row.spread(estimates[kStd])),
+                           valid_share.error / kValidShareTolerance, std::sqrt(least_draws / draws)});
+  for (const auto& [place, gap] : gaps) worst = std::max(worst, gap.shortfall);
+  return worst;
 }
 
 Round run_round(const Row& row, Sample& sample, const DrawSample& draw, Leads* leads) {
@@ -124,7 +161,7 @@ Round run_round(const Row& row, Sample& sample, const DrawSample& draw, Leads* l
   const std::vector<Figure> figures = figures_of(row, row.fields, sample, {}, leads);
   for (std::size_t k = 0; k < count; ++k) {
     round.estimates[k] = figures[k].estimate();
-    if (figures[k].gap > 0) round.doubts.emplace_back(k, figures[k].gap / 2);
+    if (figures[k].gap) round.gaps[k] = *figures[k].gap;
   }
 
   if (row.integrand.slopes() && row.is_near_jump())
@@ -141,7 +178,7 @@ Round run_round(const Row& row, Sample& sample, const DrawSample& draw, Leads* l
       const double grain = is_counted ? std::hypot(up[k].bias, down[k].bias) : 0;
       const Difference difference(k, figures[k].value, up[k].value, down[k].value, row.variant(2 * j)[kStep]);
       round.estimates[j * count + k] = difference.slope(std::hypot(up[k].error_from(down[k]), grain));
-      if (!sample.has_lines()) round.doubts.emplace_back(j * count + k, difference.doubt());
+      if (!sample.has_lines()) round.doubts[j * count + k] = difference.doubt();
     }
   }
   return round;
@@ -166,9 +203,11 @@ Round average(std::span<const Round> rounds) {
             0,
             count * rounds[0].draws,
             rounds[0].least_draws,
+            {},
             rounds[0].doubts};
   for (std::size_t k = 0; k < rounds[0].estimates.size(); ++k)
     all.estimates.push_back(pooled([k](const Round& round) { return round.estimates[k]; }));
+  pool_at_gaps(rounds, all);
   for (const Round& round : rounds) all.undefined += round.undefined / count;
   // A bound from no hits falls as the draws do, and not as their square root.
   Estimate& probability = all.estimates[kProbability];

@@ -1,6 +1,8 @@
 // One sample's estimates of a row that the first pass has left, and the test of whether they will do.
 #pragma once
 
+#include <map>
+
 #include "estimator/probes.hpp"
 #include "estimator/search.hpp"
 
@@ -43,10 +45,13 @@ struct Round {
   double draws;
   /// The draws that the row needs, whatever its errors say.
   double least_draws = 0;
-  /// Errors that more draws would not lessen, each with its place among the estimates: those of a quantile at
-  /// a gap, and of a slope at a kink.
-  std::vector<std::pair<std::size_t, double>> doubts{};
+  /// By their places among the estimates: the quantiles that are at gaps, and the doubts of slopes at kinks.
+  /// More draws would lessen neither.
+  std::map<std::size_t, Gap> gaps{};
+  std::map<std::size_t, double> doubts{};
 
+  /// The estimates with those errors too. A quantile at a gap is its lower end.
+  std::vector<Estimate> stated_estimates() const;
   /// The largest ratio of a standard error to its tolerance.
   double shortfall(const Row& row) const;
 };

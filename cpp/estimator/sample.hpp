@@ -102,7 +102,7 @@ class Sample {
   /// What the lines may miss of the mean size of a deviation and of its mean square, from the payoffs.
   std::pair<double, double> beyond_lines() const;
   Figure smoothed_quantile(double level, double error_quantile, double guess) const;
-  std::optional<Figure> gap_at(double level, double threshold) const;
+  std::optional<Gap> gap_within(double level, double noise, double low, double value, double high) const;
   Figure counted_quantile(double level, double guess, double spread, double tolerance) const;
 
   Evaluator& evaluator_;
