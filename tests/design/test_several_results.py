@@ -281,3 +281,13 @@ def test_a_sweep_of_several_results_gives_what_each_gives_alone(options):
         np.testing.assert_array_equal(together[name].value, alone.value)
         np.testing.assert_array_equal(together[name].notes[~alone.valid], alone.notes[~alone.valid])
         np.testing.assert_allclose(together[name].high, alone.high, rtol=5e-3, atol=0.2)
+
+
+def test_a_table_keeps_a_quantity_that_has_the_name_of_a_figure():
+    front = pz.front(
+        pz.Model("objective"), "2 * objective", {"objective": (0, 9)}, at_least=[1, 2]
+    ).to_table()
+    assert front["objective"] == pytest.approx([1, 2], rel=1e-3)
+    assert front["objective_"] == pytest.approx([2, 4], rel=1e-3)
+    swept = pz.sweep({"x": pz.Model("2 * x * note")}, {"x": [1, 2], "note": [3]}).to_table()
+    assert (swept["x"], swept["note"], swept["x_"]) == ([1, 2], [3, 3], [6, 12])

@@ -11,6 +11,7 @@ from typer import Argument, Option
 import pozzolan as pz
 
 from ..errors import InputError
+from ..wording import unused
 from . import arguments
 from .design_problem import ProblemOptions, ProblemWords, all_models, offered
 from .options import Extrapolate, ModelName, Parameters, Plot, Sampling, Scatter, UncertainSettings
@@ -88,7 +89,7 @@ def _without_machine_code() -> Iterator[None]:
 
 def _record(best: "Optimum[Any]") -> dict[str, object]:
     """Flatten the best mix to one row of a table."""
-    record = best.mix | {"objective": best.objective}
+    record: dict[str, object] = {"objective": best.objective}
     for figure in ("at_least", "at_most", "confidence", "fractile", "prediction"):
         value = getattr(best, figure)
         if isinstance(value, dict):
@@ -98,7 +99,8 @@ def _record(best: "Optimum[Any]") -> dict[str, object]:
     for name, value in best.siblings.items():
         result, by, model = name.partition(" by ")
         record[f"{result}_confidence_by_{model}" if best.is_named and by else f"confidence_by_{name}"] = value
-    return record | {"active": "; ".join(best.active)}
+    record["active"] = "; ".join(best.active)
+    return best.mix | {unused(name, best.mix): value for name, value in record.items()}
 
 
 def suggest(

@@ -1,6 +1,6 @@
 """A table of mixes on offer, in place of a space to choose from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from .categories import is_category
 from .problem import as_texts, quantities_of, read_results
 
 
-def wanted_quantities(model: object, minimize: str, inputs: object, subject_to: Any) -> list[Quantity]:
+def wanted_quantities(
+    model: object, minimize: str, inputs: object, subject_to: str | Iterable[str] | None
+) -> list[Quantity]:
     """List what the models and the formulas need, and `inputs` does not give."""
     results, given = read_results(model), checks.by_name(Option("inputs"), inputs)
     quantities = dict(quantities_of(results))

@@ -12,7 +12,7 @@ from ..model import Model
 from ..montecarlo import propagate
 from ..notes import PYTHON, Note, Option, Python
 from ..presentation import TabularResult, tabulate
-from ..wording import percent
+from ..wording import percent, unused
 from .categories import mix_text
 from .demands import Demand
 
@@ -348,15 +348,16 @@ class Front(TabularResult, Generic[Figure]):
         return tuple(map(str, self.findings))
 
     def to_table(self) -> dict[str, list[Any]]:
-        figures = {self.side: self.strength, "objective": self.objective, **self.choice}
-        table = {name: column.tolist() for name, column in figures.items()}
+        choice = {name: column.tolist() for name, column in self.choice.items()}
+        before = {self.side: self.strength.tolist(), "objective": self.objective.tolist()}
+        after: dict[str, list[Any]] = {}
         for name in self[0].harshest:
             title = f"{name}_confidence" if self[0].is_named else "confidence"
-            table[title] = [each.harshest[name].confidence for each in self]
-        return table | {
-            "active": ["; ".join(each.active) for each in self],
-            "note": ["; ".join(each.notes) for each in self],
-        }
+            after[title] = [each.harshest[name].confidence for each in self]
+        after["active"] = ["; ".join(each.active) for each in self]
+        after["note"] = ["; ".join(each.notes) for each in self]
+        before, after = ({unused(name, choice): each[name] for name in each} for each in (before, after))
+        return before | choice | after
 
     def to_dict(self) -> dict[str, object]:
         return {"optima": [each.to_dict() for each in self], "unreached": list(self.unreached)}

@@ -23,6 +23,7 @@ from ..montecarlo.run import simulate
 from ..montecarlo.sampling import Sampling
 from ..notes import Note, Option
 from ..presentation import TabularResult, tabulate
+from ..wording import unused
 from .categories import is_category, label_of, mix_text, numbers_offered, with_labels_as_numbers
 from .mixes import MixFamily
 from .parameters import named_parameters
@@ -80,7 +81,7 @@ class Sweep(TabularResult):
         if self.low is not None and self.high is not None:
             figures |= {"low": self.low, "high": self.high}
         for name, figure in (figures | {"note": self.notes}).items():
-            table[name] = figure[tuple(grid)].ravel().tolist()
+            table[unused(name, self.axes)] = figure[tuple(grid)].ravel().tolist()
         for name in self.axes:
             if is_category(quantity := self.model.quantities.get(name)):
                 table[name] = [label_of(quantity, value) for value in table[name]]
@@ -124,8 +125,8 @@ class Sweeps(TabularResult, dict[str, Sweep]):
         for name, own in self.items():
             columns, count = list(own.to_table().items()), len(own.axes)
             table |= columns[:count]
-            table[name] = columns[count][1]
-            table |= {f"{name}_{title}": column for title, column in columns[count + 1 :]}
+            table[unused(name, table)] = columns[count][1]
+            table |= {unused(f"{name}_{title}", table): column for title, column in columns[count + 1 :]}
         return table
 
     def to_dict(self) -> dict[str, object]:

@@ -153,3 +153,17 @@ def test_the_design_point_names_each_error_by_its_result():
     assert found.design_point["late.model_error"] == approx(
         found["late"].design_point["model_error"], rel=1e-3
     )
+
+
+def test_notes_and_design_points_of_several_results_stay_when_the_callers_arrays_change():
+    def read(is_changed):
+        shapes, ash, limits = np.array([400.0, 900]), np.array([20.0, 90]), np.array([20.0, 22])
+        inputs = {"w_c": pz.Gamma(shapes, 0.001), "fly_ash": ash}
+        ages = {"early": NLR.with_inputs(age=7), "late": NLR.with_inputs(age=28)}
+        found = pz.reliability(ages, inputs, {"early": 15, "late": limits}, outside=0)
+        if is_changed:
+            shapes[:], ash[:], limits[:] = 600, 10, 35
+            inputs.clear()
+        return found.notes.tolist(), found.row(0).design_point, found.row(0)["late"].to_dict()
+
+    assert read(True) == read(False)

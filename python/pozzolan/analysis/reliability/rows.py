@@ -27,7 +27,7 @@ from ...notes import Option
 from ..case import Case, require_numbers, seed_of_turn
 from .estimator import Estimate, Estimator
 from .subset import count_switches, undefined_error
-from .unseen import unseen_probability
+from .unseen import LEFT_OUT, unseen_probability
 
 ADAPTIVE = "adaptive sampling"
 #: A row that needs more draws of the default estimator than this is quicker to search.
@@ -37,8 +37,6 @@ _RESOLVED = 1e-8
 #: A switch may hide a region of about this probability from any row that is not plainly smooth, which its few
 #: draws show. So a row that is safer than this is searched too.
 _RARE, _FIRST_PASS = 1e-4, 128
-#: The points of a plainly smooth row leave out tails of less than this probability.
-_LEFT_OUT = 1e-7
 #: Under this probability the default estimator gives a fixed bound as its error. So this many runs are compared.
 _WITHOUT_ERROR, _RUNS = 1e-9, 8
 
@@ -158,8 +156,8 @@ class Probabilities:
         """Keep the estimates to which unseen regions could add too little to matter. Return the other rows."""
         results, rtol = self.results, self.settings.rtol
         value, error = results.values.probability[rows], results.errors.probability[rows]
-        unseen = np.where(results.draws[rows] > _FIRST_PASS, _RARE, _LEFT_OUT)
-        bound = unseen_probability(self.problem, rows, unseen)
+        at_switches = np.where(results.draws[rows] > _FIRST_PASS, _RARE, LEFT_OUT)
+        bound = unseen_probability(self.problem, rows, at_switches)
         is_settled = (value < 0.5) & (2 * bound < rtol * value) & (results.undefined[rows] == 0)
         if (is_tiny := is_settled & (value < _WITHOUT_ERROR)).any():
             others = [sampling._replace(seed=seed_of_turn(sampling.seed, k)) for k in range(1, _RUNS)]

@@ -25,10 +25,15 @@ from ...montecarlo.problem import Problem
 
 #: The boxes reach this far from the medians, in normal scores. Beyond the last, anything may fail.
 _RADII = np.array([3.0, 4, 5, 6, 7, 8, 9, 10, 12, 14])
+#: Where the formula has no switch, the default estimator leaves out less than this probability.
+LEFT_OUT = 1e-7
 
 
-def unseen_probability(problem: Problem, rows: Array, unseen: Array) -> Array:
-    """Bound what regions with a probability of `unseen` in all could add in each of `rows`; or give infinity."""
+def unseen_probability(problem: Problem, rows: Array, at_switches: Array) -> Array:
+    """Bound what unseen regions could add in each of `rows`, or give infinity.
+
+    In a box that holds a switch of the formula, their probability is up to `at_switches`.
+    """
     found = np.full(len(rows), np.inf)
     can_bound, dof = problem.cached(unseen_probability, lambda: _survey(problem))
     if not can_bound:
@@ -36,8 +41,10 @@ def unseen_probability(problem: Problem, rows: Array, unseen: Array) -> Array:
     evaluate, dimensions = evaluator(problem, _failing_scores, _failing_scores), len(problem.distributions)
     outside = 2 * (dimensions - 1) * _tail(_RADII, None)
     for slab in problem.slabs(SLAB_ROWS // len(_RADII), rows):
-        chances = _tail(evaluate(slab, [_RADII[None]] * dimensions), dof).sum(axis=0)
-        shells = np.minimum(unseen[slab.places, None], np.append(1, outside[:-1]))
+        *scores, is_smooth = evaluate(slab, [_RADII[None]] * dimensions)
+        chances = _tail(np.array(scores), dof).sum(axis=0)
+        unseen = np.where(is_smooth == 1, LEFT_OUT, at_switches[slab.places, None])
+        shells = np.minimum(unseen, np.append(1, outside[:-1]))
         found[slab.places] = (shells * chances).sum(axis=1) + outside[-1]
     return found
 
@@ -68,23 +75,26 @@ def _survey(problem: Problem) -> tuple[bool, float | None]:
 def _failing_scores(graphs: Graphs) -> list[Node]:
     """For each threshold, the least score at which the error crosses it, in the box that the variables reach to.
 
-    It is NaN unless the result has a value throughout that box.
+    It is NaN unless the result has a value throughout that box. A last output is 1 if the box holds no switch.
     """
     outcome, root = graphs.of_scores(), _as_written(graphs)
     error = outcome.last_error
     assert error is not None and outcome.exact in walk([error.centre])
     lows, highs = (graphs.entries([Draw.from_score(side * z) for z in graphs.variables]) for side in (-1, 1))
     edges = [edge for node in walk([root]) for edge in analysis.edges(node)]
-    within = bounds([root, *edges], {name: Interval(lows[name], highs[name]) for name in lows})
+    switches = analysis.switches([root])
+    within = bounds([root, *edges, *switches], {name: Interval(lows[name], highs[name]) for name in lows})
     low, high = (replace([error.centre], {outcome.exact: as_node(end)})[0] for end in within[root])
     tests = [low > (0 if error.lognormal else -np.inf), high < np.inf]
     is_known = all_of([*tests, *(as_node(within[edge].low) >= 0 for edge in edges)])
     gaps = [(low, graphs.below), (graphs.above, high)]
-    return [
+    scores = [
         where(is_known, (apply("log", a / b) if error.lognormal else a - b) / error.scale, NAN)
         for a, b in gaps
         if a is not None and b is not None
     ]
+    is_clear = [as_node(within[each].magnitude().low) > 0 for each in switches]
+    return [*scores, where(all_of(is_clear), 1, 0) if switches else as_node(1)]
 
 
 def _as_written(graphs: Graphs) -> Node:
