@@ -1,5 +1,6 @@
 """What a trainer finds, and how a program of the core is written as a formula."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,7 +36,8 @@ class Equation:
 
     def predict(self, data: Dataset) -> Floats:
         if self.tree:  # to compile it would take several times as long as to grow it
-            return tree_values(self.tree, with_indicators(data))
+            coded = with_indicators(data)
+            return tree_values(self.tree, coded.inputs, coded.x)
         model = Model(self.formula, self.parameters, inputs=data.inputs)
         predicted: Floats = model(*data.x.T, outside="extrapolate")
         return predicted
@@ -52,16 +54,16 @@ class Equation:
         )
 
 
-def tree_values(tree: Split | Linear, data: Dataset) -> Floats:
-    values, columns = np.empty(len(data)), data.columns
-    pending = [(tree, np.arange(len(data)))]
+def tree_values(tree: Split | Linear, inputs: Sequence[str], x: Floats) -> Floats:
+    values, columns = np.empty(len(x)), dict(zip(inputs, x.T, strict=True))
+    pending = [(tree, np.arange(len(x)))]
     while pending:
         node, rows = pending.pop()
         if isinstance(node, Split):
             is_low = columns[node.value][rows] <= node.threshold
             pending += [(node.low, rows[is_low]), (node.high, rows[~is_low])]
         else:
-            values[rows] = data.x[rows] @ [node.weights.get(name, 0.0) for name in columns] + node.intercept
+            values[rows] = x[rows] @ [node.weights.get(name, 0.0) for name in inputs] + node.intercept
     return values
 
 
