@@ -36,7 +36,34 @@ def test_a_method(race, name, count, method, scipys):
     race(f"{method} of {count:,}", name, ours, {"scipy": theirs}, mean_target=1, rounds=3)
 
 
-@pytest.mark.parametrize("name", ["gamma", "beta", "genextreme"])
+@pytest.mark.parametrize("count", [30, 10**5])
+@pytest.mark.parametrize("name", ["Normal", "Uniform"])
+def test_a_fit(race, name, count):
+    ours, peer = {"Normal": (pz.Normal, stats.norm), "Uniform": (pz.Uniform, stats.uniform)}[name]
+    data = RANDOM.random(count)
+    race(
+        f"fit to {count:,} values",
+        name,
+        partial(ours.fit, data),
+        {"scipy": partial(peer.fit, data)},
+        target=1,
+    )
+
+
+def test_a_truncated_mean_for_each_row(race):
+    means = RANDOM.uniform(-1, 3, 300)
+
+    def ours():
+        return pz.Normal(means, 1).truncate(0, 4).mean
+
+    def peer():
+        return stats.truncnorm.mean(-means, 4 - means, means)
+
+    np.testing.assert_allclose(ours(), peer(), rtol=1e-8)
+    race("300 rows", "the mean of a truncated Normal", ours, {"scipy": peer}, target=1)
+
+
+@pytest.mark.parametrize("name", ["gamma", "beta", "genextreme", "trapezoid"])
 def test_a_shape_for_each_row(race, name):
     """The peer takes scipy's quantiles at 1,024 stratified levels. Each call has new shapes, and so no kept table."""
     nlr, levels = pz.models.mortar_nlr, (np.arange(1024)[:, None] + 0.5) / 1024
@@ -47,6 +74,8 @@ def test_a_shape_for_each_row(race, name):
             return stats.gamma(400 + 200 * share, scale=0.0009)
         if name == "beta":
             return stats.beta(2 + share, 5 - share, 0.3, 0.4)
+        if name == "trapezoid":
+            return stats.trapezoid(0.1 + 0.3 * share, 0.7, 0.4, 0.1)
         return stats.genextreme(0.1 + 0.1 * share, 0.45, 0.02)
 
     def ours():

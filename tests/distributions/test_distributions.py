@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import pozzolan as pz
 from pozzolan import _core
-from pozzolan.distributions import row_tables, scattered
+from pozzolan.distributions import row_tables, scattered, scipy_adapter
 from pozzolan.distributions.draw import Draw
 from pozzolan.distributions.scipy_adapter import from_scipy
 from pozzolan.formula import symbol
@@ -154,6 +154,7 @@ def test_any_continuous_scipy_distribution_is_followed(reference):
 def test_each_rows_table_is_right_and_the_same_as_alone(monkeypatch, family, shapes):
     """The rows have ends on either side or none, and some are too rough for the quick way."""
     monkeypatch.setattr(row_tables, "_MOST_KEPT", 0)
+    monkeypatch.setattr(scipy_adapter, "INVERSES", {})
     shapes = np.array(shapes)
     law = from_scipy("x", family(*shapes))
     assert_follows(law, family(*shapes), SCORES[:, None])
@@ -161,6 +162,29 @@ def test_each_rows_table_is_right_and_the_same_as_alone(monkeypatch, family, sha
     for row, own in enumerate(zip(*shapes, strict=True)):
         from_scipy("x", family(*np.add(own, 0.25))).at_score(SCORES)  # which empties the cache
         assert_array_equal(from_scipy("x", family(*own)).at_score(SCORES), together[:, row])
+
+
+@pytest.mark.parametrize(
+    ("family", "shapes"),
+    [
+        (stats.genextreme, [[-2, -0.4, 0, 1e-9, 0.3]]),
+        (stats.genpareto, [[-0.3, 0, 1e-9, 0.4, 3]]),
+        (stats.laplace_asymmetric, [[0.2, 1, 4]]),
+        (stats.lognorm, [[0.01, 1]]),
+        (stats.trapezoid, [[0.2, 0, 0, 0, 1, 0.5], [0.7, 0.75, 1, 0, 1, 0.5]]),
+        (stats.weibull_min, [[1.5, 60]]),
+    ],
+    ids=lambda each: getattr(each, "name", ""),
+)
+@pytest.mark.filterwarnings("ignore::pozzolan.SamplingWarning")  # some rows have no variance
+def test_a_scipy_family_with_a_closed_form_needs_no_table(family, shapes):
+    reference = family(*np.array(shapes), loc=0.5, scale=2)
+    law = from_scipy("x", reference)
+    assert not law.is_tabulated
+    assert_follows(law, reference, SCORES[np.abs(SCORES) < 5, None])
+    levels = samples(pz.Uniform(0, 1), 256)[:, None]
+    drawn = samples(reference, 256, quantiles=()).T
+    assert_allclose(reference.cdf(drawn), np.broadcast_to(levels, drawn.shape), rtol=0, atol=2e-9)
 
 
 def test_tables_may_change_along_any_axes_and_a_missing_shape_spoils_only_its_row():
@@ -200,6 +224,7 @@ def test_each_row_of_a_discrete_distribution_is_followed_exactly(family, shapes)
 
 def test_large_tables_are_neither_made_at_once_nor_all_kept(monkeypatch):
     monkeypatch.setattr(row_tables, "_MOST_KEPT", 2**22)
+    monkeypatch.setattr(scipy_adapter, "INVERSES", {})
     law = from_scipy("x", stats.laplace_asymmetric(np.linspace(1.5, 2, 100)))  # up to 1 MB a row
     tracemalloc.start()
     try:

@@ -25,6 +25,7 @@ _ZETA_OF_3 = 1.2020569031595942
 class ClosedForm(WithFigures):
     """A distribution whose probabilities and density are graphs too."""
 
+    has_smooth_inverse = True
     #: From a value and nodes for the parameters, to the density there.
     density: Callable[..., Node]
 
@@ -153,7 +154,7 @@ class LogNormal(_OfNormalScore):
         return cls(mean, mean * math.sqrt(math.expm1(sigma**2)))
 
     def score(self, x: Node, mean: Node, std: Node) -> tuple[Node, Node]:
-        variance = _log_variance(std / mean)
+        variance = _log_variance(mean, std)
         sigma, log = apply("sqrt", variance), apply("log", apply("at_least", x, 0) / mean)
         return (log + 0.5 * variance) / sigma, where(x > 0, 1 / (sigma * x), 0)
 
@@ -164,11 +165,12 @@ class LogNormal(_OfNormalScore):
         )
 
     def inverse(self, draw: Draw, mean: Node, std: Node) -> Node:
-        return mean * unit_lognormal(draw.score, where(std > 0, std / mean, std))
+        variance = _log_variance(mean, std)
+        return mean * apply("exp", apply("sqrt", variance) * draw.score + -0.5 * variance)
 
     def inverse_between(self, draw: Draw, low: Node, high: Node, parameters: Sequence[Node]) -> Node:
         mean, std = parameters
-        variance = _log_variance(where(std > 0, std / mean, std))
+        variance = _log_variance(mean, std)
         start, end = (apply("log", where(std > 0, apply("at_least", x, 0) / mean, 1)) for x in (low, high))
         return mean * apply(
             "exp", _normal_between(draw, start, end, -0.5 * variance, apply("sqrt", variance))
@@ -179,15 +181,10 @@ class LogNormal(_OfNormalScore):
         return np.where(std == 0, mean, 0), np.where(std == 0, mean, np.inf)
 
 
-def _log_variance(cov: Node) -> Node:
+def _log_variance(mean: Node, std: Node) -> Node:
+    cov = where(std > 0, std / mean, std)  # a constant may be 0
     square = cov * cov
     return where(square < 1e-4, square * (1 - square * (1 / 2 - square / 3)), apply("log", 1 + square))
-
-
-def unit_lognormal(score: Node, cov: Node) -> Node:
-    """A lognormal factor of mean 1."""
-    variance = _log_variance(cov)
-    return apply("exp", apply("sqrt", variance) * score + -0.5 * variance)
 
 
 class Uniform(ClosedForm):
@@ -235,6 +232,7 @@ class Triangular(ClosedForm):
 
     names = ("low", "mode", "high")
     low, mode, high = ParameterValue(), ParameterValue(), ParameterValue()
+    has_smooth_inverse = False
 
     def __init__(self, low: Parameter, mode: Parameter, high: Parameter) -> None:
         super().__init__(low, mode, high)

@@ -21,6 +21,9 @@ from .numerics import bisect, expectation
 class WithFigures(Distribution):
     """The figures of a distribution, with random parameters averaged out."""
 
+    #: Whether its density has no kink, and its quantiles are not read from a table.
+    has_smooth_inverse = False
+
     @property
     def mean(self) -> Value:
         """The mean, after any truncation."""
@@ -80,8 +83,9 @@ class WithFigures(Distribution):
             own_mean, own_std = moments_at(scores)
             return (own_mean - mean) ** 2 + own_std**2  # the law of total variance
 
-        mean = expectation(lambda scores: moments_at(scores)[0], dimensions, self.rows_shape)
-        return mean, np.sqrt(expectation(square, dimensions, self.rows_shape))
+        grid = dimensions, self.rows_shape, self.has_smooth_inverse and not self.parents
+        mean = expectation(lambda scores: moments_at(scores)[0], *grid)
+        return mean, np.sqrt(expectation(square, *grid))
 
     def _plain_moments(self) -> tuple[Value, Value]:
         """The mean and the sd, with no truncation and at the parameters' medians."""

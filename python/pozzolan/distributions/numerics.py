@@ -13,21 +13,25 @@ from ..datatypes import Array, Floats, Value
 REACH = 8.0
 #: The points on each axis of the grid, for one to five dimensions.
 _POINTS = (4096, 128, 40, 16, 16)
+#: So few do for a smooth function of one score, since the rule's error then falls exponentially.
+_SMOOTH_POINTS = 128
 
 
 @cache
-def normal_grid(dimensions: int) -> tuple[Floats, Floats]:
+def _normal_grid(dimensions: int, count: int) -> tuple[Floats, Floats]:
     """Return the trapezoidal rule for independent normal scores: a row for each dimension, and the weights."""
-    count = _POINTS[dimensions - 1]
     axes = np.meshgrid(*[np.linspace(-REACH, REACH, count)] * dimensions)
     scores = np.reshape(axes, (dimensions, -1))
     weights = np.exp(-0.5 * np.sum(scores**2, axis=0))
     return scores, weights / weights.sum()
 
 
-def expectation(function: Callable[[Array], Value], dimensions: int, shape: tuple[int, ...]) -> Array:
+def expectation(
+    function: Callable[[Array], Value], dimensions: int, shape: tuple[int, ...], is_smooth: bool = False
+) -> Array:
     """Average a function of normal scores whose value has `shape`. It gets many points, on a leading axis."""
-    scores, weights = normal_grid(dimensions)
+    count = _SMOOTH_POINTS if is_smooth and dimensions == 1 else _POINTS[dimensions - 1]
+    scores, weights = _normal_grid(dimensions, count)
     total, step = np.zeros(shape), max(1, 2**20 // max(1, math.prod(shape)))
     for start in range(0, len(weights), step):
         points = scores[:, start : start + step].reshape(dimensions, -1, *[1] * len(shape))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
@@ -25,6 +25,7 @@ from .far_tables import far_tables
 from .figures import WithFigures
 from .inverse_tables import Inverse, continuous_table, discrete_table
 from .row_tables import Arguments, Builder, TableCache
+from .scipy_inverses import INVERSES
 from .smooth_tables import continuous_tables
 from .tabulated import Beta, Gamma
 
@@ -99,7 +100,7 @@ def _frozen(name: str, family: Any, args: Sequence[Any], keywords: dict[str, Any
         return _Scipy(listed, {"loc": given["loc"], "scale": 1.0}, is_discrete=True)
     stock: Any = getattr(stats, str(family.name), None)
     is_stock = type(stock) is type(family) and (stock.a, stock.b) == (family.a, family.b)
-    distribution = _Scipy(
+    distribution = (_Untabulated if is_stock and family.name in INVERSES else _Scipy)(
         stock if is_stock else family,
         {each: given[each] for each in names},
         isinstance(family, stats.rv_discrete),
@@ -256,6 +257,20 @@ class _Scipy(WithFigures):
             if hasattr(self.family, "name")
             else str(self.family)
         )
+
+
+class _Untabulated(_Scipy):
+    """A family of `INVERSES`."""
+
+    is_tabulated = False
+
+    @property
+    def form(self) -> Hashable:
+        return _Untabulated, self.family.name
+
+    def node(self, parameters: Sequence[Node], draw: Draw, table: int) -> Node:
+        *shapes, location, scale = parameters
+        return location + scale * INVERSES[self.family.name](draw, *shapes)
 
 
 def _shapes_first(function: Callable[..., Array]) -> Callable[..., Array]:
