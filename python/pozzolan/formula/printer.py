@@ -90,10 +90,10 @@ class Printer:
 class _FormulaPrinter(Printer):
     language = "formula"
 
-    def __init__(self, root: Node, stem: str) -> None:
+    def __init__(self, root: Node) -> None:
         super().__init__([root])
         taken = {node.value for node in self.uses}
-        self.spare = (name for index in count(1) if (name := f"{stem}{index}") not in taken)
+        self.spare = (name for index in count(1) if (name := f"t{index}") not in taken)
         self.root = root
         self.lines: list[str] = []
 
@@ -109,12 +109,9 @@ class _FormulaPrinter(Printer):
         return name
 
 
-def to_text(root: Node, stem: str = "t") -> str:
-    """Write `root` as a formula that parses to it. A long part that recurs, or a deep one, gets its own line.
-
-    Those lines are named by `stem` and a number.
-    """
-    printer = _FormulaPrinter(root, stem)
+def to_text(root: Node) -> str:
+    """Write `root` as a formula that parses to it. A long part that recurs, or a deep one, gets its own line."""
+    printer = _FormulaPrinter(root)
     result = printer.write(root).text
     return "\n".join([*printer.lines, result])
 

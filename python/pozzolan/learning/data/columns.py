@@ -190,7 +190,6 @@ def _number(cell: Any) -> float | None:
 
 def _holds_a_number(cells: Array) -> bool:
     if cells.dtype.kind in "biuf":
-        return not (
-            np.isnan(cells.flat[:1]).all() and np.isnan(cells).all()
-        )  # the first row nearly always tells
+        # The first row nearly always tells.
+        return not (np.isnan(cells.flat[:1]).all() and np.isnan(cells).all())
     return any((number := _number(cell)) is not None and not np.isnan(number) for cell in cells.flat)
