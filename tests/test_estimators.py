@@ -48,10 +48,3 @@ def test_a_grid_search_finds_the_better_setting(tests):
     assert GridSearchCV(M5PRegressor(), {"min_rows": [1000, 4]}, cv=3).fit(*tests).best_params_ == {
         "min_rows": 4
     }
-
-
-def test_a_tree_predicts_as_its_model_does_after_each_fit():
-    x, tree = np.random.default_rng(0).uniform(-1, 1, (200, 2)), M5PRegressor()
-    for y in (np.abs(x[:, 0]) + x[:, 1], np.abs(x[:, 1])):
-        tree.fit(x, y)
-        np.testing.assert_allclose(tree.predict(x), tree.model_.predict(x), atol=1e-13)

@@ -11,12 +11,10 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .caching import cached_property
-from .datatypes import Floats, Range
+from .datatypes import Floats
 from .errors import PozzolanError
 from .learning.calibration.assembly import input_ranges
 from .learning.data.dataset import Dataset
-from .learning.training.equation import Equation, tree_values
 from .learning.training.trainer import Trainer
 from .model import Model
 
@@ -27,17 +25,6 @@ except ImportError as error:
     raise ImportError("pozzolan.estimators needs scikit-learn: pip install 'pozzolan[sklearn]'.") from error
 
 __all__ = ["ANNRegressor", "GEPRegressor", "M5PRegressor", "MEPRegressor"]
-
-
-@dataclass
-class _Fitted:
-    equation: Equation
-    inputs: tuple[str, ...]
-    ranges: dict[str, Range]
-
-    @cached_property
-    def model(self) -> Model:
-        return Model(self.equation.formula, self.equation.parameters, inputs=self.inputs, ranges=self.ranges)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -63,21 +50,16 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         data.require_formula_names()
         equation = Trainer(self._method, **options).learn(data).chosen
         self.formula_ = equation.with_numbers()
-        self._fitted = _Fitted(equation, data.inputs, input_ranges(data))
+        self.model_ = Model(
+            equation.formula, equation.parameters, inputs=data.inputs, ranges=input_ranges(data)
+        )
         return self
-
-    @property
-    def model_(self) -> Model:
-        check_is_fitted(self)
-        return self._fitted.model
 
     def predict(self, X: ArrayLike) -> Floats:
         """Evaluate the bare equation: like any regressor, this extrapolates."""
         check_is_fitted(self)
-        x = validate_data(self, X, dtype=np.float64, reset=False)
-        if tree := self._fitted.equation.tree:  # a search would spend most of its time compiling trees
-            return tree_values(tree, self._fitted.inputs, x)
-        predicted: Floats = self.model_.predict(x, outside="extrapolate", threads=self.threads)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        predicted: Floats = self.model_.predict(X, outside="extrapolate", threads=self.threads)
         return predicted
 
     def _input_names(self) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """What a trainer finds, and how a program of the core is written as a formula."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,8 +35,7 @@ class Equation:
 
     def predict(self, data: Dataset) -> Floats:
         if self.tree:  # to compile it would take several times as long as to grow it
-            coded = with_indicators(data)
-            return tree_values(self.tree, coded.inputs, coded.x)
+            return tree_values(self.tree, with_indicators(data))
         model = Model(self.formula, self.parameters, inputs=data.inputs)
         predicted: Floats = model(*data.x.T, outside="extrapolate")
         return predicted
@@ -54,16 +52,16 @@ class Equation:
         )
 
 
-def tree_values(tree: Split | Linear, inputs: Sequence[str], x: Floats) -> Floats:
-    values, columns = np.empty(len(x)), dict(zip(inputs, x.T, strict=True))
-    pending = [(tree, np.arange(len(x)))]
+def tree_values(tree: Split | Linear, data: Dataset) -> Floats:
+    values, columns = np.empty(len(data)), data.columns
+    pending = [(tree, np.arange(len(data)))]
     while pending:
         node, rows = pending.pop()
         if isinstance(node, Split):
             is_low = columns[node.value][rows] <= node.threshold
             pending += [(node.low, rows[is_low]), (node.high, rows[~is_low])]
         else:
-            values[rows] = x[rows] @ [node.weights.get(name, 0.0) for name in inputs] + node.intercept
+            values[rows] = data.x[rows] @ [node.weights.get(name, 0.0) for name in columns] + node.intercept
     return values
 
 

@@ -76,8 +76,9 @@ def _weights(job: Job) -> Floats:
     """
     data = job.data
     some = data.take(np.unique(np.linspace(0, len(data) - 1, _PILOT_ROWS).astype(int)))
-    tree = _tree(job._replace(data=some, settings=DEFAULTS["m5p"], report=lambda done: None))
-    levels = tree_values(tree, data.inputs, data.x)
+    levels = tree_values(
+        _tree(job._replace(data=some, settings=DEFAULTS["m5p"], report=lambda done: None)), data
+    )
     return relative_sd(levels, significant_crossover(data.y - levels, levels)) ** -_WEIGHT_POWER
 
 
