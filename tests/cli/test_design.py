@@ -98,6 +98,14 @@ def test_a_specification_runs_as_it_does_in_python_and_options_replace_its_entri
     assert 0.8413 < run.column("early_confidence")[0] < 0.9
 
 
+def test_a_specification_s_one_confidence_holds_for_the_results_that_an_option_leaves(pozzolan, folder):
+    text = SPECIFICATION.read_text(encoding="utf-8").replace("confidence = 0.9\n", "")
+    (folder / "sure.toml").write_text(f"confidence = 0.999\n{text}", encoding="utf-8")
+    run = pozzolan("optimize sure.toml --confidence early=0.6")
+    best = pz.optimize(**pz.read_specification(SPECIFICATION) | {"confidence": {"early": 0.6, "late": 0.999}})
+    assert run.column("objective") == [best.objective] and run.column("late_confidence")[0] >= 0.999
+
+
 def test_several_demands_can_be_drawn_and_written_up(pozzolan, folder):
     run = pozzolan(f"{TWO_AGES} --plot mix.svg --report mix.html")
     assert run.rows and "early" in (folder / "mix.html").read_text(encoding="utf-8")

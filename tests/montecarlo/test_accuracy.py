@@ -249,6 +249,17 @@ def test_a_quantile_at_a_gap_is_one_of_its_ends():
     assert (result.quantile(0.95), result.stderr.quantile(0.95)) == (15, 0)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_quantile_at_or_beside_a_jump_converges_with_an_honest_error(seed):
+    shares = 0.05 + np.array([-2e-3, -2e-4, -2e-5, 0, 2e-5, 2e-4, 2e-3])
+    inputs = {"x": NORMAL, "y": pz.Uniform(0, 1), "split": stats.norm.ppf(shares)}
+    result = pz.propagate(pz.Model("y + 8*(x > split)"), inputs, quantiles=0.05, seed=seed)
+    truth = np.where(shares >= 0.05, 0.05 / shares, 8 + (0.05 - shares) / (1 - shares))
+    found, error = result.quantile(0.05), result.stderr.quantile(0.05)
+    assert result.converged.all() and np.all(np.abs(found - truth) <= 3 * error)
+    assert np.all((found <= 1) | (found >= 8)) and np.all(error[[0, -1]] < 0.05)
+
+
 @pytest.mark.parametrize(("size", "error"), [(1e-200, None), (1e200, None), (1e-140, 0.1), (1e140, 0.1)])
 @pytest.mark.parametrize("formula", ["x", "abs(x)"])
 def test_the_unit_of_the_result_does_not_matter(size, formula, error):
