@@ -16,17 +16,20 @@ def race(benchmark):
     """Time `ours` and `peers` in turn, round by round, so that a drift in the machine's speed hits all alike.
 
     `target` is the least ratio wanted of this case, and `mean_target` that of its suite's geometric mean.
-    A number in a peer's place is a limit, in seconds.
+    A number in a peer's place is a limit, in seconds. Each peer in `apart` is reported in a suite of its own, with
+    the mean target that is given for it.
     """
 
-    def run(suite, case, ours, peers, target=None, mean_target=None, rounds=ROUNDS):
+    def run(suite, case, ours, peers, target=None, mean_target=None, rounds=ROUNDS, apart=None):
+        apart = {name: each for name, each in (apart or {}).items() if name in peers}
         us, them = Contender(ours), {name: Contender(peer) for name, peer in peers.items() if callable(peer)}
         seconds = defaultdict(list)
 
         def time_peers():
             for name, peer in them.items():
                 # A peer that is far behind another needs no second round.
-                if name not in seconds or seconds[name][0] < 3 * min(each[0] for each in seconds.values()):
+                rivals = [each[0] for other, each in seconds.items() if other == name or other not in apart]
+                if name not in seconds or seconds[name][0] < 3 * min(rivals):
                     taken = peer.time()
                     seconds[name].append(taken)
             us.warm_up()
@@ -38,7 +41,12 @@ def race(benchmark):
         times |= {name: limit for name, limit in peers.items() if not callable(limit)}
         ratio = min(times.values()) / our_time
         benchmark.extra_info.update(case=case, ratio=ratio, calls=us.calls, ours=our_time, peers=times)
-        _results[suite, mean_target].append((case, ratio, our_time, times, target))
+        others = {name: each for name, each in times.items() if name not in apart}
+        _results[suite, mean_target].append((case, our_time, others, target))
+        for name, own_target in apart.items():
+            _results[f"{suite}, against {name}", own_target].append(
+                (case, our_time, {name: times[name]}, None)
+            )
 
     return run
 
@@ -50,10 +58,11 @@ def verdict(ratio, target):
 def pytest_terminal_summary(terminalreporter):
     for (suite, mean_target), cases in _results.items():
         terminalreporter.section(suite)
-        for case, ratio, ours, peers, target in cases:
+        ratios = [min(peers.values()) / ours for _, ours, peers, _ in cases]
+        for (case, ours, peers, target), ratio in zip(cases, ratios, strict=True):
             field = ", ".join(f"{name} {duration_text(peers[name])}" for name in sorted(peers, key=peers.get))
             terminalreporter.line(
                 f"{case:<40}{duration_text(ours):>9} {ratio:7.2f}×{verdict(ratio, target):<22} {field}"
             )
-        mean = geometric_mean(ratio for _, ratio, *_ in cases)
+        mean = geometric_mean(ratios)
         terminalreporter.line(f"{'geometric mean':<49} {mean:7.2f}×{verdict(mean, mean_target)}")

@@ -27,19 +27,11 @@ def agree(ours, peers, rtol=0.01):
         np.testing.assert_allclose(peer(), figures(ours()), rtol=rtol)
 
 
-def race_apart_from_c(race, suite, name, ours, peers, targets=(8, 3), **options):
-    """The libraries and hand-tuned C each have their own target."""
-    libraries = {key: peer for key, peer in peers.items() if key != "C"}
-    race(suite, name, ours, libraries, mean_target=targets[0], **options)
-    if "C" in peers:
-        race(f"{suite}, against C", name, ours, {"C": peers["C"]}, mean_target=targets[1], **options)
-
-
 @pytest.mark.parametrize("name", HEADLINE_MODELS)
 def test_one_case(race, name):
     ours, peers = cases.one_case(name, 2**22)
     agree(ours, peers)
-    race_apart_from_c(race, "one case, 2²² draws", name, ours, peers)
+    race("one case, 2²² draws", name, ours, peers, mean_target=8, apart={"C": 3})
 
 
 @pytest.mark.parametrize("name", HEADLINE_MODELS)
@@ -70,7 +62,7 @@ def test_per_row(race, name, n, targets):
     for peer in peers.values():
         np.testing.assert_allclose(peer()[[0, 3]], np.array(figures(ours()))[[0, 3]], rtol=0.1)
     suite = "10⁵ rows × 1,024 draws" if n else "10⁵ rows, default settings, against 1,024 draws"
-    race_apart_from_c(race, suite, name, ours, peers, targets, rounds=3)
+    race(suite, name, ours, peers, mean_target=targets[0], rounds=3, apart={"C": targets[1]})
 
 
 @pytest.mark.parametrize("name", HEADLINE_MODELS)
