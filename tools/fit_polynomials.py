@@ -90,5 +90,8 @@ print_array("CellInverses", "about 15 / (15 + j)", inverses)
 print_array("CellLogs", "-log2 of those", logs)
 fractions = [mpf(cell) / 256 for cell in range(256)]
 print_array("FinePowers", "(1 + 2^f - f) / 2, for f = j/256", [(1 + 2**f - f) / 2 for f in fractions])
+print_array(
+    "FinePowerErrors", "the share of 2^f that rounding loses", [2**f / float(2**f) - 1 for f in fractions]
+)
 print_array("FineLogs", "log(1 + f) - f log 2", [mp.log1p(f) - f * mp.ln2 for f in fractions])
 print("\n}  // namespace pozzolan::coefficients")

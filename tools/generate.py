@@ -37,7 +37,7 @@ def function(op: str) -> str:
 
 def vectors_for(op: str) -> str:
     """How many vectors a long function takes at a time: enough to hide its latency, if they fit the registers."""
-    if op in ("exp", "exp2_sum", "log2_head", "log_tail"):  # tables keep these short
+    if op in ("exp", "exp_scaled", "exp2_sum", "log2_head", "log_tail"):  # tables keep these short
         return "kRegisters / 8"
     return "kRegisters / 4" if KERNELS[op].cost <= 24 else "4"
 

@@ -28,18 +28,6 @@ POZZOLAN_INLINE Real<N> expm1(Real<N> x) {
   return halved_expm1<0>(x) | sign_bit(x);
 }
 
-/// e^(x·(high + low)), close enough that a result which a double can hold comes out exact.
-template <int N>
-POZZOLAN_INLINE Real<N> exp_scaled(Real<N> x, Real<N> high, Real<N> low) {
-  const Long<N> product = long_product(x, high);
-  const Real<N> y = clamp(product.high, -750.0, 750.0), k = round_product(y, std::numbers::log2e);
-  const Real<N> head = fnma(k, kLn2High, y),
-                tail = fnma(k, kLn2Low, fma(x, low, product.low) & (y == product.high));
-  const Real<N> r = head + tail;
-  const Long<N> linear = long_sum(Real<N>(1.0), head);
-  return scale(linear.high + fma(polynomial(r, coefficients::kExpm1), r * r, linear.low + tail), k);
-}
-
 /// The log of split(x).mantissa.
 template <int N>
 POZZOLAN_INLINE Real<N> log_of_mantissa(Real<N> mantissa) {
@@ -77,6 +65,7 @@ POZZOLAN_INLINE Real<N> log1p(Real<N> x) {
 // - log2_head(x) is near log2 x, and a multiple of 2^-14. It is NaN for a finite x below 0.
 // - log_tail(x) is the rest of log x, as a natural logarithm.
 // - exp2_sum(exact, small) is 2^(exact + small), where `exact` may be large but carries no rounding error.
+// exp_scaled(x, high, low) is e^(x·(high + low)), so close that a result which a double can hold is exact.
 #if defined(__AVX512F__)
 
 // One instruction reads a table of 16 numbers, so an octave is cut into cells and the polynomials are short.
@@ -97,6 +86,17 @@ template <int N>
 POZZOLAN_INLINE Real<N> from_cell(Real<N> rounded, Real<N> k, Real<N> r, const auto& slope) {
   const Real<N> power = entry(coefficients::kCellPowers, rounded);
   return scale(fma(power * r, polynomial(r, slope), power), k);
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> exp_scaled(Real<N> x, Real<N> high, Real<N> low) {
+  Long<N> product = long_product(x, high);
+  const Real<N> y = clamp(product.high, -750.0, 750.0), k = round_product(y, std::numbers::log2e);
+  const Real<N> head = fnma(k, kLn2High, y),
+                tail = fnma(k, kLn2Low, fma(x, low, product.low) & (y == product.high));
+  const Real<N> r = head + tail;
+  Long<N> linear = long_sum(Real<N>(1.0), head);
+  return scale(linear.high + fma(polynomial(r, coefficients::kExpm1), r * r, linear.low + tail), k);
 }
 
 /// The mantissa of |x|, from 1 to 2, and its nearest fifteenth.
@@ -165,17 +165,32 @@ POZZOLAN_INLINE bool all_cells_moderate(Real<N> rounded) {
   return !any_bits(subtract_bits(rounded, kCellRounder - 512), ~0ull << 18);
 }
 
-/// 2^k · (1 + r · slope(r)), given k + kCellRounder too. The r of a huge k means nothing, and k decides.
+/// `times(2^k)`, given k + kCellRounder too. For a huge k, `times` means nothing, and k decides.
 template <int N>
-POZZOLAN_INLINE Real<N> from_cell(Real<N> rounded, Real<N> k, Real<N> r, const auto& slope) {
+POZZOLAN_INLINE Real<N> times_power(Real<N> rounded, Real<N> k, auto times) {
   // The bits of k make a line from one power of 2 to the next, and those of the entry bend it to the curve.
   const Real<N> power = add_bits(entry(coefficients::kFinePowers, rounded), shift_left(rounded, kBitsInCell));
-  const auto times = [&](Real<N> a)
-                         __attribute__((always_inline)) { return fma(a * r, polynomial(r, slope), a); };
   if (all_cells_moderate(rounded)) [[likely]]
     return times(power);
   // Scaling 0 is quick, where an underflow takes many processors a hundred cycles.
   return scale(where(abs(k) > 1100.0, at_least(k, 0.0), times(significand(power))), floor(k));
+}
+
+/// 2^k · (1 + r · slope(r)).
+template <int N>
+POZZOLAN_INLINE Real<N> from_cell(Real<N> rounded, Real<N> k, Real<N> r, const auto& slope) {
+  const auto times = [&](Real<N> a)
+                         __attribute__((always_inline)) { return fma(a * r, polynomial(r, slope), a); };
+  return times_power(rounded, k, times);
+}
+
+template <int N>
+POZZOLAN_INLINE Real<N> exp_scaled(Real<N> x, Real<N> high, Real<N> low) {
+  Long<N> y = long_product(x, high);
+  const Real<N> rounded = fma(y.high, std::numbers::log2e, kCellRounder), k = rounded - kCellRounder;
+  const Real<N> r = fnma(k, kLn2High, y.high) + fnma(k, kLn2Low, fma(x, low, y.low));
+  const Real<N> gain = fma(r, polynomial(r, kExpSlope), entry(coefficients::kFinePowerErrors, rounded));
+  return times_power(rounded, k, [&](Real<N> a) __attribute__((always_inline)) { return fma(a, gain, a); });
 }
 
 /// The nearest 2^e · (1 + j/256) to a positive, normal x; and e + j/256 + kCellRounder.
@@ -242,21 +257,21 @@ template <int N>
 POZZOLAN_INLINE Long<N> long_log(Real<N> x) {
   const auto [mantissa, e] = split(x);
   const Real<N> f = mantissa - 1.0, inverse = 1.0 / (mantissa + 1.0), s = f * inverse;
-  const Long<N> sf = long_product(s, f);
+  Long<N> sf = long_product(s, f);
   const Real<N> s_low = (((f - (s + s)) - sf.high) - sf.low) * inverse;
-  const Long<N> z = long_product(s, s), cube = long_product(z.high, s);
-  const Long<N> cubic = long_product(cube.high, Real<N>(2.0 / 3));
+  Long<N> z = long_product(s, s), cube = long_product(z.high, s);
+  Long<N> cubic = long_product(cube.high, Real<N>(2.0 / 3));
   Real<N> rest = fma(z.high, polynomial(z.high, coefficients::kLongLog), 0x1p-53 / 3) * cube.high;
   rest = fma(fma(z.low, s, cube.low), 2.0 / 3, cubic.low) + rest;
   rest = fma(s_low + s_low, fma(z.high, z.high, z.high) + 1.0, fma(e, kLn2Low, rest));
-  const Long<N> series = long_sum(s + s, cubic.high), whole = long_sum(e * kLn2High, series.high);
-  const Long<N> sum = long_sum(whole.high, whole.low + series.low + rest);
+  Long<N> series = long_sum(s + s, cubic.high), whole = long_sum(e * kLn2High, series.high);
+  Long<N> sum = long_sum(whole.high, whole.low + series.low + rest);
   return {where(abs(e) == kInfinity, e, sum.high), sum.low};
 }
 
 template <int N>
 POZZOLAN_INLINE Real<N> pow(Real<N> x, Real<N> y) {
-  const Long<N> log = long_log(x);
+  Long<N> log = long_log(x);
   const Real<N> bounded = clamp(y, -0x1p100, 0x1p100);  // so that 1 to an infinite power is 1
   Real<N> result = exp_scaled(bounded, log.high, log.low);
   if (any((sign_bit(x) | 1.0) < 0.0)) {

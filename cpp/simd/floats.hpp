@@ -112,7 +112,7 @@ POZZOLAN_INLINE Real<N> scale(Real<N> x, Real<N> k) {
 
 #endif
 
-/// An unevaluated sum, with twice a double's precision.
+/// An unevaluated sum, with twice a double's precision. GCC 12 would copy a `const` one through the stack.
 template <int N>
 struct Long {
   Real<N> high, low;

@@ -47,7 +47,7 @@ POZZOLAN_INLINE Real<N> mod(Real<N> x, Real<N> y) {
   // The rounded quotient may be one too large. While long_product is exact, so is the remainder.
   constexpr double kLargestQuotient = kHasFma ? 0x1p52 : 0x1p26;
   const Real<N> a = abs(x), b = abs(y), quotient = floor(a / b);
-  const Long<N> multiple = long_product(quotient, b);
+  Long<N> multiple = long_product(quotient, b);
   Real<N> rest = (a - multiple.high) - multiple.low;
   rest = where(rest < 0.0, rest + b, rest);
   if (any((quotient >= kLargestQuotient) | (a + b > 1e300))) [[unlikely]]

@@ -41,7 +41,7 @@ POZZOLAN_INLINE Real<N> gamma(Real<N> x) {
   Long<N> product{shrunk, 0.0};
   for (double k = 1; any(factors >= k); ++k) {
     const Real<N> factor = where(factors >= k, offset + k, 1.0);
-    const Long<N> next = long_product(product.high, factor);
+    Long<N> next = long_product(product.high, factor);
     product = {next.high, fma(product.low, factor, next.low)};
   }
   const Real<N> whole = product.high + product.low;

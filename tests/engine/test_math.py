@@ -98,6 +98,7 @@ def test_every_cell_of_the_tables_keeps_the_stated_error(isa):
     borders = (np.arange(256) + 0.5) / 256
     for side in (borders - 1e-9, borders + 1e-9):
         assert worst_ulp(bare("exp(x)", x := side * math.log(2)), mpmath.exp, x) <= 1.5
+        assert worst_ulp(bare("2**x", side), lambda x: 2**x, side) <= 1
         assert worst_ulp(bare("x**-0.99", 1 + side), lambda x: x**-0.99, 1 + side) <= 2
 
 

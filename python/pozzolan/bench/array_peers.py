@@ -152,12 +152,11 @@ def _numexpr(equation: Equation, columns: Sequence[Array]) -> Callable[[], Any]:
     numexpr = import_module("numexpr")
     spelt = {
         "cbrt": lambda x: where(x < 0, -1, 1) * abs(x) ** (1 / 3),
-        "atan": partial(apply, "arctan"),
         "min": lambda a, b: where(a < b, a, b),
         "max": lambda a, b: where(a > b, a, b),
     }
     text = formula_of(equation, len(columns), SimpleNamespace(**vars(TRACER) | spelt))
-    lines = [line.rpartition(" = ") for line in text.splitlines()]
+    lines = [line.rpartition(" = ") for line in text.replace("atan(", "arctan(").splitlines()]
 
     def run() -> Any:
         known = {f"x{k}": column for k, column in enumerate(columns)}
