@@ -195,10 +195,13 @@ def boxcrete():
     }
 
 
-def test_three_ages_of_a_gaussian_process(race, boxcrete):
-    _, problem = boxcrete
+@pytest.mark.parametrize("categories", [[], ["source"]], ids=len)
+def test_three_ages_of_a_gaussian_process(race, boxcrete, categories):
+    tests, problem = boxcrete
+    lab = pz.train("gp", tests, target="strength", group="mix", categories=categories)
+    problem = problem | {"model": {f"day {age}": lab.with_inputs(age=age) for age in (1, 5, 28)}}
     ours = partial(pz.optimize, **problem, scatter=dict.fromkeys(problem["choose"], "1.5%"))
-    case = "a Gaussian process, once compiled"
+    case = "a compiled process, with a category" if categories else "a compiled process"
     race("optimize, three demands", case, ours, {"limit": 1.0}, target=1, rounds=2)
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import ndtr
 
 import pozzolan as pz
-from pozzolan.design.margins import MEDIUM
+from pozzolan.design.margins import MEDIUM, _traits
 from pozzolan.design.problem import DesignProblem
 from pozzolan.design.templates import template
 from pozzolan.model import Quantity
@@ -155,6 +155,14 @@ def test_a_correlation_may_name_inputs_that_only_some_results_have():
         models, "x + y", choose, given, correlation={("a", "b"): 0.5}, at_least={"both": 0, "one": 0}, beta=2
     )
     assert best.choice == pytest.approx({"x": 2 * np.sqrt(3), "y": 2}, rel=5e-3)
+
+
+@pytest.mark.parametrize(("step", "is_smooth"), [("plant == 1", True), ("w_c > 0.4 + plant", False)])
+def test_a_step_between_categories_is_searched_as_a_smooth_model_is(step, is_smooth):
+    stage = pz.Model(f"96 / 7**w_c + 3*({step})", inputs=["w_c", "plant"], error=0.1).stages[0]
+    plant = Quantity("plant", categories=(("North", 0.0), ("South", 1.0)))
+    model = pz.Model.from_stages([replace(stage, inputs=(stage.inputs[0], plant))])
+    assert _traits(model).can_share_a_graph == is_smooth
 
 
 def test_a_category_is_chosen_and_given_by_its_label():

@@ -110,7 +110,7 @@ def test_many_and_extreme_quantiles_are_exact():
 
 def test_a_quantile_that_escapes_its_window_is_found_again():
     case = problem.Problem(pz.Model("x + y"), XY)
-    simulation = plan.plan_for(case, 10**5, plan.value_only).simulation
+    simulation = plan.plan_for(case, 10**5, lambda graphs: [graphs.of_uniforms().value]).simulation
     narrow, usual = (
         _core.sampling.summarise(
             simulation,

@@ -11,6 +11,7 @@ from ..formula import walk
 from ..formula.analysis import jumps
 from ..model import Model, cached, chain_of
 from ..model.arrays import thread_count
+from ..model.equation import Equation
 from ..model.outside import Outside
 from ..montecarlo import Propagation
 from ..montecarlo.diagnostics import diagnose, report
@@ -258,12 +259,20 @@ class _Traits(NamedTuple):
 
 def _traits(model: Model) -> _Traits:
     def find() -> _Traits:
-        nodes = walk([equation.root for equation in chain_of(model).equations])
+        equations = chain_of(model).equations
         errors = [bool(stage.error) for stage in model.stages]
-        is_smooth, is_large = any(errors) and not any(map(jumps, nodes)), len(nodes) > _MANY_NODES
+        is_smooth = any(errors) and not any(map(_can_jump, equations))
+        is_large = len(walk([equation.root for equation in equations])) > _MANY_NODES
         return _Traits(is_smooth and is_large, is_smooth and not is_large and not any(errors[:-1]))
 
     return cached(model, _traits, find)
+
+
+def _can_jump(equation: Equation) -> bool:
+    """No scatter changes a category, so a step from one label to another does not count."""
+    categories = {each.name for each in equation.stage.inputs if each.categories}
+    places = walk([place for node in walk([equation.root]) for place in jumps(node)])
+    return any(node.op == "symbol" and node.value not in categories for node in places)
 
 
 def _margin(

@@ -215,7 +215,3 @@ def outputs_of(outcome: Outcome) -> list[Node]:
     """The result; whether the draw is valid; and, if it differs, the result for the mean and the sd."""
     outputs = [outcome.value, outcome.inside()]
     return outputs if outcome.trimmed is outcome.value else [*outputs, outcome.trimmed]
-
-
-def value_only(graphs: Graphs) -> list[Node]:
-    return [graphs.of_uniforms().value]

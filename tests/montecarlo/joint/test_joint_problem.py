@@ -9,7 +9,6 @@ from scipy import stats
 import pozzolan as pz
 from pozzolan.model import BatchCorrelation
 from pozzolan.montecarlo.joint import JointProblem
-from pozzolan.montecarlo.plan import value_only
 from pozzolan.montecarlo.run import simulate
 from pozzolan.montecarlo.sampling import SOBOL, Sampling
 
@@ -21,9 +20,7 @@ SAMPLING = Sampling(SOBOL, 0, 2**14)
 
 def correlations(models, inputs=None, **options):
     problem = JointProblem(models, inputs or {"x": 0}, **options)
-    return np.corrcoef(
-        [simulate(problem.member(name), SAMPLING, value_only, keep=True).samples[0] for name in models]
-    )
+    return np.corrcoef([simulate(problem.member(name), SAMPLING, keep=True).samples[0] for name in models])
 
 
 def test_a_stage_at_the_same_inputs_has_one_error():
@@ -67,7 +64,7 @@ def test_demands_in_one_direction_stay_independent_beside_an_opposite_one():
 
 def test_the_least_margin_is_below_zero_where_any_result_fails():
     problem = JointProblem({"a": FIRST, "b": SECOND}, {"x": 0}, below={"a": -1}, above={"b": 1})
-    found = simulate(problem, SAMPLING, value_only).values.probability[0]
+    found = simulate(problem, SAMPLING).values.probability[0]
     assert found == pytest.approx(2 * stats.norm.cdf(-1), abs=2e-3)
 
 
@@ -76,7 +73,7 @@ def test_a_part_has_its_own_inputs_and_their_correlations_and_all_the_rows():
     inputs = dict.fromkeys("xyz", pz.Normal(0, 1)) | {"k": [1, 2]}
     part = JointProblem(models, inputs, {("x", "y"): 0.5, ("y", "z"): 0.2}).parts["a"]
     assert list(part.distributions) == ["x", "y"]
-    assert simulate(part, SAMPLING, value_only).values.std == pytest.approx([3**0.5] * 2, rel=5e-3)
+    assert simulate(part, SAMPLING).values.std == pytest.approx([3**0.5] * 2, rel=5e-3)
 
 
 @pytest.mark.parametrize(
