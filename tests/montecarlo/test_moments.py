@@ -68,6 +68,28 @@ def test_moments_that_exist_are_given(text, law):
     assert np.isfinite(pz.propagate(pz.Model(text), {"x": law}, 4096).std)
 
 
+@pytest.mark.parametrize(
+    ("text", "moments"),
+    [
+        ("1/(x*x + y*y)", 0),
+        ("1/(x*x + x*y + y*y)", 0),
+        ("1/((x - y)**2 + (y - z)**2)", 0),
+        ("1/(x*x + y*y + z*z)**2", 0),
+        ("1/(x*x + y*y + z*z)", 1),
+        ("1/hypot(x, y)", 1),
+        ("1/sqrt(x*x + y*y + z*z)", 2),
+        ("1/(x*x + y*y + 0.001)", 2),
+    ],
+)
+def test_a_pole_that_several_inputs_must_meet_is_found_in_every_row(text, moments):
+    model, random = pz.Model(text), np.random.default_rng(0)
+    inputs = {
+        name: pz.Normal(random.uniform(-1, 1, 50), random.uniform(0.7, 1.5, 50)) for name in model.inputs
+    }
+    lacking = missing(Problem(model, inputs)) or np.zeros((2, 50))
+    assert (2 - np.sum(lacking, axis=0)).tolist() == [moments] * 50
+
+
 def test_moments_are_judged_row_by_row_and_without_guards():
     with pytest.warns(pz.SamplingWarning, match="1 of 2 rows"):
         result = pz.propagate(MEP, MIX | {"age": [3, 28]}, 1024, outside="extrapolate")

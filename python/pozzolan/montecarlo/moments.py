@@ -3,7 +3,7 @@
 The verdict uses no draw of the run, so it is the same for every seed. Interval bounds clear most rows at once.
 In the others, the result is followed towards each pole within reach, and out along each input's tails. If it
 grows as the probability left to the power -α, and c inputs must all be just so to reach the place, then its
-moment of order k is infinite when kα ≥ c. tails.py does the same far beyond the reach of any draw.
+moment of order k is infinite when kα ≥ c. poles.py measures that, and tails.py does so beyond the reach of any draw.
 """
 
 import math
@@ -30,29 +30,22 @@ from .graph import Graphs, graphs_of
 from .intervals import Interval, bounds
 from .model_error import Score
 from .plan import SLAB_ROWS, evaluator
+from .poles import REACH, growths
 from .problem import Problem, Slab
 from .sampling import SOBOL, Sampling
 from .tails import base_point, continued, far_growth, far_value, has_slow_tail, past_the_tables
 
-#: A pole counts if it lies within this many standard deviations: a chance of 2e-8.
-REACH = 5.5
 #: Within reach, a divisor is suspect if it falls to this share of its largest size.
 _NEAR = 0.02
 #: Likewise an exponential that grows by this factor.
 _STEEP = 3000.0
 #: A tail may be a power if, at `FAR_SCORE`, it strays this many times as far as at 3 sd.
 _HEAVY = 100.0
-#: The growth is measured at these distances from a pole, and at these scores in a tail.
-_DISTANCES = 10.0 ** -np.arange(5, 10)
-_TAIL_SCORES = -np.array([normal_score(p) for p in _DISTANCES])
 #: A measured growth may fall this little short of the limit.
 _ALLOWANCE = 0.97
-_STARTS, _GRID, _ZOOMS, _EDGE, _STEP = 32, np.linspace(-1, 1, 17), 15, 8.0, 1e-4
+_STARTS = 32
 #: The rows that are searched at once have about this many scores at all their points.
 _SEARCHED_SCORES = 2**18
-
-#: From scores (dimensions, rows, points) to the result and its divisors (outputs, rows, points).
-_Function = Callable[[Array], Array]
 
 
 class Missing(NamedTuple):
@@ -215,7 +208,7 @@ def _steepest_growth(problem: Problem, rows: Array, near_pole: bool) -> Array:
     moved_by = problem.cached(_steepest_growth, dimensions) if near_pole else []
     starts, steepest = _starts(len(problem.distributions)), np.zeros(len(rows))
     for slab in _searched_slabs(problem, rows):
-        for growth in _growths(partial(_at, partial(evaluate, slab)), starts, moved_by):
+        for growth in growths(partial(_at, partial(evaluate, slab)), starts, moved_by):
             steepest[slab.places] = np.fmax(steepest[slab.places], growth)
     return steepest
 
@@ -250,67 +243,3 @@ def _starts(dimensions: int) -> Array:
 
 def _at(evaluate: Callable[[list[Array]], Array], scores: Array) -> Array:
     return evaluate(list(scores))
-
-
-def _growths(function: _Function, starts: Array, moved_by: list[list[int]]) -> Iterator[Array]:
-    """Yield α / c for each place where the result might be unbounded."""
-    axes = np.eye(len(starts))[:, :, None, None]
-    sizes = np.nan_to_num(np.abs(function(starts[:, None, :])), nan=np.inf)
-    largest = starts[:, np.where(np.isfinite(sizes[0]), sizes[0], 0).argmax(axis=1), None]
-    for axis in axes:
-        for side in (-1, 1):
-            yield _power(function(largest * (1 - axis) + side * _TAIL_SCORES * axis)[0])
-    origin = np.zeros_like(largest)
-    for output, dimensions in enumerate(moved_by, start=1):
-        start = starts[:, sizes[output].argmin(axis=1), None]
-        # Inputs that the divisor does not use stay away from their medians, where a numerator may be 0.
-        centre = start * (1 - axes[dimensions].sum(axis=0))
-        slopes = origin.copy()
-        for k in dimensions:
-            slopes[k] = np.diff(function(centre + axes[k] * [-_STEP, _STEP])[output], axis=1)
-        steepest = slopes / np.linalg.norm(slopes, axis=0)
-        pole = _nearest_pole(function, output, centre, steepest, REACH)
-        yield _growth_at(function, pole, steepest, dimensions)
-        together = start
-        for count, k in enumerate(dimensions, start=1):
-            together = _nearest_pole(function, output, together, axes[k])
-            yield _growth_at(function, together, axes[k], dimensions) / count
-            if count > 1:
-                yield _growth_at(
-                    function, _nearest_pole(function, output, start, axes[k]), axes[k], dimensions
-                )
-
-
-def _nearest_pole(
-    function: _Function, output: int, point: Array, direction: Array, end: float = _EDGE
-) -> Array:
-    """Move along `direction`, no further than the score `end`, to where a divisor is least."""
-    base = point - direction * (point * direction).sum(axis=0)
-    place, span = np.zeros(point.shape[1:]), end
-    for _ in range(_ZOOMS):
-        grid = np.clip(place + span * _GRID, -end, end)
-        least = np.nan_to_num(np.abs(function(base + direction * grid)[output]), nan=np.inf).argmin(axis=1)
-        place, span = np.take_along_axis(grid, least[:, None], axis=1), span / 8
-    nearest: Array = base + direction * place
-    return nearest
-
-
-def _growth_at(function: _Function, point: Array, direction: Array, dimensions: list[int]) -> Array:
-    """The power α on the steeper side of a pole, which may lie at the end of an input's range."""
-    place = (point * direction).sum(axis=0)
-    at_end = np.abs(point) > _EDGE - 1
-    in_reach = np.linalg.norm(np.where(at_end, 0, point)[dimensions], axis=0)[:, 0] <= REACH + 1e-9
-    in_tail = np.abs(place) > _EDGE - 1
-    in_reach &= in_tail[:, 0] | ~at_end[:, :, 0].any(axis=0)
-    steps = [np.where(in_tail, np.sign(place) * _TAIL_SCORES - place, side * _DISTANCES) for side in (-1, 1)]
-    return np.where(
-        in_reach, np.maximum(*[_power(function(point + direction * step)[0]) for step in steps]), 0
-    )
-
-
-def _power(values: Array) -> Array:
-    """The power α of values at tenfold steps of probability; 0 where it is neither steady nor rising."""
-    rises = np.diff(values, axis=1)
-    powers = np.log10(rises[:, 1:] / rises[:, :-1])
-    lasts = (np.ptp(powers, axis=1) < 0.05 * powers[:, -1]) | (np.diff(powers) > 0).all(axis=1)
-    return np.where(lasts, powers[:, -1], 0)
