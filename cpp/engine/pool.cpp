@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -96,6 +97,7 @@ class Pool {
 
  private:
   static constexpr int kOpen = 1 << 30;
+  static constexpr std::size_t kMemoryReserve = 64 << 20;
 
   struct alignas(64) WorkerSlot {
     std::atomic<bool> has_job{false}, asleep{false};
@@ -137,7 +139,11 @@ class Pool {
   }
 
   void spawn(int wanted) noexcept {
+    if (spawned_ >= wanted) return;
     try {
+      // Under a cap on memory, the threads' stacks must not take the last of it from their work.
+      const auto release = [](void* memory) { ::operator delete(memory); };
+      const std::unique_ptr<void, decltype(release)> reserve(::operator new(kMemoryReserve), release);
       for (; spawned_ < wanted; ++spawned_)
         std::thread([this, index = spawned_ + 1] { worker_loop(index); }).detach();
     } catch (const std::exception&) {
