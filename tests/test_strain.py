@@ -286,6 +286,26 @@ def test_a_memory_cap_raises_memory_error_or_does_with_fewer_threads(child):
     assert child(code) == 4 * "refused " + "True"
 
 
+def test_no_cap_on_memory_lets_a_worker_abort_the_process(child):
+    """Under some caps, the threads' stacks could leave too little memory even to throw an exception."""
+    code = """
+        pz.propagate(nlr, mix, 2**20, threads=1)
+        levels, statuses = np.linspace(0.01, 0.99, 5000), set()
+        for room in range(40 * 2**20, 48 * 2**20, 2**19):
+            if not (process := os.fork()):
+                resource.setrlimit(resource.RLIMIT_AS, (memory("VmSize") + room, resource.RLIM_INFINITY))
+                try:
+                    pz.propagate(nlr, mix, 10**8, quantiles=levels, threads=2)
+                except MemoryError:
+                    pz.propagate(nlr, mix, 2**20, threads=200)
+                    os._exit(0)
+                os._exit(1)
+            statuses.add(os.waitpid(process, 0)[1])
+        print(statuses)
+    """
+    assert child(code) == "{0}"
+
+
 def refused(call, *args, **options):
     try:
         call(*args, **options)

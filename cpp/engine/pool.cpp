@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <tuple>
 
 #include "system/processor.hpp"
 #include "system/system.hpp"
@@ -154,6 +155,8 @@ class Pool {
   [[noreturn]] void worker_loop(int index) {
     for (;;) {
       slots_[index].wait_for_job();
+      // The runtime allocates a thread's record of exceptions on first use, and aborts if memory has run out.
+      std::ignore = std::current_exception();
       int active = kOpen;  // a guess, which saves fetching the cache line twice
       while (active >= kOpen && !active_.compare_exchange_weak(active, active + 1)) {
       }
