@@ -142,10 +142,8 @@ class ProblemOptions(Sampling):
         names = keywords["model"] if isinstance(keywords["model"], dict) else ()
         confidence = per_result(self.confidence, "--confidence", names, arguments.share, is_shared=True)
         beta = per_result(self.beta, "--beta", names, arguments.number, is_shared=True)
-        for key in (
-            "confidence",
-            "beta",
-        ):  # a specification's one number goes on holding for the other results
+        # A specification's one number goes on holding for the other results.
+        for key in ("confidence", "beta"):
             if names and isinstance(keywords.get(key), int | float):
                 keywords[key] = dict.fromkeys(names, keywords[key])
         for given, other in ((confidence, "beta"), (beta, "confidence")):

@@ -9,6 +9,7 @@ from ..datatypes import Array, Value
 from ..errors import UndefinedError
 from ..formula import walk
 from ..formula.analysis import jumps
+from ..formula.graph import symbols
 from ..model import Model, cached, chain_of
 from ..model.arrays import thread_count
 from ..model.equation import Equation
@@ -271,8 +272,8 @@ def _traits(model: Model) -> _Traits:
 def _can_jump(equation: Equation) -> bool:
     """No scatter changes a category, so a step from one label to another does not count."""
     categories = {each.name for each in equation.stage.inputs if each.categories}
-    places = walk([place for node in walk([equation.root]) for place in jumps(node)])
-    return any(node.op == "symbol" and node.value not in categories for node in places)
+    places = [place for node in walk([equation.root]) for place in jumps(node)]
+    return not categories.issuperset(symbols(*places))
 
 
 def _margin(
