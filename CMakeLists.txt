@@ -91,16 +91,15 @@ foreach(folder system simd engine sampling summary estimator joint fitting train
 endforeach()
 
 if(POZZOLAN_PYTHON)
-  pybind11_add_module(_core NO_EXTRAS
-                      cpp/bindings/module.cpp
-                      cpp/bindings/arrays.cpp
-                      cpp/bindings/callable.cpp
-                      cpp/bindings/engine.cpp
-                      cpp/bindings/estimator.cpp
-                      cpp/fitting/bindings.cpp
-                      cpp/joint/bindings.cpp
-                      cpp/bindings/sampling.cpp
-                      cpp/bindings/training.cpp)
+  # pybind11 costs seconds in each file that uses it, so the bindings are compiled as two.
+  set(ON_ARRAYS module.cpp arrays.cpp callable.cpp engine.cpp spare_memory.cpp)
+  set(OTHERS estimator.cpp fitting.cpp joint.cpp sampling.cpp training.cpp)
+  foreach(group ON_ARRAYS OTHERS)
+    list(TRANSFORM ${group} PREPEND cpp/bindings/)
+    set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  pybind11_add_module(_core NO_EXTRAS ${ON_ARRAYS} ${OTHERS})
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_link_libraries(_core PRIVATE portable core Python::NumPy)
   install(TARGETS _core DESTINATION pozzolan)
 else()

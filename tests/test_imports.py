@@ -10,8 +10,8 @@ import pozzolan
 ROOT = Path(pozzolan.__file__).parent
 #: A part may import those of the lines above its own.
 LAYERS = """
-_core caching datatypes system wording
-notes
+_core caching datatypes wording
+notes system
 errors
 checks
 files formula machine progress presentation

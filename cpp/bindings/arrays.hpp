@@ -5,6 +5,7 @@
 #include "engine/evaluate.hpp"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #define PY_ARRAY_UNIQUE_SYMBOL pozzolan_numpy_api
 #ifndef POZZOLAN_IMPORTS_NUMPY
 #define NO_IMPORT_ARRAY

@@ -3,7 +3,9 @@
 // It takes numbers and plain arrays of one shape. It hands all else, every mistake included, to the
 // subclass's `_call`; and it asks `_program` for programs, and tells `_report_outside` of invalid rows.
 #include "bindings/arrays.hpp"
+#include "bindings/spare_memory.hpp"
 #include "engine/small_buffer.hpp"
+#include "system/system.hpp"
 
 #include <structmember.h>  // needs Python.h first
 
@@ -119,6 +121,12 @@ py::object call_on_numbers(Callable& self, const Input* inputs, std::size_t coun
   return py::float_(result);
 }
 
+PyObject* new_result_like(PyArrayObject* array, int type) {
+  std::optional<SpareMemory> spare;
+  if (PyArray_SIZE(array) * sizeof(double) >= system::kLeastSpareBytes) spare.emplace();
+  return PyArray_NewLikeArray(array, NPY_KEEPORDER, PyArray_DescrFromType(type), 0);
+}
+
 py::object call_on_arrays(Callable& self, std::span<const Input> inputs, PyArrayObject* first,
                           const Options& options) {
   bool constants = false, float32 = true;
@@ -136,9 +144,7 @@ py::object call_on_arrays(Callable& self, std::span<const Input> inputs, PyArray
   const Program& program = hoisting ? hoisting.cast<const Program&>()
                                     : self.program(options.guarded, is_long ? inputs : inputs.first(0));
   const auto result = py::reinterpret_steal<py::object>(
-      options.out ? Py_NewRef(options.out)
-                  : PyArray_NewLikeArray(first, NPY_KEEPORDER,
-                                         PyArray_DescrFromType(float32 ? NPY_FLOAT : NPY_DOUBLE), 0));
+      options.out ? Py_NewRef(options.out) : new_result_like(first, float32 ? NPY_FLOAT : NPY_DOUBLE));
   if (!result) throw py::error_already_set();
   auto* const output = reinterpret_cast<PyArrayObject*>(result.ptr());
   const py::object outside = evaluate_arrays({program,

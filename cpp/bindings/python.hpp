@@ -82,7 +82,15 @@ void warm(const Tape& tape, double rows);
 
 void register_engine(py::module_& core);
 void register_callable(py::module_& core);
+void register_spare_memory(py::module_& core);
 void register_sampling(py::module_& core);
-void register_training(py::module_& core);
+void register_estimator(py::module_& core);
+void register_joint(py::module_& core);
+namespace fitting {
+void register_in(py::module_& core);
+}
+namespace training {
+void register_in(py::module_& core);
+}
 
 }  // namespace pozzolan

@@ -45,6 +45,4 @@ inline ThreadOptions reporting(int threads, const py::object& progress, std::fun
   return options;
 }
 
-void register_estimator(py::module_& core);
-
 }  // namespace pozzolan

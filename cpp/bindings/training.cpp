@@ -8,10 +8,8 @@
 #include "training/model_tree.hpp"
 #include "training/network.hpp"
 
-namespace pozzolan {
+namespace pozzolan::training {
 namespace {
-
-using namespace training;
 
 /// Reads `settings[name]` as whatever type it is assigned to.
 struct Setting {
@@ -110,7 +108,7 @@ Weights network(Job& job) {
 
 }  // namespace
 
-void register_training(py::module_& core) {
+void register_in(py::module_& core) {
   py::module_ module = core.def_submodule("training");
   py::class_<Program>(module, "Program")
       .def_property_readonly("steps", steps_of)
@@ -140,4 +138,4 @@ void register_training(py::module_& core) {
   module.def("noise", Limits::noise);
 }
 
-}  // namespace pozzolan
+}  // namespace pozzolan::training

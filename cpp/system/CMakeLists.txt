@@ -1,6 +1,6 @@
 portable_sources(processor.cpp)
 if(WIN32)
-  portable_sources(windows.cpp)
+  portable_sources(windows.cpp windows_spares.cpp)
 else()
   portable_sources(posix.cpp)
 endif()

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <cstdlib>
 #include <thread>
 
 #include "system/system.hpp"
@@ -30,5 +32,9 @@ char* map_code(std::string_view code) {
 }
 
 void unmap_code(char* pages, std::size_t size) { munmap(pages, size); }
+
+const std::size_t kLeastSpareBytes = SIZE_MAX;
+void* allocate_result(std::size_t bytes) { return std::malloc(bytes); }
+void free_result(void* block) { std::free(block); }
 
 }  // namespace pozzolan::system

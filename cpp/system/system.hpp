@@ -17,4 +17,12 @@ void on_fork(void (*restart)());
 char* map_code(std::string_view code);
 void unmap_code(char* pages, std::size_t size);
 
+/// From this size, each new block costs a fault for every small page, which takes longer than computing a
+/// result. Linux and macOS have no such size: they use freed blocks again, or give huge pages.
+extern const std::size_t kLeastSpareBytes;
+/// As malloc and free, and they may be mixed with those. A block of kLeastSpareBytes or more is kept as a
+/// spare for a moment, in which the next call of a loop can take it.
+void* allocate_result(std::size_t bytes);
+void free_result(void* block);
+
 }  // namespace pozzolan::system

@@ -1,4 +1,4 @@
-"""What differs between Windows and the other systems: files, pipes and the shell. See also cpp/system."""
+"""What differs between Windows and the other systems: memory, files, pipes and the shell. See also cpp/system."""
 
 import errno
 import os
@@ -7,11 +7,28 @@ import shlex
 import stat
 import sys
 import time
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
+from . import _core
+
+P = ParamSpec("P")
+T = TypeVar("T")
 IS_WINDOWS = sys.platform == "win32"
 #: How long to wait for a virus scanner or an indexer, which holds each new file for a moment.
 _PATIENCE_SECONDS = 1
+
+
+def with_spare_memory(function: Callable[P, T]) -> Callable[P, T]:
+    """Let the arrays that `function` makes take the memory of results that were just freed. See system.hpp."""
+
+    @wraps(function)
+    def sparing(*args: P.args, **options: P.kwargs) -> T:
+        return _core.with_spare_memory(partial(function, *args, **options))
+
+    return sparing if IS_WINDOWS else function
 
 
 def names_a_device(path: Path) -> bool:

@@ -1,9 +1,12 @@
+from collections import abc
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
 from . import fitting as fitting, joint as joint, sampling as sampling, training as training
+
+_T = TypeVar("_T")
 
 COMPILER: str
 MOST_THREADS: int
@@ -14,6 +17,7 @@ def active_isa() -> str: ...
 def use_isa(name: str, /) -> None: ...
 def default_threads() -> int: ...
 def limit_threads(most: int, /) -> None: ...
+def with_spare_memory(job: abc.Callable[[], _T], /) -> _T: ...
 
 class Tape:
     def __init__(

@@ -42,8 +42,19 @@ def farthest_along(points: _Floats, radii: _Floats, directions: _Floats, /) -> _
 def crossover_likelihoods(residuals: _Floats, predicted: _Floats, crossovers: _Floats, /) -> _Floats:
     """Return the log likelihood of normal residuals whose sd is constant up to each crossover, and then grows."""
 
-def agreement(observed: _Floats, predicted: _Floats, /) -> tuple[float, ...]:
-    """Return the fields of `Agreement` in sums.hpp."""
+class Agreement:
+    """See sums.hpp."""
+
+    observed_mean: float
+    predicted_mean: float
+    error_mean: float
+    absolute_error_mean: float
+    observed_squares: float
+    predicted_squares: float
+    error_squares: float
+    products: float
+
+def agreement(observed: _Floats, predicted: _Floats, /) -> Agreement: ...
 
 class Statistics:
     """See statistics.hpp."""

@@ -118,8 +118,11 @@ def scored(observed: Floats, predicted: Floats) -> Metrics:
 
 def _scores(o: Floats, p: Floats) -> dict[str, float]:
     """Every score follows from a few sums, which are taken about the means to avoid cancellation."""
-    o_mean, p_mean, mbe, mae, o_spread, p_spread, error_spread, shared = _core.fitting.agreement(o, p)
-    rows = len(o)
+    sums, rows = _core.fitting.agreement(o, p), len(o)
+    o_mean, o_spread = sums.observed_mean, sums.observed_squares
+    p_mean, p_spread = sums.predicted_mean, sums.predicted_squares
+    mbe, mae = sums.error_mean, sums.absolute_error_mean
+    error_spread, shared = sums.error_squares, sums.products
     squared_error = error_spread + rows * mbe * mbe
     rmse, variance = sqrt(squared_error / rows), ratio(error_spread, rows - 1)
     r2 = 1 - ratio(squared_error, o_spread)

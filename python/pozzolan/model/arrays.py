@@ -15,6 +15,7 @@ from ..checks import as_real, has_columns, is_series, refusal, whole
 from ..datatypes import Array
 from ..errors import InputError
 from ..notes import Function, Option, nearest
+from ..system import with_spare_memory
 from .labelled import Labels, aligned, is_labelled
 from .stage import Quantity
 
@@ -195,11 +196,13 @@ class Rows:
             return None
         return tuple(name not in self.arrays for name in self.values)
 
+    @with_spare_memory
     def empty(self) -> Array:
         """Allocate a result: float32 if every array is, and laid out as the inputs are."""
         like = next((array for array in self.arrays.values() if array.shape == self.shape), None)
         return np.empty(self.shape, self._dtype()) if like is None else np.empty_like(like, self._dtype())
 
+    @with_spare_memory
     def several_empty(self, count: int) -> list[Array]:
         """Columns come from one block. The allocator reuses that, but would give separate ones back to the system."""
         if len(self.shape) <= 1:

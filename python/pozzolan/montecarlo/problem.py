@@ -33,6 +33,7 @@ from ..model import (
 from ..model.arrays import bind, broadcast_shape, column_names, frame_library, shared_index
 from ..model.inputs import bind_inputs
 from ..notes import Option, Python
+from ..system import with_spare_memory
 from .model_error import NAME, refuse_idle_factor, stage_errors
 
 Selection: TypeAlias = slice | Array
@@ -213,6 +214,7 @@ class Problem:
                     {"the inputs": np.broadcast_to(0, self.shape), "correlation": weight}
                 )
 
+    @with_spare_memory
     def own_arrays(self) -> None:
         """Copy the caller's arrays, so that the same draws can be made again after those have changed."""
         if not self.shape or self._owns_arrays:

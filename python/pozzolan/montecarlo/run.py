@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from ..datatypes import Array, Value
+from ..system import with_spare_memory
 from . import cluster
 from .integrand import Integrand, integrand_for
 from .model_error import Score
@@ -54,6 +55,7 @@ def simulate(
     return Results(table, len(sampling.levels), None if samples is None else samples[0], slopes)
 
 
+@with_spare_memory
 def tabulate(
     problem: Problem,
     plan: Plan | Integrand,

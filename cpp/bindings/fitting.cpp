@@ -1,12 +1,11 @@
 // What each function takes and gives is in _core/fitting.pyi.
-#include "fitting/bindings.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <optional>
 #include <stdexcept>
 
+#include "bindings/python.hpp"
 #include "fitting/covariance.hpp"
 #include "fitting/factorisations.hpp"
 #include "fitting/farthest.hpp"
@@ -14,10 +13,9 @@
 #include "fitting/statistics.hpp"
 #include "fitting/sums.hpp"
 
-namespace pozzolan {
+namespace pozzolan::fitting {
 namespace {
 
-using namespace fitting;
 using namespace py::literals;
 
 /// A float64 matrix with contiguous columns, converted if it has to be.
@@ -120,13 +118,9 @@ Doubles crossover_likelihoods(const Doubles& residuals, const Doubles& predicted
   return array_of(likelihoods);
 }
 
-py::tuple agreement(const Doubles& observed, const Doubles& predicted) {
+Agreement agreement(const Doubles& observed, const Doubles& predicted) {
   require(observed.size() > 0 && observed.size() == predicted.size());
-  const Agreement found =
-      POZZOLAN_ACTIVE(agreement_of)(observed.data(), predicted.data(), span_of(observed).size());
-  return py::make_tuple(found.observed_mean, found.predicted_mean, found.error_mean,
-                        found.absolute_error_mean, found.observed_squares, found.predicted_squares,
-                        found.error_squares, found.products);
+  return POZZOLAN_ACTIVE(agreement_of)(observed.data(), predicted.data(), span_of(observed).size());
 }
 
 std::pair<std::vector<Doubles>, std::vector<Statistics>> described(const std::vector<Doubles>& columns) {
@@ -190,7 +184,7 @@ std::array<Doubles, 4> contracted(const Places& batches, const Places& ages, con
 
 }  // namespace
 
-void register_fitting(py::module_& core) {
+void register_in(py::module_& core) {
   py::module_ module = core.def_submodule("fitting");
   module.def("triangular_factor", factor_of, "columns"_a, "last"_a = py::none(), "weights"_a = py::none());
   module.def("bidiagonals", bidiagonals);
@@ -198,6 +192,15 @@ void register_fitting(py::module_& core) {
   module.def("cover", cover_of);
   module.def("farthest_along", farthest_of);
   module.def("crossover_likelihoods", crossover_likelihoods);
+  py::class_<Agreement>(module, "Agreement")
+      .def_readonly("observed_mean", &Agreement::observed_mean)
+      .def_readonly("predicted_mean", &Agreement::predicted_mean)
+      .def_readonly("error_mean", &Agreement::error_mean)
+      .def_readonly("absolute_error_mean", &Agreement::absolute_error_mean)
+      .def_readonly("observed_squares", &Agreement::observed_squares)
+      .def_readonly("predicted_squares", &Agreement::predicted_squares)
+      .def_readonly("error_squares", &Agreement::error_squares)
+      .def_readonly("products", &Agreement::products);
   module.def("agreement", agreement);
   py::class_<Statistics>(module, "Statistics")
       .def_readonly("count", &Statistics::count)
@@ -213,4 +216,4 @@ void register_fitting(py::module_& core) {
   module.def("contracted", contracted);
 }
 
-}  // namespace pozzolan
+}  // namespace pozzolan::fitting

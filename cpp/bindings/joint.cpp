@@ -1,7 +1,6 @@
-#include "joint/bindings.hpp"
-
 #include <cstring>
 
+#include "bindings/python.hpp"
 #include "estimator/accuracy.hpp"
 #include "joint/replicates.hpp"
 #include "joint/rows.hpp"
