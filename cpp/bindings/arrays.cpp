@@ -134,7 +134,7 @@ py::object evaluate_arrays(const ArrayCall& call) {
       columns[k] = {&call.inputs[k].number, call.inputs[k].array ? 1 : 0};
   };
   reset(inputs.data());
-  Evaluation evaluation(call.program, inputs.data(), call.tables, call.fill, call.explain);
+  Evaluation evaluation(call.program, inputs.data(), size, call.tables, call.fill, call.explain);
   const bool in_place = describe(call, size, inputs.data(), outputs.data());
   const bool takes_floats = call.program.quickest().is_native(Storage::floats);
   const auto converted = std::count_if(&inputs[0], &inputs[count], [&](Column each) {

@@ -11,13 +11,17 @@ namespace {
 /// Blocks that pass through buffers must stay in the first cache; the rest only in the second, for
 /// fill_outside().
 constexpr std::size_t kBufferedRows = 256, kDirectRows = 4096;
+constexpr std::size_t kMostCachedBytes = 40'000'000;
 
 }  // namespace
 
-Evaluation::Evaluation(const Program& program, const Column* inputs, const double* const* tables, double fill,
-                       bool explain)
+Evaluation::Evaluation(const Program& program, const Column* inputs, std::size_t rows,
+                       const double* const* tables, double fill, bool explain)
     : program_(program), tables_(tables), fill_(fill), explain_(explain), counts_outside_(program.guarded) {
   const std::span columns(inputs, program.body.columns());
+  const auto varying =
+      std::ranges::count_if(columns, [](const Column& column) { return column.stride != 0; });
+  is_streamed_ = (varying + 1) * rows * sizeof(double) >= kMostCachedBytes;
   // A NaN in every row leaves none to count as outside.
   for (const Column& column : columns) counts_outside_ &= column.stride != 0 || !std::isnan(column[0]);
   if (!program.prelude) return;
@@ -32,7 +36,8 @@ Evaluation::Evaluation(const Program& program, const Column* inputs, const doubl
 
 Frame Evaluation::frame(const Tape& tape, double* const* slots) const {
   const std::vector<double>& own = &tape == &program_.body ? scalars_ : screened_scalars_;
-  return {slots, slots + tape.columns(), program_.prelude ? own.data() : tape.scalars().data(), tables_};
+  return {slots, slots + tape.columns(), program_.prelude ? own.data() : tape.scalars().data(), tables_,
+          is_streamed_};
 }
 
 bool Evaluation::run_block(double* const* slots, std::size_t rows) const {

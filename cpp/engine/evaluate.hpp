@@ -36,8 +36,8 @@ class Evaluation {
 
   /// Only those of `inputs` with a stride of 0 are read here. Rows outside validity get `fill`, and the
   /// inputs of the first few are kept if `explain` is set.
-  Evaluation(const Program& program, const Column* inputs, const double* const* tables, double fill,
-             bool explain);
+  Evaluation(const Program& program, const Column* inputs, std::size_t rows, const double* const* tables,
+             double fill, bool explain);
 
   /// Evaluates rows `begin` to `end`, whose numbers in the whole call are `offset` more. An output may be an
   /// input, but must not overlap one otherwise; with no `outputs`, the rows are only checked.
@@ -63,7 +63,7 @@ class Evaluation {
   /// The scalars of the body and of the screened tape, if the prelude gives some.
   std::vector<double> scalars_, screened_scalars_;
   double fill_;
-  bool explain_, counts_outside_;
+  bool explain_, counts_outside_, is_streamed_;
   std::atomic<std::size_t> outside_{0}, last_example_{SIZE_MAX};
   std::mutex mutex_;
   std::map<std::size_t, std::vector<double>> examples_;

@@ -53,12 +53,14 @@ template <class Formula, int Stage, int N>
 
 /// Runs the stages from this one on.
 template <class Formula, int Stage = 0>
-POZZOLAN_INLINE bool run_stages(double* const* slots, const double* scalars, std::size_t rows) {
+POZZOLAN_INLINE bool run_stages(Slots& strip, const double* scalars, std::size_t rows) {
+  if constexpr (Formula::stages > 1) strip.read_ahead(rows, Stage, Formula::stages);
+  double* const* const slots = strip.data();
   const std::size_t most = rows - rows % Real<Formula::vectors>::size;
   double* const output = slots[Formula::columns];
   bool found = most > 0 && run_vectors<Formula, Stage, Formula::vectors>(slots, scalars, output, 0, most);
   found |= most < rows && run_vectors<Formula, Stage, 1>(slots, scalars, output, most, rows);
-  if constexpr (Stage + 1 < Formula::stages) found |= run_stages<Formula, Stage + 1>(slots, scalars, rows);
+  if constexpr (Stage + 1 < Formula::stages) found |= run_stages<Formula, Stage + 1>(strip, scalars, rows);
   return found;
 }
 
@@ -69,7 +71,7 @@ bool run_fused(const Code&, const Frame& frame, std::size_t rows) {
   Slots slots(layout, frame, strip);
   bool found = false;
   for (std::size_t row = 0; row < rows; row += strip, slots.advance(strip))
-    found |= run_stages<Formula>(slots.data(), frame.scalars, rows - row < strip ? rows - row : strip);
+    found |= run_stages<Formula>(slots, frame.scalars, rows - row < strip ? rows - row : strip);
   return found;
 }
 

@@ -29,6 +29,8 @@ struct Frame {
   double* const* outputs;
   const double* scalars;
   const double* const* tables;
+  /// Whether the columns are too long for any cache, so that reading ahead pays.
+  bool is_streamed = false;
 };
 
 /// Computes `rows` rows, a multiple of lanes(). Returns false only if the first output holds no NaN, and

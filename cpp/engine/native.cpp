@@ -39,8 +39,9 @@ bool Native::run(const Code& code, const Frame& frame, std::size_t rows) const {
   bool nan = pieces_.back() < 0;
   for (std::size_t row = 0; row < rows; row += strip) {
     const std::size_t count = std::min(strip, rows - row);
-    for (const int piece : pieces_) {
-      if (piece < 0) {
+    for (std::size_t k = 0; k < pieces_.size(); ++k) {
+      if (!whole) slots.read_ahead(count, k, pieces_.size());
+      if (const int piece = pieces_[k]; piece < 0) {
         POZZOLAN_ACTIVE(call)(code.begin[~piece], slots.data(), frame, count);
       } else {
         nan |= reinterpret_cast<Segment*>(memory_ + piece)(slots.data(), frame.scalars,

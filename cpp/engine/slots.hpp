@@ -9,7 +9,10 @@ namespace pozzolan {
 class Slots {
  public:
   [[gnu::always_inline]] Slots(const Code& code, const Frame& frame, std::size_t rows)
-      : given_(code.columns + code.outputs), temporaries_((code.slots - given_) * rows), slots_(code.slots) {
+      : streamed_(frame.is_streamed ? code.columns : 0),
+        given_(code.columns + code.outputs),
+        temporaries_((code.slots - given_) * rows),
+        slots_(code.slots) {
     for (int slot = 0; slot < code.slots; ++slot) {
       slots_[slot] = slot < code.columns ? const_cast<double*>(frame.columns[slot])
                      : slot < given_     ? frame.outputs[slot - code.columns]
@@ -19,6 +22,15 @@ class Slots {
   [[gnu::always_inline]] ~Slots() = default;
 
   [[gnu::always_inline]] double** data() { return slots_.data(); }
+  /// Asks for one of `parts` parts of the next strip of `rows` rows. A strip's stages read each column in one
+  /// burst and then leave memory idle, which the processor's own prefetching does not foresee.
+  [[gnu::always_inline]] void read_ahead(std::size_t rows, std::size_t part, std::size_t parts) {
+    constexpr std::size_t kLine = 8;
+    for (int column = 0; column < streamed_; ++column) {
+      for (std::size_t line = rows / kLine * part / parts; line < rows / kLine * (part + 1) / parts; ++line)
+        __builtin_prefetch(slots_[column] + rows + line * kLine);
+    }
+  }
   /// Moves the columns and outputs on to the next strip.
   [[gnu::always_inline]] void advance(std::size_t rows) {
     _Pragma("GCC unroll 1") for (int slot = 0; slot < given_; ++slot) {
@@ -28,7 +40,7 @@ class Slots {
   }
 
  private:
-  int given_;
+  int streamed_, given_;
   SmallBuffer<double, 48 * 128> temporaries_;
   SmallBuffer<double*, 64> slots_;
 };
