@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pozzolan import _core
+from pozzolan import Model, _core
+from pozzolan.model import program_of
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -16,6 +17,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A run started in the background ignores Ctrl-C, which some tests send to themselves and their children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _as_in_a_long_program():
+    """A busy tape then becomes native code at once, whichever tests ran before."""
+    program_of(Model("x + 1"), True).body.warm(1e9)
 
 
 @pytest.fixture(scope="session")

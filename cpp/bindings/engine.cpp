@@ -54,6 +54,15 @@ std::unique_ptr<Native> translate(const char* function, const Tape& tape, auto..
   return nullptr;
 }
 
+/// The translator takes about 15 ms to load. So it waits until the process has interpreted for about as long,
+/// and a short program never pays for it. The GIL guards the count.
+bool is_worth_loading(const Tape& tape, double rows) {
+  constexpr double kEnough = 10e6, kRowsOfACall = 64;
+  static double nanoseconds = 0;
+  if (nanoseconds < kEnough) nanoseconds += (kRowsOfACall + rows) * tape.nanoseconds();
+  return nanoseconds >= kEnough;
+}
+
 /// A copy of a program with other constants: the body's, the prelude's, and then the screened tape's.
 Program with_constants(Program program, const std::vector<double>& constants) {
   std::span<const double> rest = program.body.set_constants(constants);
@@ -93,8 +102,9 @@ py::tuple row_kernel(const Tape& tape) {
 
 void warm_for(Storage storage, const Tape& tape, double rows) {
   const Isa isa = active_isa;
-  if (!tape.becomes_busy(rows, storage)) return;
   const bool floats = storage == Storage::floats;
+  if ((tape.is_fused() && !floats) || !is_worth_loading(tape, rows) || !tape.becomes_busy(rows, storage))
+    return;
   tape.adopt(translate("translate", tape, tape.outputs(), active_isa_name(), floats), isa, storage);
 }
 

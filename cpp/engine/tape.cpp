@@ -54,7 +54,7 @@ double Tape::nanoseconds() const {
 
 bool Tape::becomes_busy(double rows, Storage storage) const {
   Usage& used = usage(active_isa, storage);
-  if (used.busy || (is_fused() && storage == Storage::doubles) || active_isa == Isa::baseline) return false;
+  if (used.busy || active_isa == Isa::baseline) return false;
   const std::uint64_t so_far = used.rows +=
       static_cast<std::uint64_t>(std::min<double>(rows, kRowsForOneCall));
   const bool busy = so_far >= (++used.calls >= kCallsForALoop ? kRowsForALoop : kRowsForOneCall);

@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Container, Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def listed(names: Iterable[object]) -> str:
@@ -22,6 +25,14 @@ def percent(share: float, digits: int = 3) -> str:
     """Round to significant digits, but never a share under 1 to 100%."""
     nines = -math.floor(math.log10(1 - share)) if 0 < share < 1 - 1e-12 else 0
     return f"{100 * share:.{max(digits, nines + 1)}g}%"
+
+
+def beside(table: Mapping[str, T], more: Mapping[str, T]) -> dict[str, T]:
+    """Put `more` columns after those of `table`, whose names are the user's, and rename those that clash."""
+    joined = dict(table)
+    for name, column in more.items():
+        joined[unused(name, joined)] = column
+    return joined
 
 
 def unused(name: str, taken: Container[str]) -> str:

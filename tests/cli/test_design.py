@@ -154,6 +154,6 @@ def test_a_search_does_not_load_the_translator(python):
             main([*words.split(), "age=28", "fly_ash=20"])
         except SystemExit as stop:
             assert not stop.code
-        assert "iced_x86" not in sys.modules and "POZZOLAN_JIT" not in os.environ
+        assert "iced_x86" not in sys.modules
     """
     python(code)

@@ -220,10 +220,26 @@ def test_the_interpreter_carries_on_without_generated_code(python, trouble, envi
         {trouble}
         model, x = pz.Model("x*x + 0.125"), np.arange(500.0)
         kernel = model.low_level_callable()
+        pz.model.program_of(model, True).body.warm(1e9)
         print([float(model(x)[2]) for _ in range(40)][-2:], kernel.function(1, x[2:].ctypes.data_as(
             kernel.function.argtypes[1]), kernel.user_data), pz.model.program_of(model, True).body.is_native)
     """
     assert python(code, **environment) == "[4.125, 4.125] 4.125 False"
+
+
+def test_only_a_program_that_computes_for_long_loads_the_translator(python):
+    code = """
+        import sys, numpy as np, pozzolan as pz
+        model, x = pz.Model("x*x + 0.125"), np.arange(10_000.0)
+        for calls in (10, 10_000):
+            for _ in range(calls):
+                model(x)
+            print("iced_x86" in sys.modules)
+    """
+    assert python(code).split() == [
+        "False",
+        str(python("import pozzolan._core as c; print(c.active_isa())")[:3] == "avx"),
+    ]
 
 
 def test_a_busy_formula_becomes_native_by_itself():

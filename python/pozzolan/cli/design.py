@@ -1,8 +1,5 @@
 """`optimize`, `suggest` and `sweep`: the commands that lead to a choice of mix."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +8,7 @@ from typer import Argument, Option
 import pozzolan as pz
 
 from ..errors import InputError
-from ..wording import unused
+from ..wording import beside
 from . import arguments
 from .design_problem import ProblemOptions, ProblemWords, all_models, offered
 from .options import Extrapolate, ModelName, Parameters, Plot, Sampling, Scatter, UncertainSettings
@@ -64,8 +61,7 @@ def optimize(
         _introduce(keywords["model"])
         deliver(front, front.to_table(), output, plot)
     else:
-        with _without_machine_code():
-            best = pz.optimize(**keywords)
+        best = pz.optimize(**keywords)
         _introduce(keywords["model"])
         deliver(best, one_row(_record(best)), output, plot)
         if report:
@@ -73,18 +69,6 @@ def optimize(
 
             write_report(best.model, None, report, mix=best)
             say(f"Wrote {report}.")
-
-
-@contextmanager
-def _without_machine_code() -> Iterator[None]:
-    """One search is too short to win back the time that the translator takes to load. No result changes."""
-    is_chosen = "POZZOLAN_JIT" in os.environ
-    os.environ.setdefault("POZZOLAN_JIT", "0")
-    try:
-        yield
-    finally:
-        if not is_chosen:
-            del os.environ["POZZOLAN_JIT"]
 
 
 def _record(best: "Optimum[Any]") -> dict[str, object]:
@@ -100,7 +84,7 @@ def _record(best: "Optimum[Any]") -> dict[str, object]:
         result, by, model = name.partition(" by ")
         record[f"{result}_confidence_by_{model}" if best.is_named and by else f"confidence_by_{name}"] = value
     record["active"] = "; ".join(best.active)
-    return best.mix | {unused(name, best.mix): value for name, value in record.items()}
+    return beside(best.mix, record)
 
 
 def suggest(

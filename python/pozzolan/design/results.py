@@ -12,7 +12,7 @@ from ..model import Model
 from ..montecarlo import propagate
 from ..notes import PYTHON, Note, Option, Python
 from ..presentation import TabularResult, tabulate
-from ..wording import percent, unused
+from ..wording import beside, percent, unused
 from .categories import mix_text
 from .demands import Demand
 
@@ -356,8 +356,7 @@ class Front(TabularResult, Generic[Figure]):
             after[title] = [each.harshest[name].confidence for each in self]
         after["active"] = ["; ".join(each.active) for each in self]
         after["note"] = ["; ".join(each.notes) for each in self]
-        before, after = ({unused(name, choice): each[name] for name in each} for each in (before, after))
-        return before | choice | after
+        return beside({unused(name, choice): column for name, column in before.items()} | choice, after)
 
     def to_dict(self) -> dict[str, object]:
         return {"optima": [each.to_dict() for each in self], "unreached": list(self.unreached)}

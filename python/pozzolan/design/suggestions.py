@@ -11,7 +11,7 @@ from ..datatypes import Array, Tabular
 from ..errors import InfeasibleError, InputError
 from ..notes import Note, Option
 from ..presentation import TabularResult, tabulate
-from ..wording import unused
+from ..wording import beside
 from .candidates import Candidates, wanted_quantities
 from .demands import Demand
 from .margins import ROUGH, USUAL
@@ -65,7 +65,7 @@ class Suggestions(TabularResult):
                 f"{name}_prediction": self.prediction[name],
                 f"{name}_probability": self.probability[name],
             }
-        return self.choice | {unused(name, self.choice): column.tolist() for name, column in figures.items()}
+        return beside(self.choice, {name: column.tolist() for name, column in figures.items()})
 
     def to_dict(self) -> dict[str, object]:
         return {"trials": self.to_table(), "rows": self.rows, "notes": list(self.notes)}

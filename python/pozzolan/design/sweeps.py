@@ -23,7 +23,7 @@ from ..montecarlo.run import simulate
 from ..montecarlo.sampling import Sampling
 from ..notes import Note, Option
 from ..presentation import TabularResult, tabulate
-from ..wording import unused
+from ..wording import beside
 from .categories import is_category, label_of, mix_text, numbers_offered, with_labels_as_numbers
 from .mixes import MixFamily
 from .parameters import named_parameters
@@ -80,8 +80,8 @@ class Sweep(TabularResult):
         figures = {"prediction" if result in table else result: self.value}
         if self.low is not None and self.high is not None:
             figures |= {"low": self.low, "high": self.high}
-        for name, figure in (figures | {"note": self.notes}).items():
-            table[unused(name, self.axes)] = figure[tuple(grid)].ravel().tolist()
+        figures["note"] = self.notes
+        table = beside(table, {name: each[tuple(grid)].ravel().tolist() for name, each in figures.items()})
         for name in self.axes:
             if is_category(quantity := self.model.quantities.get(name)):
                 table[name] = [label_of(quantity, value) for value in table[name]]
@@ -124,9 +124,9 @@ class Sweeps(TabularResult, dict[str, Sweep]):
         table: dict[str, list[Any]] = {}
         for name, own in self.items():
             columns, count = list(own.to_table().items()), len(own.axes)
-            table |= columns[:count]
-            table[unused(name, table)] = columns[count][1]
-            table |= {unused(f"{name}_{title}", table): column for title, column in columns[count + 1 :]}
+            (_, values), *others = columns[count:]
+            figures = {name: values} | {f"{name}_{title}": column for title, column in others}
+            table = beside(table or dict(columns[:count]), figures)
         return table
 
     def to_dict(self) -> dict[str, object]:
@@ -218,7 +218,7 @@ def sweep(
     inputs = {name: planned[name] for name in quantities}
     checked = _values(models, inputs, shape, True, threads)
     values = checked if policy.guarded else _values(models, inputs, shape, False, threads)
-    validity = {name: ~np.isnan(each) for name, each in checked.items()}
+    validity = {name: each == each for name, each in checked.items()}
     for name, own in models.items():
         if policy.explain and not validity[name].any():
             raise OutsideError(
@@ -245,7 +245,8 @@ def sweep(
             values[name],
             *(np.array(np.broadcast_to(runs[name].quantile(each), shape)) for each in levels),
         ]
-        for figure in figures if policy.guarded else ():
+        # The value is NaN there already.
+        for figure in figures[math.isnan(policy.fill) :] if policy.guarded else ():
             np.copyto(figure, policy.fill, where=~valid)
         value, low, high = figures if band else (figures[0], None, None)
         return Sweep(

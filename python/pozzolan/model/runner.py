@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import sys
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
@@ -54,7 +55,7 @@ class Runner(_core.Callable):
 
     def _adopt(self, stages: Iterable[Stage]) -> None:
         self._stages = tuple(stages)
-        self._chain = Chain(self._stages)
+        self._chain = _without_collection(partial(Chain, self._stages))
         self._inputs = tuple(map(sys.intern, self._chain.quantities))
         self._kept: dict[Hashable, Any] = {}
         super().__init__(self._inputs)
@@ -240,8 +241,19 @@ class Runner(_core.Callable):
         if kept is None:
             if len(self._kept) >= _MOST_KEPT:
                 self._kept.clear()
-            kept = self._kept.setdefault(key, build())
+            kept = self._kept.setdefault(key, _without_collection(build))
         return kept
+
+
+def _without_collection(build: Callable[[], T]) -> T:
+    """A large graph is many objects with no cycles. Searching them for garbage can double a compilation."""
+    if not gc.isenabled():
+        return build()
+    gc.disable()
+    try:
+        return build()
+    finally:
+        gc.enable()
 
 
 def _all_usual(given: Mapping[str, object]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
@@ -183,7 +182,7 @@ class Problem:
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """Return what `build` makes, and keep it under `key` for all problems of this form."""
-        return cached(self.model, (key, self.form), partial(_without_collection, build))
+        return cached(self.model, (key, self.form), build)
 
     def _add_distribution(self, name: str, distribution: Distribution) -> None:
         self.distributions[name], self.first_parameter[name] = distribution, len(self.parameters)
@@ -261,17 +260,6 @@ class Problem:
             return value
         whole = np.broadcast_to(value, self.shape)
         return np.ascontiguousarray(whole[rows] if whole.ndim == 1 else whole.flat[rows], dtype=float)
-
-
-def _without_collection(build: Callable[[], T]) -> T:
-    """A large graph is many objects with no cycles. Searching them for garbage took a fifth of a compilation."""
-    if not gc.isenabled():
-        return build()
-    gc.disable()
-    try:
-        return build()
-    finally:
-        gc.enable()
 
 
 def compares_with_zero(below: Value | None, above: Value | None) -> bool:
