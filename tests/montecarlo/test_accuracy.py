@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, optimize, stats
 
 import pozzolan as pz
+from pozzolan.formula import Formula
+from pozzolan.montecarlo.switches import sharp_places
 from reference import quadrature
 
 NLR = pz.models.mortar_nlr
@@ -283,3 +285,13 @@ def test_rtol_asks_for_more_and_a_row_that_cannot_meet_it_spoils_no_other():
     assert_array_equal(result.converged, [True, False, True])
     assert (result.stderr.std[::2] <= 2e-6 * result.std[::2]).all()
     assert list(result.notes) == ["", "rtol was not met", ""]
+
+
+def test_the_distances_of_a_gaussian_process_are_not_taken_for_edges():
+    assert np.median(quadrature.process(20, np.random.default_rng(0)).run().n) < 2000
+
+
+@pytest.mark.parametrize(("constant", "has_edge"), [(9.0001, False), (8.9999, True)])
+def test_a_square_that_is_multiplied_out_ends_only_where_it_is_negative(constant, has_edge):
+    root = Formula(f"sqrt(x**2 - 6*x + {constant})").root
+    assert bool(sharp_places(root, {}, [], {"x"})) == has_edge

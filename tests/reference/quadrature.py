@@ -1,6 +1,7 @@
 """The true figures of many rows, by quadrature or in closed form, and how far `propagate` is from them."""
 
 import warnings
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -126,17 +127,29 @@ def nlr(count, rng):
     )
 
 
-def calibrated(count, rng):
+def lab_tests():
     table = np.genfromtxt(
         Path(__file__).parents[2] / "examples/lab.csv", delimiter=",", names=True, dtype=None
     )
-    lab = pz.calibrate(
-        pz.models.mortar_nlr,
-        {name: table[name] for name in table.dtype.names},
-        target="strength",
-        group="mix",
-    )
+    return {name: table[name] for name in table.dtype.names}
+
+
+def calibrated(count, rng):
+    lab = pz.calibrate(pz.models.mortar_nlr, lab_tests(), target="strength", group="mix")
     return with_error(lab, mixes(count, rng), {"w_c": 0.02}, {}, rng)
+
+
+@cache
+def lab_process():
+    return pz.train("gp", lab_tests(), "strength", group="mix")
+
+
+def process(count, rng):
+    """Half the rows lie on a tested mix, where the distance to it has a cusp and its kernel has none."""
+    tested = {name: column[rng.integers(len(column), size=count)] for name, column in lab_tests().items()}
+    between = mixes(count, rng, w_c=rng.uniform(0.35, 0.6, count), fly_ash=rng.uniform(0, 30, count))
+    medians = {name: np.where(np.arange(count) % 2, tested[name], between[name]) for name in between}
+    return with_error(lab_process(), medians, {"w_c": 0.02}, {}, rng, 0.25)
 
 
 def m5p_near_splits(count, rng):
@@ -225,7 +238,7 @@ def squares(count, rng):
 
 
 FAMILIES = [
-    nlr, calibrated, m5p_near_splits, mep_near_the_pole, soil,
+    nlr, calibrated, process, m5p_near_splits, mep_near_the_pole, soil,
     *(correlation(name) for name in pz.models if name.startswith(("flexural", "splitting"))),
     margin, product, weakest_of_three, sum_of_gammas, squares,
 ]  # fmt: skip

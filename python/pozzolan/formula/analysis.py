@@ -1,6 +1,6 @@
 """What the operation records tell about a graph that is not lowered: its poles, jumps, edges and growth."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from .graph import CONDITIONS, Node, apply, walk
 from .lowering import lower
@@ -76,6 +76,19 @@ def risky_parts(roots: Iterable[Node]) -> list[Node]:
     return [
         node for node in walk(roots) if edges(node) or poles(node) or _exponents(node) or node.op == "pow"
     ]
+
+
+def weighted_terms(total: Node, whole: Container[Node] = ()) -> Iterator[tuple[Node, float]]:
+    """Go through a sum's terms from the last, each with the number that multiplies it. `whole` nodes stay one term."""
+    pending = [(total, 1.0)]
+    while pending:
+        node, weight = pending.pop()
+        if node.op in ("add", "sub") and node not in whole:
+            pending += [(node.args[0], weight), (node.args[1], weight if node.op == "add" else -weight)]
+        elif node.op == "mul" and node not in whole and (factor := node.args[0].number) is not None:
+            pending.append((node.args[1], weight * factor))
+        else:
+            yield node, weight
 
 
 def conjuncts(condition: Node) -> list[Node]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from ..formula import Node, to_text, walk
+from ..formula.analysis import weighted_terms
 
 
 @dataclass(frozen=True)
@@ -171,14 +172,8 @@ def _logistic_of(node: Node) -> Node | None:
 def _weights(total: Node) -> dict[Node, float]:
     """Return the weight of each term of a sum, leaving out its constant."""
     weights: dict[Node, float] = {}
-    pending = [(total, 1.0)]
-    while pending:
-        node, weight = pending.pop()
-        if node.op in ("add", "sub"):
-            pending += [(node.args[1], weight if node.op == "add" else -weight), (node.args[0], weight)]
-        elif node.op == "mul" and (factor := node.args[0].number) is not None:
-            pending.append((node.args[1], weight * factor))
-        elif node.number is None:
+    for node, weight in reversed(list(weighted_terms(total))):
+        if node.number is None:
             weights[node] = weights.get(node, 0.0) + weight
     return weights
 

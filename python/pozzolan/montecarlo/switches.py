@@ -1,7 +1,10 @@
 """The places where a formula as written changes too sharply for a few draws to follow it."""
 
+import math
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
+from itertools import islice
 
 from ..formula import analysis
 from ..formula.graph import COMPARISONS, Node, apply, walk, where
@@ -10,8 +13,12 @@ from ..formula.ops import OPERATIONS, Sign, Tail
 
 #: An exponential makes a peak or a step only where its exponent changes by at least this much.
 _SHARP_EXPONENT = 3
+#: kSharpChange in cpp/estimator/probes.cpp.
+_THIN_EXPONENT = 30
 #: A power this high makes a peak as an exponential does.
 _HIGH_POWER = 30
+#: A longer sum is not searched for squares to complete.
+_MOST_TERMS = 500
 _JUNCTIONS = ("and", "or", "not")
 
 
@@ -37,10 +44,14 @@ def sharp_places(
     nodes = walk([root])
     moving: set[Node] = set()
     never_negative: set[Node] = set()
+    radicands = {node.args[0] for node in nodes if node.op == "sqrt"}
+    squared = {node.args[0] for node in nodes if _is_square(node)}
     for node in nodes:
         if node.value in random or not moving.isdisjoint(node.args):
             moving.add(node)
-        if _is_never_negative(node, never_negative):
+        if _is_never_negative(node, never_negative) or (
+            node in radicands and _is_squared_distance(node, squared)
+        ):
             never_negative.add(node)
     reached = _conditions_to_reach(root, nodes, moving)
     joined = {arg for node in nodes if node.op in _JUNCTIONS for arg in node.args}
@@ -73,8 +84,18 @@ def _places(
         ),
         *((each, Switch.CROSSING if each in held else Switch.POLE) for each in analysis.poles(node)),
         *((each, Switch.CROSSING) for each in bends),
-        *((abs(each) + _SHARP_EXPONENT, Switch.PEAK) for each in _exponents(node, moving)),
+        *((_to_peak(each), Switch.PEAK) for each in _exponents(node, moving)),
     ]
+
+
+def _to_peak(exponent: Node) -> Node:
+    """A bell exp(-t**2) is judged by t, since its exponent changes fastest far from the peak, where nothing happens.
+
+    One that lies at the medians is as near and as sharp by either measure.
+    """
+    if exponent.op == "neg" and _is_square(square := exponent.args[0]):
+        return math.sqrt(_THIN_EXPONENT) * (abs(square.args[0]) + math.sqrt(_SHARP_EXPONENT))
+    return abs(exponent) + _SHARP_EXPONENT
 
 
 def _exponents(node: Node, moving: Collection[Node]) -> list[Node]:
@@ -107,6 +128,27 @@ def _is_never_negative(node: Node, known: Collection[Node]) -> bool:
     if sign in (Sign.SUM, Sign.PRODUCT):
         return all(arg in known for arg in node.args)
     return sign in (Sign.POSITIVE, Sign.NOT_NEGATIVE, Sign.MAGNITUDE)
+
+
+def _is_square(node: Node) -> bool:
+    return node.op == "pow" and node.args[1].number == 2
+
+
+def _is_squared_distance(total: Node, squared: Collection[Node]) -> bool:
+    """Whether a sum is squares multiplied out, plus something positive, as a Gaussian process writes its distances."""
+    terms = list(islice(analysis.weighted_terms(total, squared), _MOST_TERMS + 1))
+    least = 0.0
+    squares, slopes = defaultdict[Node, float](float), defaultdict[Node, float](float)
+    for node, weight in terms:
+        if node.number is not None:
+            least += weight * node.number
+        elif _is_square(node):
+            squares[node.args[0]] += weight
+        else:
+            slopes[node] += weight
+    if len(terms) > _MOST_TERMS or not all(squares[base] > 0 for base in (*squares, *slopes)):
+        return False
+    return least > sum(slope * slope / (4 * squares[base]) for base, slope in slopes.items())
 
 
 def _conditions_to_reach(
