@@ -121,6 +121,20 @@ py::object call_on_numbers(Callable& self, const Input* inputs, std::size_t coun
   return py::float_(result);
 }
 
+/// A tape's outputs for one row of plain numbers; or None if `values` are anything else.
+py::object outputs_for_numbers(const Tape& tape, const py::tuple& values) {
+  if (std::cmp_not_equal(values.size(), tape.columns())) return py::none();
+  SmallBuffer<double, 32> row(tape.columns()), outputs(tape.outputs());
+  for (int k = 0; k < tape.columns(); ++k) {
+    if (!read_number(values[k].ptr(), row[k])) return py::none();
+  }
+  warm(tape, kRowMultiple);
+  tape.run_row(row.data(), outputs.data());
+  py::list found(tape.outputs());
+  for (int k = 0; k < tape.outputs(); ++k) found[k] = outputs[k];
+  return found;
+}
+
 PyObject* new_result_like(PyArrayObject* array, int type) {
   std::optional<SpareMemory> spare;
   if (PyArray_SIZE(array) * sizeof(double) >= system::kLeastSpareBytes) spare.emplace();
@@ -252,6 +266,9 @@ void register_callable(py::module_& core) {
   const auto type = py::reinterpret_steal<py::object>(PyType_FromSpec(&spec));
   if (!type) throw py::error_already_set();
   core.attr("Callable") = type;
+  core.def("on_numbers", [](const Program& program, const py::tuple& values) {
+    return outputs_for_numbers(program.body, values);
+  });
   core.attr("WORTH_HOISTING") = kWorthHoisting;
 }
 

@@ -1,8 +1,10 @@
 import ctypes
 import gc
+import warnings
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 from scipy.integrate import quad
 
 import pozzolan as pz
@@ -74,3 +76,19 @@ def test_the_low_level_callable_checks_validity_unless_told_not_to():
     assert result(mep.low_level_callable(outside="extrapolate")) == mep(*row, outside="extrapolate")
     with pytest.raises(pz.InputError, match="cannot raise"):
         mep.low_level_callable(outside="raise")
+
+
+@pytest.mark.parametrize("name", ["mortar_nlr", "mortar_mep", "mortar_m5p"])
+def test_slopes_and_margins_of_numbers_have_the_bits_of_a_row_among_many(isa, name):
+    model = pz.models[name]
+    for row in ([0.5, 28, 20], [np.float64(0.45), 7.5, 3], [0.5, 10**6, 20], [0.5, np.nan, 20]):
+        columns = [np.full(3, float(each)) for each in row]
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            value, slopes = model.value_and_gradient(*row)
+        assert len(warned) == (row[1] == 10**6)
+        with warnings.catch_warnings(action="ignore"):
+            values, all_slopes = model.value_and_gradient(*columns)
+        assert list(slopes) == list(all_slopes)
+        assert_array_equal([value, *slopes.values()], np.array([values, *all_slopes.values()])[:, 0])
+        assert_array_equal(model.margins(*row), model.margins(*columns)[0], strict=True)
+    assert model.margins(0.5, [7, 28], 20).shape[0] == len(model.gradient(0.5, [7, 28], 20)["age"]) == 2

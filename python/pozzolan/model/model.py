@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -208,6 +209,10 @@ class Model(Runner):
 
     def margins(self, /, *args: ArrayLike | Tabular, **inputs: ArrayLike) -> Array:
         """Return one finite column for each of `limits`, along the last axis. A valid row has none below 0."""
+        if args and not inputs and isinstance(args[0], float | int):
+            found = _core.on_numbers(self._program_for("margins", Chain.margins), args)
+            if found:
+                return np.array(found)
         given = self._bind(args, inputs)
         if (interop := interop_for(given)) and (library := interop.library_of(given)):
             return cast(Array, interop.margins(self, library))
@@ -277,6 +282,10 @@ class Model(Runner):
         `wrt=` chooses the slopes: "inputs" (the default), "parameters", or a list of names of either.
         A row outside validity has NaN slopes, or 0 if `outside` is a number.
         """
+        if args and not inputs and isinstance(args[0], float | int):  # the call of an optimiser's inner loop
+            found = _core.on_numbers(self._gradient_program(True, self._inputs, None), args)
+            if found and not math.isnan(found[0]):
+                return found[0], dict(zip(self._inputs, found[1:], strict=True))
         names = self._slope_names("inputs" if "wrt" in self._inputs else inputs.pop("wrt", "inputs"))
         if not self._chain.parameters.keys().isdisjoint(inputs):
             options = {name: inputs.pop(name) for name in ("outside", "threads") if name in inputs}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, singledispatch
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..caching import cached_property
@@ -239,6 +240,22 @@ class Graphs:
         """The guarded stages at the medians, without error. They set the size of each stage's error."""
         links = self._stages(self.medians, with_errors=False)
         return [link._replace(result=self._held(link)) for link in links]
+
+    def as_written(self, pass_on: Callable[[Link], Node] = attrgetter("result")) -> Node:
+        """The result before lowering, with its inputs held at their floors, over the names that are not formulas."""
+        problem = self.problem
+        inputs = {name: symbol(name) for name in problem.derived.plain}
+        for name, formula in problem.derived.formulas.items():
+            [inputs[name]] = substitute([formula.root], inputs)
+
+        def compute(equation: Equation, given: Mapping[str, Node]) -> Node:
+            floors = {each.name: each.floor for each in equation.stage.inputs if problem.guarded}
+            held = {
+                name: apply("max", given[name], floor) for name, floor in floors.items() if floor is not None
+            }
+            return substitute([equation.root], {**given, **held})[0]
+
+        return pass_on(self.chain.join(compute, inputs, pass_on, free=(), lowered=False)[-1])
 
     def status(self) -> Node:
         """Judge a row by its numbers and at its medians. Whether it is defined is left to the draws."""

@@ -21,11 +21,10 @@ from ..distributions.draw import Draw
 from ..distributions.far_tables import FAR_SCORE
 from ..distributions.numerics import normal_score
 from ..formula import analysis
-from ..formula.graph import Node, apply, constant, substitute, symbol, symbols, walk, where
+from ..formula.graph import Node, apply, constant, symbol, symbols, walk, where
 from ..formula.lowering import all_of, lower
 from ..formula.ops import OPERATIONS, Tail
 from ..model.chain import Link
-from ..model.equation import Equation
 from .graph import Graphs, graphs_of
 from .intervals import Interval, bounds
 from .model_error import Score
@@ -147,17 +146,9 @@ def _exponentials(root: Node, widest: Mapping[Node, Interval]) -> list[Node]:
 def _whole_formula(graphs: Graphs) -> Node:
     """The result as written, with its guards. A stated error is any factor from 0.01 to 100, or any term."""
     problem = graphs.problem
-    inputs = {name: symbol(name) for name in (*problem.derived.plain, *problem.errors.values())}
-    for name, formula in problem.derived.formulas.items():
-        [inputs[name]] = substitute([formula.root], inputs)
 
     def unknown(low: float, high: float, position: int) -> Node:
         return apply("min", apply("max", symbol(f"<unknown {position}>"), low), high)
-
-    def compute(equation: Equation, given: Mapping[str, Node]) -> Node:
-        floors = {each.name: each.floor for each in equation.stage.inputs if problem.guarded}
-        held = {name: apply("max", given[name], floor) for name, floor in floors.items() if floor is not None}
-        return substitute([equation.root], {**given, **held})[0]
 
     def pass_on(link: Link) -> Node:
         stage, value = link.equation.stage, link.result
@@ -166,11 +157,11 @@ def _whole_formula(graphs: Graphs) -> Node:
         if (name := problem.errors.get(link.position)) is None:
             return value
         if not isinstance(problem.distributions[name], Score):
-            return value * inputs[name]
+            return value * symbol(name)
         error = unknown(0.01, 100, -1 - link.position)
         return value + symbol("<term>") if stage.error and stage.error.additive else value * error
 
-    return pass_on(graphs.chain.join(compute, inputs, pass_on, free=(), lowered=False)[-1])
+    return graphs.as_written(pass_on)
 
 
 def _least_size(known: Mapping[Node, Interval], node: Node) -> object:

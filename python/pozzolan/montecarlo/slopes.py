@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..formula import analysis
 from ..formula.graph import CONDITIONS, Node, apply, constant, replace, substitute, symbol, walk, where
 from ..formula.lowering import lower, lower_together
+from ..formula.signs import never_negative
 from ..notes import Option, Python
 from .graph import Graphs, Outcome, graphs_of
 from .intervals import bounds
@@ -112,9 +113,15 @@ def _borders(outcome: Outcome) -> list[Node]:
     """The quantities at whose zeros an input meets its floor, a formula ends, or a slope is infinite."""
 
     def find(root: Node) -> list[Node]:
-        found = [each for node in walk([root]) for each in (*analysis.edges(node), *analysis.cusps(node))]
-        known = bounds(found, {})
         # What is never negative, as a Gaussian process's many distances are, only touches 0.
+        touching = never_negative(nodes := walk([root]))
+        found = [
+            each
+            for node in nodes
+            for each in (*analysis.edges(node), *analysis.cusps(node))
+            if each not in touching
+        ]
+        known = bounds(found, {})
         return [each for each in dict.fromkeys(found) if not known[each].is_never_negative()]
 
     borders = [each for root, names in outcome.formulas for each in substitute(map(lower, find(root)), names)]

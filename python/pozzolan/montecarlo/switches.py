@@ -1,15 +1,14 @@
 """The places where a formula as written changes too sharply for a few draws to follow it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from enum import IntEnum
-from itertools import islice
 
 from ..formula import analysis
 from ..formula.graph import COMPARISONS, Node, apply, walk, where
 from ..formula.lowering import lower
-from ..formula.ops import OPERATIONS, Sign, Tail
+from ..formula.ops import OPERATIONS, Tail
+from ..formula.signs import is_square, never_negative
 
 #: An exponential makes a peak or a step only where its exponent changes by at least this much.
 _SHARP_EXPONENT = 3
@@ -17,8 +16,6 @@ _SHARP_EXPONENT = 3
 _THIN_EXPONENT = 30
 #: A power this high makes a peak as an exponential does.
 _HIGH_POWER = 30
-#: A longer sum is not searched for squares to complete.
-_MOST_TERMS = 500
 _JUNCTIONS = ("and", "or", "not")
 
 
@@ -43,21 +40,14 @@ def sharp_places(
     """
     nodes = walk([root])
     moving: set[Node] = set()
-    never_negative: set[Node] = set()
-    radicands = {node.args[0] for node in nodes if node.op == "sqrt"}
-    squared = {node.args[0] for node in nodes if _is_square(node)}
     for node in nodes:
         if node.value in random or not moving.isdisjoint(node.args):
             moving.add(node)
-        if _is_never_negative(node, never_negative) or (
-            node in radicands and _is_squared_distance(node, squared)
-        ):
-            never_negative.add(node)
-    reached = _conditions_to_reach(root, nodes, moving)
+    reached, touching = _conditions_to_reach(root, nodes, moving), never_negative(nodes)
     joined = {arg for node in nodes if node.op in _JUNCTIONS for arg in node.args}
     found = []
     for node in filter(moving.__contains__, nodes):
-        places = _places(_with_known_exponent(node, parameters), held, moving, never_negative)
+        places = _places(_with_known_exponent(node, parameters), held, moving, touching)
         if node.op in _JUNCTIONS and node not in joined and _can_enclose(node, moving):
             places.append((analysis.distance(node), Switch.CROSSING))
         condition = reached[node]
@@ -73,10 +63,10 @@ def _with_known_exponent(node: Node, parameters: Mapping[str, float]) -> Node:
 
 
 def _places(
-    node: Node, held: Collection[Node], moving: Collection[Node], never_negative: Collection[Node]
+    node: Node, held: Collection[Node], moving: Collection[Node], touching: Collection[Node]
 ) -> list[tuple[Node, Switch]]:
     # What is never negative only touches 0, where it neither kinks nor ends.
-    bends = [each for each in (*analysis.kinks(node), *analysis.edges(node)) if each not in never_negative]
+    bends = [each for each in (*analysis.kinks(node), *analysis.edges(node)) if each not in touching]
     return [
         *(
             (each, Switch.POLE if node.op in ("eq", "ne") else Switch.CROSSING)
@@ -93,7 +83,7 @@ def _to_peak(exponent: Node) -> Node:
 
     One that lies at the medians is as near and as sharp by either measure.
     """
-    if exponent.op == "neg" and _is_square(square := exponent.args[0]):
+    if exponent.op == "neg" and is_square(square := exponent.args[0]):
         return math.sqrt(_THIN_EXPONENT) * (abs(square.args[0]) + math.sqrt(_SHARP_EXPONENT))
     return abs(exponent) + _SHARP_EXPONENT
 
@@ -115,40 +105,6 @@ def _can_enclose(condition: Node, moving: Collection[Node]) -> bool:
     parts = walk([condition], lambda node: node.args if node.op in _JUNCTIONS else ())
     comparisons = [part for part in parts if part.op not in _JUNCTIONS]
     return len(comparisons) >= 3 and all(part.op in COMPARISONS and part in moving for part in comparisons)
-
-
-def _is_never_negative(node: Node, known: Collection[Node]) -> bool:
-    if not node.args:
-        return node.number is not None and node.number >= 0
-    if node.op == "pow" and (power := lower(node.args[1]).number) is not None and power % 2 == 0:
-        return True
-    if node.op == "mul" and node.args[0] is node.args[1]:
-        return True
-    sign = OPERATIONS[node.op].sign
-    if sign in (Sign.SUM, Sign.PRODUCT):
-        return all(arg in known for arg in node.args)
-    return sign in (Sign.POSITIVE, Sign.NOT_NEGATIVE, Sign.MAGNITUDE)
-
-
-def _is_square(node: Node) -> bool:
-    return node.op == "pow" and node.args[1].number == 2
-
-
-def _is_squared_distance(total: Node, squared: Collection[Node]) -> bool:
-    """Whether a sum is squares multiplied out, plus something positive, as a Gaussian process writes its distances."""
-    terms = list(islice(analysis.weighted_terms(total, squared), _MOST_TERMS + 1))
-    least = 0.0
-    squares, slopes = defaultdict[Node, float](float), defaultdict[Node, float](float)
-    for node, weight in terms:
-        if node.number is not None:
-            least += weight * node.number
-        elif _is_square(node):
-            squares[node.args[0]] += weight
-        else:
-            slopes[node] += weight
-    if len(terms) > _MOST_TERMS or not all(squares[base] > 0 for base in (*squares, *slopes)):
-        return False
-    return least > sum(slope * slope / (4 * squares[base]) for base, slope in slopes.items())
 
 
 def _conditions_to_reach(

@@ -7,17 +7,15 @@ two boxes, a region adds at most that chance times its own probability. This tak
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from ...datatypes import Array
 from ...distributions.draw import Draw
 from ...distributions.empirical import PairedRows
 from ...formula import analysis
-from ...formula.graph import Node, apply, as_node, replace, substitute, symbol, walk, where
+from ...formula.graph import Node, apply, as_node, replace, walk, where
 from ...formula.lowering import NAN, all_of
-from ...model.equation import Equation
+from ...formula.signs import never_negative
 from ...montecarlo.graph import Graphs, graphs_of
 from ...montecarlo.intervals import Interval, bounds
 from ...montecarlo.plan import SLAB_ROWS, evaluator
@@ -77,11 +75,12 @@ def _failing_scores(graphs: Graphs) -> list[Node]:
 
     It is NaN unless the result has a value throughout that box. A last output is 1 if the box holds no switch.
     """
-    outcome, root = graphs.of_scores(), _as_written(graphs)
+    outcome, root = graphs.of_scores(), graphs.as_written()
     error = outcome.last_error
     assert error is not None and outcome.exact in walk([error.centre])
     lows, highs = (graphs.entries([Draw.from_score(side * z) for z in graphs.variables]) for side in (-1, 1))
-    edges = [edge for node in walk([root]) for edge in analysis.edges(node)]
+    touching = never_negative(nodes := walk([root]))
+    edges = [edge for node in nodes for edge in analysis.edges(node) if edge not in touching]
     switches = analysis.switches([root])
     within = bounds([root, *edges, *switches], {name: Interval(lows[name], highs[name]) for name in lows})
     low, high = (replace([error.centre], {outcome.exact: as_node(end)})[0] for end in within[root])
@@ -95,18 +94,3 @@ def _failing_scores(graphs: Graphs) -> list[Node]:
     ]
     is_clear = [as_node(within[each].magnitude().low) > 0 for each in switches]
     return [*scores, where(all_of(is_clear), 1, 0) if switches else as_node(1)]
-
-
-def _as_written(graphs: Graphs) -> Node:
-    """The result without its error, over the names of the inputs that are not formulas."""
-    problem = graphs.problem
-    inputs = {name: symbol(name) for name in problem.derived.plain}
-    for name, formula in problem.derived.formulas.items():
-        [inputs[name]] = substitute([formula.root], inputs)
-
-    def compute(equation: Equation, given: Mapping[str, Node]) -> Node:
-        floors = {each.name: each.floor for each in equation.stage.inputs if problem.guarded}
-        held = {name: apply("max", given[name], floor) for name, floor in floors.items() if floor is not None}
-        return substitute([equation.root], {**given, **held})[0]
-
-    return graphs.chain.join(compute, inputs, free=(), lowered=False)[-1].result
