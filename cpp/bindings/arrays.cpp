@@ -10,7 +10,7 @@ namespace {
 
 /// Below this many nanoseconds of work, the GIL is not worth giving up.
 constexpr double kWorthReleasing = 20'000;
-constexpr npy_intp kConvertedRows = 1024;
+constexpr npy_intp kConvertedRows = 1024, kWorthAligning = 1 << 16;
 
 /// An array as a Column, if it is one: native floats or doubles, evenly spaced, one for each of `size` rows.
 std::optional<Column> as_column(PyArrayObject* array, npy_intp size) {
@@ -35,6 +35,12 @@ bool overtakes(const Column& output, const Column& input, npy_intp size) {
     return std::pair(std::min(first, last), std::max(first, last) + width);
   };
   return extent(output).first < extent(input).second && extent(input).first < extent(output).second;
+}
+
+/// numpy's long arrays all start a little into a cache line, so each of their vectors would straddle two.
+std::size_t rows_before_a_line(const Column& column) {
+  return -reinterpret_cast<std::uintptr_t>(column.data) % 64 /
+         (column.single ? sizeof(float) : sizeof(double));
 }
 
 /// Describes the arrays as the engine takes them where they lie. False if it cannot.
@@ -145,10 +151,13 @@ py::object evaluate_arrays(const ArrayCall& call) {
   const ThreadOptions options = interruptible(call.threads);
 
   if (in_place) {
+    const Column* const results = call.check_only ? nullptr : outputs.data();
+    const std::size_t head = size < kWorthAligning ? 0 : rows_before_a_line(outputs[0]);
     tape.timer().plan(size, nanoseconds, [&](double expected) {
-      run(RowSplit(size, 128, expected, options), nanoseconds,
+      run(RowSplit(size - head, 128, expected, options), nanoseconds,
           [&](std::size_t begin, std::size_t end, const Worker&) {
-            evaluation.run(inputs.data(), call.check_only ? nullptr : outputs.data(), begin, end);
+            if (begin == 0 && head > 0) evaluation.run(inputs.data(), results, 0, head);
+            evaluation.run(inputs.data(), results, head + begin, head + end);
           });
     });
   } else {

@@ -122,6 +122,18 @@ def test_out_may_be_an_input_or_overlap_one(size, view):
     assert_array_equal(out, expected)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_long_result_may_start_anywhere_in_a_cache_line(dtype):
+    model, size = pz.Model("x*x + x", ranges={"x": (3, None)}), 70_001
+    x = (np.arange(size) % 100).astype(dtype)
+    for start in range(16):
+        memory = np.full(size + 16, 7, dtype)
+        model(x, out=memory[start : start + size], outside=-1)
+        assert_array_equal(memory, np.r_[[7] * start, np.where(x < 3, -1, x * x + x), [7] * (16 - start)])
+        with pytest.warns(pz.OutsideWarning, match="2,101 of 70,001 rows"):
+            model(x, out=memory[start : start + size])
+
+
 def test_a_refused_call_leaves_out_untouched():
     w_c = np.array([0.5, 45.0])
     with pytest.raises(pz.OutsideError):
