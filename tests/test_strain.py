@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import pozzolan as pz
+from pozzolan.model import program_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc and Linux's resource limits")
 IS_HEAVY = os.environ.get("POZZOLAN_STRAIN") == "1"
@@ -340,7 +341,7 @@ def assert_nothing_is_left(kind):
     arguments = float("0.5"), np.array([7.0, 28.0]), np.empty(2)
     watched = [*arguments, NLR, NLR._program(True), type(NLR)]
     calls = (10**6 if IS_HEAVY else 20_000) // cost
-    pz.Model("x + 1")(np.ones(2**21))  # a busy formula, so that the code generator is loaded
+    program_of(pz.Model("x + 1"), True).body.warm(1e9)  # so that the translator is loaded beforehand
 
     def state_after(calls):
         for _ in range(calls):
