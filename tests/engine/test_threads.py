@@ -11,7 +11,12 @@ import pozzolan as pz
 from pozzolan.machine import cpu_quota
 
 AGES = np.linspace(1, 360, 300_001)
-COUNT_THREADS = "import psutil, numpy as np, pozzolan as pz\nthreads = psutil.Process().num_threads\n"
+# With `out`, since Windows starts threads of its own for the timer that releases a freed result.
+COUNT_THREADS = """
+import psutil, numpy as np, pozzolan as pz
+threads = psutil.Process().num_threads
+long_call = lambda **options: pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20, out=np.empty(10**6), **options)
+"""
 
 
 def strengths(threads=None):
@@ -53,7 +58,7 @@ before = threads()
 for _ in range(100):
     pz.models.mortar_nlr(0.5, np.full(200, 28.0), 20, threads=4)
 small = threads() - before
-pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20, threads=4)
+long_call(threads=4)
 print(small, threads() - before)
 """
     assert python(COUNT_THREADS + code) == "0 3"
@@ -64,7 +69,7 @@ def test_the_pool_respects_affinity(python):
     code = """
 psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
 before = threads()
-pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20)
+long_call()
 print(threads() - before, pz.info()["threads"])
 """
     assert python(COUNT_THREADS + code, POZZOLAN_THREADS="") == "0 1"
@@ -121,7 +126,7 @@ def test_importing_loads_numpy_and_the_core_alone(python):
 def test_the_default_obeys_openmp_unless_our_own_variable_is_set(python, ours, openmp, expected):
     code = """
 before = threads()
-pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20)
+long_call()
 print(threads() - before, pz.info()["threads"])
 """
     assert python(COUNT_THREADS + code, POZZOLAN_THREADS=ours, OMP_NUM_THREADS=openmp) == expected
@@ -134,7 +139,7 @@ def test_the_default_obeys_threadpoolctl_whichever_is_imported_first(python, imp
 {COUNT_THREADS}
 before, default = threads(), pz.info()["threads"]
 with threadpoolctl.threadpool_limits(1):
-    pz.models.mortar_nlr(0.5, np.full(10**6, 28.0), 20)
+    long_call()
     [ours] = [each for each in threadpoolctl.threadpool_info() if each["internal_api"] == "pozzolan"]
     print(threads() - before, pz.info()["threads"], ours["num_threads"])
 print(pz.info()["threads"] == default)
