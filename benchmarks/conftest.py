@@ -27,9 +27,9 @@ def race(benchmark):
 
         def time_peers():
             for name, peer in them.items():
-                # A peer that is far behind another needs no second round.
-                rivals = [each[0] for other, each in seconds.items() if other == name or other not in apart]
-                if name not in seconds or seconds[name][0] < 3 * min(rivals):
+                # A peer that is twice found far behind another needs no more rounds. Once may be a stall.
+                rivals = [min(each) for other, each in seconds.items() if other == name or other not in apart]
+                if len(seconds.get(name, ())) < 2 or min(seconds[name]) < 3 * min(rivals):
                     taken = peer.time()
                     seconds[name].append(taken)
             us.warm_up()

@@ -227,7 +227,7 @@ def test_suggestions(race, boxcrete, count):
 
     candidates = dict(zip(problem["choose"], mixes.T, strict=True))
     ours = partial(pz.suggest, **problem | {"choose": None}, candidates=candidates)
-    race("suggest, three ages", f"{count:,} candidates", ours, {"scikit-learn": peer}, rounds=2)
+    race("suggest, three ages", f"{count:,} candidates", ours, {"scikit-learn": peer})
 
 
 @pytest.mark.parametrize("points", [11, 1000])
